@@ -1,0 +1,34 @@
+"""Segment and denoise images with Markov and conditional random fields.
+
+The names in ``__all__`` here and in ``segcrf.tiled`` are public; all else is private. Each loads
+on first use, so that importing the package costs no more than the parts a program needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "1.0.0"
+
+_HOMES = {
+    "base.errors": ["InputError", "SegcrfWarning"],
+    "energy.contrast": ["contrast_weights"],
+    "energy.grid": ["GridCRF"],
+    "energy.neighbours": ["offsets"],
+    "energy.pairwise": ["Linear", "Potts", "Quadratic", "Table"],
+    "solvers.solution": ["Solution"],
+    "solvers.solve": ["solve"],
+    "tasks.result": ["Segmentation"],
+}
+_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
+
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'segcrf' has no attribute {name!r}")
+    return getattr(import_module(f"segcrf.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

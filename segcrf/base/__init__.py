@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, argument checks, threads, memory and compilation."""

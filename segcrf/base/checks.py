@@ -1,0 +1,119 @@
+"""Checks of arguments, made once where they enter the package."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from segcrf.base.errors import InputError
+
+ChannelAxis: TypeAlias = int | Literal["auto"] | None
+
+
+def real_array(value: Any, name: str) -> np.ndarray:
+    """Return `value` as a non-empty array of real numbers in native byte order; may be a view."""
+    if hasattr(value, "detach"):  # a tensor that tracks gradients refuses to become an array
+        value = value.detach()
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        came = f"dtype {array.dtype}" if array.ndim else repr(value)
+        raise InputError(f"{name} must be an array of real numbers, not {came}")
+    if array.size == 0:
+        raise InputError(f"{name} is empty: its shape is {array.shape}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def integer_array(value: Any, name: str) -> np.ndarray:
+    """Like `real_array`, with an integer dtype. Floats pass if all of them are whole."""
+    array = real_array(value, name)
+    if array.dtype.kind == "b":
+        return array.astype(np.uint8)
+    if array.dtype.kind == "f":
+        whole = (array == np.rint(array)) & (np.abs(array) < np.float64(2**62))
+        if not whole.all():
+            raise InputError(f"{name} must hold whole numbers, but holds {array[~whole][0]}")
+        return array.astype(np.int64)
+    return array
+
+
+def require_shape(array: np.ndarray, shape: tuple[int, ...], name: str, owner: str) -> None:
+    """Refuse an array that doesn't have the shape of `owner`, such as "the image"."""
+    if array.shape != shape:
+        hint = "; it looks transposed" if array.shape == shape[::-1] else ""
+        raise InputError(f"{name} has shape {array.shape}, but {owner} has shape {shape}{hint}")
+
+
+def whole_number(value: Any, name: str, least: int = 0) -> int:
+    """Return `value` as an int that is at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return int(value)
+
+
+def finite_number(value: Any, name: str, positive: bool = False) -> float:
+    """Return `value` as a finite float that is not negative, nor zero if `positive`."""
+    number = float(value) if isinstance(value, numbers.Real) else math.nan
+    if not math.isfinite(number) or number < 0 or (positive and number == 0):
+        least = "above 0" if positive else "at least 0"
+        raise InputError(f"{name} must be a finite number, {least}; got {value!r}")
+    return number
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    """Return `value` if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | None:
+    """Return which axis of an image holds its channels, counted from 0, or None if none does."""
+    ndim = len(shape)
+    if channel_axis == "auto":
+        if ndim > 2 and shape[-1] > 4:
+            raise InputError(
+                f"can't tell what the axes of an image of shape {shape} are: pass channel_axis=-1 "
+                "if the last holds bands, channel_axis=0 if the first does, or channel_axis=None "
+                "for a volume"
+            )
+        channel_axis = -1 if ndim > 2 else None
+    if channel_axis is not None and (
+        not isinstance(channel_axis, numbers.Integral) or not -ndim <= channel_axis < ndim
+    ):
+        raise InputError(
+            f'channel_axis must be "auto", None or an axis of shape {shape}; got {channel_axis!r}'
+        )
+    if not 1 <= ndim - (channel_axis is not None) <= 3:
+        raise InputError(
+            f"an image needs 1 to 3 axes besides its channels; got shape {shape} with "
+            f"channel_axis={channel_axis}"
+        )
+    return None if channel_axis is None else int(channel_axis) % ndim
+
+
+def channels_last(image: Any, channel_axis: ChannelAxis) -> np.ndarray:
+    """Return a view of `image` with shape ``(*grid, channels)``."""
+    array = real_array(image, "image")
+    axis = channel_index(array.shape, channel_axis)
+    return array[..., np.newaxis] if axis is None else np.moveaxis(array, axis, -1)
+
+
+def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
+    """Return the pixel size along each axis, in units of the smallest."""
+    if spacing is None:
+        return (1.0,) * ndim
+    if np.shape(spacing) != (ndim,):
+        raise InputError(f"spacing needs one number for each of {ndim} axes; got {spacing!r}")
+    sizes = [finite_number(size, "spacing", positive=True) for size in spacing]
+    return tuple(size / min(sizes) for size in sizes)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Make an array that the package owns read-only, and return it."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,58 @@
+"""Running kernels side by side. They release the GIL, so plain Python threads do."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from segcrf.base.errors import InputError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+# Handing a thread less work than this many pixels costs more than it saves.
+_SMALLEST_SPAN = 1 << 15
+_MOST_SPANS = 16
+_this_thread = threading.local()
+
+
+def thread_count() -> int:
+    """Return ``SEGCRF_THREADS`` if it is set, else the number of cores this process may use."""
+    if chosen := os.environ.get("SEGCRF_THREADS"):
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise InputError(f"SEGCRF_THREADS must be a whole number, at least 1; got {chosen!r}")
+        return int(chosen)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Apply `function` to each item on all cores, and return the outcomes in order."""
+    items = list(items)
+    # A pool thread that waited for the pool could wait for itself.
+    if len(items) < 2 or thread_count() == 1 or hasattr(_this_thread, "in_pool"):
+        return [function(item) for item in items]
+    return list(_pool(thread_count(), os.getpid()).map(function, items))
+
+
+def spans(size: int) -> list[tuple[int, int]]:
+    """Split ``range(size)`` into (start, stop) parts that depend on nothing but the size."""
+    count = 1
+    while count < _MOST_SPANS and size >= 2 * count * count * _SMALLEST_SPAN:
+        count *= 2
+    return list(pairwise(size * part // count for part in range(count + 1)))
+
+
+def over_spans(kernel: Callable[..., Outcome], size: int, *arguments: object) -> list[Outcome]:
+    """Call ``kernel(*arguments, start, stop)`` on each of the `spans` of `size`, on all cores."""
+    return parallel_map(lambda span: kernel(*arguments, *span), spans(size))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits a pool without its threads.
+    return ThreadPoolExecutor(threads, "segcrf", lambda: setattr(_this_thread, "in_pool", True))

@@ -1,0 +1,1 @@
+"""Energies: what is minimised, with no knowledge of how."""

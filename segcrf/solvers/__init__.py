@@ -1,0 +1,1 @@
+"""Minimisers and marginals. They see an energy, never an image."""

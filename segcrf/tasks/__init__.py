@@ -1,0 +1,1 @@
+"""The jobs users ask for, composed of appearance models, energies and solvers."""

@@ -1,0 +1,88 @@
+"""What the tasks return."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from segcrf.base.checks import frozen
+from segcrf.energy.grid import GridCRF
+from segcrf.solvers.solution import HistoryEntry, Solution, Status
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TaskResult:
+    """What every task says of the energy it minimised. A field that doesn't apply is None."""
+
+    before: np.ndarray = field(repr=False)
+    mask: np.ndarray = field(repr=False)
+    smoothness: float | None
+    solver: str
+    energy: float | None = None
+    before_energy: float | None = None
+    lower_bound: float | None = None
+    relative_gap: float | None = None
+    status: Status | None = None
+    history: tuple[HistoryEntry, ...] = field(default=(), repr=False)
+    _build_crf: Callable[[], GridCRF] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+
+    @cached_property
+    def crf(self) -> GridCRF | None:
+        """The last energy solved, built on first use. It scores the result at `energy`."""
+        return None if self._build_crf is None else self._build_crf()
+
+    @property
+    def gap(self) -> float | None:
+        """The most by which `energy` can exceed the minimum, or None without a bound."""
+        if self.energy is None or self.lower_bound is None:
+            return None
+        return self.energy - self.lower_bound
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmentation(TaskResult):
+    """The result of `segment` or `refine`. A field that doesn't apply is None.
+
+    Attributes
+    ----------
+    labels : ndarray
+        The class id of each pixel.
+    before : ndarray
+        Each pixel's best class with no smoothing.
+    class_ids : tuple of int
+        The id of each label of `crf`.
+    mask : ndarray of bool
+        False at the pixels that were left out.
+    model : Model or None
+        The classes' appearance, to pass to `segment` with another image.
+    smoothness : float
+        The strength of smoothing, as given or as chosen from the data.
+    crf : GridCRF or None
+        The last energy solved.
+    energy, before_energy : float or None
+        The energies of `labels` and of `before`.
+    solver, lower_bound, gap, relative_gap, status, history
+        As in `Solution`.
+    """
+
+    labels: np.ndarray = field(repr=False)
+    class_ids: tuple[int, ...]
+    model: Any = field(default=None, repr=False)
+
+
+def solution_fields(solution: Solution) -> dict[str, Any]:
+    """Return the fields that a `TaskResult` takes over from the solution behind it."""
+    names = ("solver", "energy", "lower_bound", "relative_gap", "status", "history")
+    return {name: getattr(solution, name) for name in names}
+
+
+def full_mask(mask: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a scene's mask as an array; one that leaves nothing out takes no memory."""
+    return np.broadcast_to(True, shape) if mask is None else mask
