@@ -1,0 +1,104 @@
+"""Edge weights that let label boundaries follow the edges of an image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, real_array, require_shape
+from segcrf.base.errors import InputError
+from segcrf.base.threads import parallel_map
+from segcrf.energy.neighbours import edge_ends, edge_length, offsets
+
+
+def contrast_weights(
+    image: ArrayLike,
+    connectivity: int = 1,
+    *,
+    mask: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> np.ndarray:
+    """Weigh each edge by how alike its two pixels are (Boykov and Jolly 2001).
+
+    The weight is ``exp(-|I_p - I_q|² / 2m) / length``, where m is the mean of ``|I_p - I_q|²``
+    over all edges. Scaling or shifting the image's values therefore changes nothing.
+
+    Parameters
+    ----------
+    image : array_like
+        A 1-D to 3-D image, with or without channels.
+    connectivity : int
+        As in `offsets`.
+    mask : array_like of bool, optional
+        Edges that touch a False pixel get weight 0 and don't count in the mean.
+    spacing : sequence of float, optional
+        The pixel size along each axis. Lengths are in units of the smallest.
+    channel_axis : int, None or "auto"
+        The axis of the channels. "auto" takes a last axis of length 1 to 4, beyond 2-D.
+
+    Returns
+    -------
+    ndarray of float32, shape (len(offsets), *grid)
+        Weights for `GridCRF`, from 0 to 1.
+    """
+    pixels = channels_last(image, channel_axis).astype(np.float64)
+    valid = None
+    if mask is not None:
+        valid = real_array(mask, "mask").astype(bool)
+        require_shape(valid, pixels.shape[:-1], "mask", "the image's grid")
+        pixels[~valid] = pixels[valid][0] if valid.any() else 0
+    if not np.isfinite(pixels).all():
+        raise InputError("image holds NaN or infinite values: leave those pixels out with mask=")
+    pixels -= pixels.min()
+    pixels /= pixels.max() or 1  # so that squares neither overflow nor vanish in float32
+    squares = squared_steps(pixels.astype(np.float32), connectivity, valid)
+    sizes = grid_spacing(spacing, pixels.ndim - 1)
+    return weights_of_steps(squares, mean_step(squares), connectivity, sizes)
+
+
+def squared_steps(pixels: np.ndarray, connectivity: int, mask: np.ndarray | None) -> np.ndarray:
+    """Return ``|I_p - I_q|²`` in the layout of weights; inf where an end is masked or off the grid.
+
+    `pixels` is float32, of shape ``(*grid, channels)``.
+    """
+    steps = offsets(pixels.ndim - 1, connectivity)
+    squares = np.full((len(steps), *pixels.shape[:-1]), np.inf, np.float32)
+
+    def fill(direction: int) -> None:
+        here, there = edge_ends(steps[direction])
+        target = squares[direction][here]
+        target[...] = 0
+        for channel in np.moveaxis(pixels, -1, 0):
+            difference = channel[here] - channel[there]
+            target += np.square(difference, out=difference)
+        if mask is not None:
+            target[~(mask[here] & mask[there])] = np.inf
+
+    parallel_map(fill, range(len(steps)))
+    return squares
+
+
+def mean_step(squares: np.ndarray) -> float:
+    """Return the mean of `squared_steps` over the edges that exist, or 0 if there is none."""
+    exists = np.isfinite(squares)
+    return float(squares.sum(where=exists, dtype=np.float64)) / max(1, np.count_nonzero(exists))
+
+
+def weights_of_steps(
+    squares: np.ndarray,
+    mean: float,
+    connectivity: int,
+    spacing: Sequence[float],
+    floor: float = 0.0,
+) -> np.ndarray:
+    """Turn `squared_steps` into weights, in place. The strongest edge keeps `floor` of its 1."""
+    for plane, offset in zip(squares, offsets(len(spacing), connectivity), strict=True):
+        exists = np.isfinite(plane)
+        plane *= np.float32(-0.5 / max(mean, 1e-30))
+        np.exp(np.maximum(plane, -80, out=plane), out=plane)  # subnormal numbers are slow
+        plane *= np.float32(1 - floor)
+        plane += np.float32(floor)
+        plane *= exists
+        plane /= np.float32(edge_length(offset, spacing))
+    return squares
