@@ -17,6 +17,7 @@ _HOMES = {
     "energy.pairwise": ["Linear", "Potts", "Quadratic", "Table"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],
+    "tasks.evaluate": ["Evaluation", "evaluate"],
     "tasks.result": ["Segmentation"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

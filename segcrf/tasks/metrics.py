@@ -1,0 +1,72 @@
+"""Measures of how well one labelling agrees with another."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label as connected_components
+from skimage.segmentation import find_boundaries
+
+
+class ClassOverlap(NamedTuple):
+    """For each class id: the pixels on which both labellings agree, and the sum of both sizes."""
+
+    ids: list[int]
+    shared: np.ndarray
+    sizes: np.ndarray
+
+
+def class_overlap(labels: np.ndarray, truth: np.ndarray) -> ClassOverlap:
+    """Count the pixels of every class that occurs in either of two flat labellings."""
+    ids = np.union1d(np.unique(labels), np.unique(truth))
+
+    def count(values: np.ndarray) -> np.ndarray:
+        return np.bincount(np.searchsorted(ids, values), minlength=len(ids))
+
+    return ClassOverlap(ids.tolist(), count(labels[labels == truth]), count(labels) + count(truth))
+
+
+def boundary_f(
+    labels: np.ndarray, truth: np.ndarray, tolerance: float, spacing: tuple[float, ...]
+) -> float:
+    """Return the harmonic mean of the share of each boundary that lies near the other."""
+    found, true = find_boundaries(labels), find_boundaries(truth)
+    if not (found.any() and true.any()):
+        return float(found.any() == true.any())
+
+    def share_near(boundary: np.ndarray, other: np.ndarray) -> float:
+        return float(
+            np.mean(ndimage.distance_transform_edt(~other, spacing)[boundary] <= tolerance)
+        )
+
+    precision, recall = share_near(found, true), share_near(true, found)
+    return 2 * precision * recall / (precision + recall) if precision else 0.0
+
+
+def regions(labels: np.ndarray) -> np.ndarray:
+    """Number from 0 the connected regions of equal label. Pixels that share a corner connect."""
+    return connected_components(labels, background=int(labels.min()) - 1) - 1
+
+
+def region_scores(found: np.ndarray, true: np.ndarray) -> tuple[float, float, float]:
+    """Return covering, Rand index and variation of information of two flat arrays of `regions`.
+
+    All three follow from the sizes of the regions and of their intersections (Arbeláez, Maire,
+    Fowlkes and Malik 2011).
+    """
+    found_sizes, true_sizes = np.bincount(found), np.bincount(true)
+    pairs, shared = np.unique(found.astype(np.int64) * len(true_sizes) + true, return_counts=True)
+    of_found, of_true = np.divmod(pairs, len(true_sizes))
+    found_size, true_size = found_sizes[of_found], true_sizes[of_true]
+    pixels = len(found)
+
+    best_iou = np.zeros(len(true_sizes))
+    np.maximum.at(best_iou, of_true, shared / (found_size + true_size - shared))
+    covering = best_iou @ true_sizes / pixels
+
+    # Each pixel disagrees with those that share one of its two regions but not the other.
+    disagreements = shared @ (found_size + true_size - 2.0 * shared)
+    rand_index = 1 - disagreements / max(1, pixels * (pixels - 1))
+
+    information = shared @ np.log2((found_size / shared) * (true_size / shared)) / pixels
+    return float(covering), float(rand_index), float(information)
