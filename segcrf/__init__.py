@@ -15,10 +15,14 @@ _HOMES = {
     "energy.grid": ["GridCRF"],
     "energy.neighbours": ["offsets"],
     "energy.pairwise": ["Linear", "Potts", "Quadratic", "Table"],
+    "render.overlay": ["overlay"],
+    "render.sheet": ["before_after"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],
     "tasks.evaluate": ["Evaluation", "evaluate"],
+    "tasks.model": ["Model"],
     "tasks.result": ["Segmentation"],
+    "tasks.segment": ["segment"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 

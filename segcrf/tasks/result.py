@@ -10,6 +10,7 @@ import numpy as np
 from segcrf.base.checks import frozen
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
+from segcrf.tasks.model import Model
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,7 +75,7 @@ class Segmentation(TaskResult):
 
     labels: np.ndarray = field(repr=False)
     class_ids: tuple[int, ...]
-    model: Any = field(default=None, repr=False)
+    model: Model | None = field(default=None, repr=False)
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:

@@ -1,0 +1,126 @@
+"""Gaussians with full covariances, fitted to colours of shape ``(planes, n)``."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcrf.base.jit import kernel
+
+# Added to each standard deviation, in units of the image's range: about 2.5 grey levels of 255.
+# Without it a flat or saturated area would get an infinitely narrow Gaussian.
+LEAST_SPREAD = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """Means ``(count, planes)``, and lower triangular matrices W with ``WᵀW = covariance⁻¹``."""
+
+    means: np.ndarray
+    whiteners: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def costs(self, colours: np.ndarray) -> np.ndarray:
+        """Return ``-log density`` up to a constant, as float32 of shape ``(count, n)``."""
+        log_volumes = -np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
+        shifts = -np.einsum("gij,gj->gi", self.whiteners, self.means)
+        costs = np.empty((len(self), colours.shape[1]), np.float32)
+        terms = (np.ascontiguousarray(a, np.float32) for a in (self.whiteners, shifts, log_volumes))
+        _gaussian_costs(np.ascontiguousarray(colours), *terms, np.empty_like(costs[0]), costs)
+        return costs
+
+    def likelihoods(self, colours: np.ndarray) -> np.ndarray:
+        """Return the densities, each colour's divided by its greatest."""
+        costs = self.costs(colours)
+        np.subtract(costs.min(axis=0), costs, out=costs)
+        return np.exp(np.maximum(costs, -40, out=costs), out=costs)  # subnormal numbers are slow
+
+
+def fit_gaussians(colours: np.ndarray, groups: np.ndarray) -> Gaussians:
+    """Fit one Gaussian to each group number that occurs, in ascending order."""
+    _, means, covariances = moments(colours, groups)
+    covariances += LEAST_SPREAD**2 * np.eye(len(colours))
+    return Gaussians(means, np.tril(np.linalg.inv(np.linalg.cholesky(covariances))))
+
+
+def moments(colours: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the size, mean and covariance of each group that occurs, in ascending order."""
+    planes = len(colours)
+    sizes = np.bincount(groups)
+    sums, products = np.zeros((len(sizes), planes)), np.zeros((len(sizes), planes, planes))
+    _add_moments(np.ascontiguousarray(colours), groups.astype(np.int64), sums, products)
+    used = sizes > 0
+    means = sums[used] / sizes[used, None]
+    squares = products[used] / sizes[used, None, None]
+    return sizes[used], means, squares - means[:, :, None] * means[:, None, :]
+
+
+def split_colours(colours: np.ndarray, count: int) -> np.ndarray:
+    """Number the colours by cluster, with at most `count` clusters (Orchard and Bouman 1991).
+
+    Each round halves the clusters of greatest scatter across their principal axes. Nothing is
+    random, so like images get like clusters.
+    """
+    groups = np.zeros(colours.shape[1], np.int64)
+    while True:
+        sizes, means, covariances = moments(colours, groups)
+        variances, axes = np.linalg.eigh(covariances)
+        # The root of the size leaves rare but distinct colours a chance of their own cluster.
+        scatter = np.sqrt(sizes) * variances[:, -1] * (variances[:, -1] > LEAST_SPREAD**2)
+        widest = np.argsort(-scatter, kind="stable")[: min(count - len(sizes), -(-len(sizes) // 2))]
+        widest = widest[scatter[widest] > 0]
+        if len(widest) == 0:
+            return groups
+        halves = np.arange(len(sizes))
+        halves[widest] = len(sizes) + np.arange(len(widest))
+        normals = axes[:, :, -1]
+        beyond = np.einsum("np,pn->n", normals[groups], colours) > (normals * means).sum(1)[groups]
+        groups = np.where(beyond, halves[groups], groups)
+
+
+def fit_palette(colours: np.ndarray, count: int, rounds: int = 2) -> Gaussians:
+    """Return at most `count` Gaussians that cover the colours, by hard-assignment EM."""
+    palette = fit_gaussians(colours, split_colours(colours, count))
+    for _ in range(rounds):
+        palette = fit_gaussians(colours, palette.costs(colours).argmin(axis=0))
+    return palette
+
+
+@kernel
+def _gaussian_costs(
+    colours: np.ndarray,
+    whiteners: np.ndarray,
+    shifts: np.ndarray,
+    log_volumes: np.ndarray,
+    whitened: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    # Pixels run innermost, so that every loop is vectorised whatever the number of planes.
+    planes, size = colours.shape
+    for g in range(len(costs)):
+        for p in range(size):
+            costs[g, p] = log_volumes[g]
+        for i in range(planes):
+            shift = shifts[g, i]
+            for p in range(size):
+                whitened[p] = shift
+            for j in range(i + 1):
+                factor = whiteners[g, i, j]
+                for p in range(size):
+                    whitened[p] += factor * colours[j, p]
+            for p in range(size):
+                costs[g, p] += np.float32(0.5) * whitened[p] * whitened[p]
+
+
+@kernel
+def _add_moments(
+    colours: np.ndarray, groups: np.ndarray, sums: np.ndarray, products: np.ndarray
+) -> None:
+    for p in range(len(groups)):
+        group = np.uint64(groups[p])
+        for i in range(len(colours)):
+            value = np.float64(colours[i, p])
+            sums[group, i] += value
+            for j in range(len(colours)):
+                products[group, i, j] += value * colours[j, p]

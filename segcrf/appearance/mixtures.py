@@ -1,0 +1,100 @@
+"""A Gaussian mixture for each class, all drawing on one palette of Gaussians."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from segcrf.appearance.colours import ColourSpace
+from segcrf.appearance.gaussians import Gaussians
+from segcrf.base.jit import kernel
+from segcrf.base.threads import parallel_map
+
+# The densities of this many pixels under a whole palette stay in the processor's cache.
+_CHUNK = 1 << 13
+
+
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """Class k has the density ``Σ shares[k, g] · palette[g]`` over the colours of `space`."""
+
+    KIND: ClassVar[str] = "mixtures"
+    halo: ClassVar[int] = 0
+
+    space: ColourSpace
+    palette: Gaussians
+    shares: np.ndarray
+
+    @property
+    def channels(self) -> int:
+        return len(self.space.origin)
+
+    def costs(
+        self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
+    ) -> np.ndarray:
+        """Return ``-log density`` up to a constant for each pixel, of shape ``(*grid, K)``."""
+        return self.colour_costs(self.space.colours(pixels))
+
+    def colour_costs(self, colours: np.ndarray) -> np.ndarray:
+        """Like `costs`, for colours of shape ``(planes, *grid)``."""
+        flat = colours.reshape(len(colours), -1)
+        costs = np.empty((flat.shape[1], len(self.shares)), np.float32)
+
+        def fill(start: int) -> None:
+            likelihoods = self.palette.likelihoods(flat[:, start : start + _CHUNK])
+            costs[start : start + _CHUNK] = mixture_costs(self.shares, likelihoods).T
+
+        parallel_map(fill, range(0, len(costs), _CHUNK))
+        return costs.reshape(*colours.shape[1:], -1)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {**vars(self.space), **vars(self.palette), "shares": self.shares}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Mixtures":
+        """Undo `to_arrays`. Raises KeyError or ValueError if the arrays can't be its output."""
+        (planes, channels), (classes, count) = arrays["axes"].shape, arrays["shares"].shape
+        shapes = {
+            "origin": (channels,),
+            "span": (channels,),
+            "axes": (planes, channels),
+            "means": (count, planes),
+            "whiteners": (count, planes, planes),
+            "shares": (classes, count),
+        }
+        parts = [arrays[name].astype(np.float64, casting="same_kind") for name in shapes]
+        for (name, shape), part in zip(shapes.items(), parts, strict=True):
+            if part.shape != shape or part.size == 0 or not np.isfinite(part).all():
+                raise ValueError(f"{name} is not a finite array of shape {shape}")
+        origin, span, axes, means, whiteners, shares = parts
+        if min(span.min(), shares.min(), np.diagonal(whiteners, axis1=1, axis2=2).min()) <= 0:
+            raise ValueError("a scale or a share is not positive")
+        return cls(ColourSpace(origin, span, axes), Gaussians(means, whiteners), shares)
+
+
+def mixture_costs(shares: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    """Return ``-log(shares @ likelihoods)``, with the same rounding wherever a pixel stands."""
+    densities = np.zeros((len(shares), likelihoods.shape[1]), np.float32)
+    _mix(np.ascontiguousarray(shares, np.float32), likelihoods, densities)
+    return np.negative(np.log(densities, out=densities), out=densities)
+
+
+def count_shares(counts: np.ndarray, doubt: float) -> np.ndarray:
+    """Turn counts ``(K, palette)`` into shares, of which `doubt` is spread over the palette."""
+    seen = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
+    return (1 - doubt) * seen + doubt / counts.shape[1]
+
+
+def cross_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Count how often each (row, column) pair occurs."""
+    pairs = rows.astype(np.int64).ravel() * shape[1] + columns.ravel()
+    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+@kernel
+def _mix(shares: np.ndarray, likelihoods: np.ndarray, densities: np.ndarray) -> None:
+    for k in range(len(shares)):
+        for g in range(len(likelihoods)):
+            share = shares[k, g]
+            for p in range(likelihoods.shape[1]):
+                densities[k, p] += share * likelihoods[g, p]
