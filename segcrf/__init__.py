@@ -17,6 +17,8 @@ _HOMES = {
     "energy.pairwise": ["Linear", "Potts", "Quadratic", "Table"],
     "render.overlay": ["overlay"],
     "render.sheet": ["before_after"],
+    "io.images": ["ImageFile", "open_image", "read_image", "write_image"],
+    "io.labels": ["read_labels", "write_labels"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],
     "tasks.evaluate": ["Evaluation", "evaluate"],

@@ -1,0 +1,242 @@
+"""Reading and writing images."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from segcrf.base.checks import ChannelAxis, channel_index, real_array
+from segcrf.base.errors import InputError, warn
+from segcrf.io.atomic import PathLike, replacing
+from segcrf.io.formats import read_raster
+from segcrf.io.placement import Placement
+from segcrf.io.raster import Raster
+from segcrf.io.reading import reading
+from segcrf.io.tiff import write_tiff
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+# Written by Pillow, at 8 bits, with the keywords that lose the least.
+_EIGHT_BIT_FORMATS: dict[str, dict[str, int]] = {
+    ".jpg": {"quality": 95, "subsampling": 0},
+    ".jpeg": {"quality": 95, "subsampling": 0},
+    ".webp": {"lossless": True, "exact": True},
+    ".bmp": {},
+}
+# Higher levels take several times as long and save a few percent.
+PNG_LEVEL = 2
+# A last axis this many times shorter than the others is more likely bands than columns.
+_BANDS_ARE_SHORTER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFile:
+    """An image with what its file says about it. The attributes suit the tasks' keywords.
+
+    Attributes
+    ----------
+    pixels : ndarray
+        What a viewer shows, at full depth and without alpha. Channels, if any, come last.
+    channel_axis : -1 or None
+        None for a grey image or volume.
+    mask : ndarray of bool or None
+        False where the file is fully transparent or has its no-data value; None if nowhere.
+    spacing : tuple of float or None
+        The pixel size along each axis, in the file's unit; None if the file doesn't say.
+    """
+
+    pixels: np.ndarray = field(repr=False)
+    channel_axis: int | None
+    mask: np.ndarray | None = field(default=None, repr=False)
+    spacing: tuple[float, ...] | None = None
+    _alpha: np.ndarray | None = field(default=None, repr=False)
+    _stored_channel_axis: int = field(default=-1, repr=False)
+    _placement: Placement = field(default_factory=Placement, repr=False)
+
+
+def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFile:
+    """Read an image, a stack or a many-band raster, with its mask and spacing.
+
+    Parameters
+    ----------
+    path : str or path
+        A PNG, JPEG, TIFF, WebP, GIF, BMP, Netpbm, JPEG 2000, .npy or .npz file.
+    channel_axis : int, None or "auto"
+        Which axis of the stored array holds channels; None for a volume. By default the file's
+        metadata says. Where there is none, a last axis of length 1 to 4, or a fourth axis, is
+        channels, and any other array of three axes is a volume.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, no image, or too large for memory.
+    """
+    with reading(path, "an image") as file:
+        raster = read_raster(file)
+        if channel_axis == "auto":
+            _warn_of_doubtful_axes(raster, path)
+        return as_image(raster, channel_axis)
+
+
+def read_image(path: PathLike) -> np.ndarray:
+    """Return the pixels of `open_image`: what a viewer shows, at full depth and without alpha."""
+    return open_image(path).pixels
+
+
+def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = None) -> None:
+    """Write an image, whole or not at all, in the format that the extension of `path` names.
+
+    Parameters
+    ----------
+    path : str or path
+        PNG holds 8 and 16 bits; JPEG, WebP and BMP hold 8; TIFF and .npy hold anything.
+    pixels : array
+        Channels last. Without `like`, a second or fourth channel is alpha in all but TIFF.
+    like : ImageFile, optional
+        The image that `pixels` was made from, whose alpha, order of axes, spacing and
+        georeferencing carry over.
+
+    Raises
+    ------
+    InputError
+        If the format can't hold the pixels. They are never rescaled to fit.
+    """
+    array = real_array(pixels, "pixels")
+    image = like or ImageFile(array, _unnamed_channel_axis(array.shape))
+    if array.shape != image.pixels.shape:
+        raise InputError(f"pixels has shape {array.shape}, but like has {image.pixels.shape}")
+    write_pixels(path, replace(image, pixels=array))
+
+
+def write_pixels(path: PathLike, image: ImageFile) -> None:
+    """Write an `ImageFile` with its alpha and metadata."""
+    suffix = Path(path).suffix.lower()
+    samples, axis = _stored_samples(image, suffix)
+    with replacing(path) as draft:
+        if suffix == ".npy":
+            with draft.open("wb") as stream:
+                np.save(stream, samples)
+        elif suffix in TIFF_SUFFIXES:
+            axes = list("ZYX"[-len(grid_shape(image)) :])
+            if axis is not None:
+                axes.insert(axis % samples.ndim, "C")
+            has_alpha = image._alpha is not None
+            write_tiff(draft, samples, "".join(axes), placement_of(image), has_alpha=has_alpha)
+        elif suffix == ".png" and fits_png(image):
+            draft.write_bytes(
+                imagecodecs.png_encode(np.ascontiguousarray(samples), level=PNG_LEVEL)
+            )
+        elif suffix in _EIGHT_BIT_FORMATS and fits_png(image) and _fits_8_bits(samples, suffix):
+            Image.fromarray(samples).save(draft, **_EIGHT_BIT_FORMATS[suffix])
+        else:
+            raise InputError(
+                f"can't write {samples.dtype} pixels of shape {samples.shape} as {path}: .tif and "
+                ".npy hold any image, .png holds uint8 and uint16, and .jpg, .webp and .bmp uint8"
+            )
+
+
+def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
+    """Return a raster as a viewer shows it."""
+    axis = stored_channel_axis(raster, channel_axis)
+    stored = raster.samples
+    samples = stored[..., np.newaxis] if axis is None else np.moveaxis(stored, axis, -1)
+    alpha = None
+    if raster.has_alpha and axis == raster.channel_axis:
+        samples, alpha = samples[..., :-1], samples[..., -1]
+    mask = None if raster.nodata is None else without_nodata(samples, raster.nodata)
+    if raster.palette is None:
+        shown = raster.to_shown(samples)
+    else:
+        shown = raster.palette[:, :3].take(samples[..., 0], axis=0)
+        if not raster.palette[:, 3].min() == 255:
+            alpha = raster.palette[:, 3].take(samples[..., 0])
+    if alpha is not None:
+        mask = alpha > 0 if mask is None else mask & (alpha > 0)
+    is_grey = shown.shape[-1] == 1
+    spacing = raster.placement.spacing
+    return ImageFile(
+        np.ascontiguousarray(shown[..., 0] if is_grey else shown),
+        channel_axis=None if is_grey else -1,
+        mask=None if mask is None or mask.all() else mask,
+        spacing=spacing if spacing and len(spacing) == shown.ndim - 1 else None,
+        _alpha=None if alpha is None else alpha.copy(),
+        _stored_channel_axis=-1 if axis is None else axis,
+        _placement=raster.placement,
+    )
+
+
+def stored_channel_axis(raster: Raster, channel_axis: ChannelAxis) -> int | None:
+    """Return the channel axis of a raster's samples: the caller's, the file's, or the likeliest."""
+    shape = raster.samples.shape
+    if channel_axis == "auto":
+        channel_axis = raster.channel_axis
+    if channel_axis == "auto":
+        channel_axis = _unnamed_channel_axis(shape)
+    if not 2 <= len(shape) - (channel_axis is not None) <= 3:
+        raise InputError(
+            f"an image needs 2 or 3 axes besides its channels, but this has shape {shape} with "
+            f"channel axis {channel_axis}; save each time point of a series by itself"
+        )
+    return channel_index(shape, channel_axis)
+
+
+def without_nodata(samples: np.ndarray, nodata: float) -> np.ndarray:
+    """Return False at the pixels of channels-last `samples` that `nodata` marks as missing."""
+    with np.errstate(over="ignore"):  # a value beyond the dtype's range simply matches nothing
+        missing = np.isnan(samples) if np.isnan(nodata) else samples == nodata
+    # A pure red pixel is 0 in two bands, but no measurement is -9999 in any.
+    could_be_measured = nodata == 0 or samples.dtype.kind == "u"
+    return ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
+
+
+def grid_shape(image: ImageFile) -> tuple[int, ...]:
+    """Return the shape of an image without its channels."""
+    return image.pixels.shape if image.channel_axis is None else image.pixels.shape[:-1]
+
+
+def placement_of(image: ImageFile) -> Placement:
+    """Return the metadata to write beside anything on the image's grid."""
+    return replace(image._placement, spacing=image.spacing)
+
+
+def fits_png(image: ImageFile) -> bool:
+    """Whether a PNG can hold the pixels of `image` as they are."""
+    channels = 1 if image.channel_axis is None else image.pixels.shape[-1]
+    has_room = channels <= 4 if image._alpha is None else channels in (1, 3)
+    is_flat = len(grid_shape(image)) == 2
+    return is_flat and has_room and image.pixels.dtype.name in ("bool", "uint8", "uint16")
+
+
+def _fits_8_bits(samples: np.ndarray, suffix: str) -> bool:
+    has_alpha = samples.ndim == 3 and samples.shape[-1] in (2, 4)
+    return samples.dtype == np.uint8 and (suffix == ".webp" or not has_alpha)
+
+
+def _stored_samples(image: ImageFile, suffix: str) -> tuple[np.ndarray, int | None]:
+    """Return the array to store, with alpha as its last channel, and its channel axis."""
+    samples = image.pixels
+    if samples.dtype == bool and suffix != ".npy":
+        samples = samples * np.uint8(255)
+    samples = samples.reshape(*grid_shape(image), -1)
+    if image._alpha is not None:
+        samples = np.concatenate([samples, image._alpha[..., np.newaxis]], -1, dtype=samples.dtype)
+    if samples.shape[-1] == 1:
+        return samples[..., 0], None
+    axis = image._stored_channel_axis if suffix in (".npy", *TIFF_SUFFIXES) else -1
+    return np.moveaxis(samples, -1, axis), axis
+
+
+def _unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:
+    return -1 if len(shape) > 3 or (len(shape) == 3 and shape[-1] <= 4) else None
+
+
+def _warn_of_doubtful_axes(raster: Raster, path: PathLike) -> None:
+    shape = raster.samples.shape
+    is_volume = raster.channel_axis == "auto" and len(shape) == 3 and shape[-1] > 4
+    if is_volume and _BANDS_ARE_SHORTER * shape[-1] <= min(shape[:-1]):
+        warn(
+            f"{path} doesn't name its axes, and its shape {shape} is taken as a volume: if the "
+            "last axis holds bands, pass channel_axis=-1"
+        )

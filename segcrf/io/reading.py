@@ -1,0 +1,57 @@
+"""What all readers share: errors that name the file, and the refusal of what can't fit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from segcrf.base.errors import InputError
+from segcrf.base.memory import require_memory
+from segcrf.io.atomic import PathLike
+
+# The solvers number pixels with 32-bit integers.
+MOST_PIXELS = 2**31 - 1
+# A decoder's own buffer and the array made from it exist side by side.
+_COPIES_WHILE_DECODING = 2
+_WAY_OUT = "store it as a tiled TIFF or Zarr array and use --tile (segcrf.tiled in Python)"
+
+
+@contextmanager
+def reading(path: PathLike, expected: str) -> Iterator[Path]:
+    """Turn whatever goes wrong while reading `path` into an `InputError` that names it.
+
+    `expected` says what the file should be, such as "an image".
+    """
+    file = Path(path)
+    try:
+        if file.is_dir():
+            raise InputError(f"this is a folder, not {expected}")
+        if file.stat().st_size == 0:
+            raise InputError("the file is empty")
+        yield file
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"{path}: no such file") from error
+    except PermissionError as error:
+        raise InputError(f"{path}: no permission to read it") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # decoders report damage with every type of exception there is
+        reason = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{path}: damaged, cut short or not {expected} ({reason})") from error
+
+
+def require_room(shape: Sequence[int], item_size: int) -> None:
+    """Refuse an array whose header claims more than memory holds, before it is decoded."""
+    size = " × ".join(f"{length:,}" for length in shape)
+    needed = _COPIES_WHILE_DECODING * math.prod(shape) * item_size
+    require_memory(needed, f"reading its {size} values", _WAY_OUT)
+
+
+def require_countable(grid: Sequence[int]) -> None:
+    """Refuse more pixels than any solver can take, even where they would fit in memory."""
+    if math.prod(grid) > MOST_PIXELS:
+        raise InputError(
+            f"its {math.prod(grid):,} pixels are over the limit of {MOST_PIXELS:,}: {_WAY_OUT}"
+        )
