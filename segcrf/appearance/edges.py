@@ -27,5 +27,5 @@ class Edges:
     ) -> np.ndarray:
         """Return weights from 0 to 1 for a `GridCRF` with `connectivity_of` the grid."""
         connectivity = connectivity_of(len(spacing))
-        squares = squared_steps(self.space.colours(pixels), connectivity, mask)
+        squares = squared_steps(np.moveaxis(self.space.colours(pixels), 0, -1), connectivity, mask)
         return weights_of_steps(squares, self.mean_step, connectivity, spacing, self.floor)

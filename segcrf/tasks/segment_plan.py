@@ -71,7 +71,7 @@ def fit_edges(samples: list[Scene], floor: float) -> Edges:
     space = fit_colour_space(np.concatenate([sample_pixels(s, 20000, 0) for s in samples]))
     total, count = 0.0, 0
     for scene in samples:
-        squares = squared_steps(space.colours(scene.pixels), 1, scene.mask)
+        squares = squared_steps(np.moveaxis(space.colours(scene.pixels), 0, -1), 1, scene.mask)
         total += squares[np.isfinite(squares)].sum(dtype=np.float64)
         count += np.isfinite(squares).sum()
     return Edges(space, total / max(count, 1), floor)
