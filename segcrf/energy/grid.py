@@ -53,8 +53,10 @@ class GridCRF:
     connectivity: int
     offsets: tuple[tuple[int, ...], ...] = field(repr=False)
     _costs: np.ndarray = field(repr=False)
-    _least_unary: float = field(repr=False)
+    _least_unary: float = field(repr=False)  # Σ min unary
+    _least_unary_size: float = field(repr=False)  # Σ |min unary|, which bounds its rounding
     _heaviest: float = field(repr=False)
+    _whole: bool = field(repr=False)  # all costs are whole numbers, so sums of them are exact
 
     def __init__(
         self,
@@ -75,8 +77,10 @@ class GridCRF:
         shape, n_labels = given.shape[:-1], given.shape[-1]
         steps = offsets(len(shape), connectivity)
         _require_room(math.prod(shape), n_labels, len(steps))
-        own_weights, heaviest = _checked_weights(weights, shape, steps)
+        given_weights = real_array(weights, "weights")
+        own_weights, heaviest = _checked_weights(given_weights, shape, steps)
         own_unary = _exact_copy(given)
+        least_unary, least_unary_size = _checked_least_unary(own_unary)
         costs = pairwise.costs(n_labels)
         if heaviest * float(np.abs(costs).max()) > _LARGEST_COST:
             raise InputError(f"weights times pairwise costs must stay below {_LARGEST_COST:g}")
@@ -89,8 +93,10 @@ class GridCRF:
             connectivity=int(connectivity),
             offsets=steps,
             _costs=frozen(costs),
-            _least_unary=_checked_least_unary(own_unary),
+            _least_unary=least_unary,
+            _least_unary_size=least_unary_size,
             _heaviest=heaviest,
+            _whole=all(map(_all_whole, (costs, given_weights, given))),
         )
 
     def energy(self, labels: ArrayLike) -> float:
@@ -138,11 +144,16 @@ def _exact_copy(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float32 if fits else np.float64, order="C")
 
 
+def _all_whole(array: np.ndarray) -> bool:
+    # The first few values settle it for nearly all arrays that aren't whole.
+    parts = array.flat[:256], array
+    return array.dtype.kind != "f" or all(np.array_equal(part, np.rint(part)) for part in parts)
+
+
 def _checked_weights(
-    weights: ArrayLike, shape: tuple[int, ...], steps: tuple[tuple[int, ...], ...]
+    given: np.ndarray, shape: tuple[int, ...], steps: tuple[tuple[int, ...], ...]
 ) -> tuple[np.ndarray, float]:
     """Return a copy of the weights with zeros on the edges that leave the grid, and its maximum."""
-    given = real_array(weights, "weights")
     expected = (len(steps), *shape)
     if given.ndim == 0:
         weight = finite_number(given.item(), "weights")
@@ -166,12 +177,12 @@ def _checked_weights(
     return own, heaviest
 
 
-def _checked_least_unary(unary: np.ndarray) -> float:
-    """Return the sum of each pixel's least cost, which is finite if all costs are usable."""
+def _checked_least_unary(unary: np.ndarray) -> tuple[float, float]:
+    """Return Σ min unary and Σ |min unary|, which are finite if all costs are usable."""
     flat = unary.reshape(-1, unary.shape[-1])
-    total = sum(over_spans(_least_costs, len(flat), flat))
+    total, total_size = map(sum, zip(*over_spans(_least_costs, len(flat), flat), strict=True))
     if math.isfinite(total):
-        return total
+        return total, total_size
     size = np.abs(unary, dtype=np.float64)
     faults = {
         "is NaN": np.isnan(unary).any(axis=-1),
@@ -186,8 +197,8 @@ def _checked_least_unary(unary: np.ndarray) -> float:
 
 
 @kernel
-def _least_costs(unary: np.ndarray, start: int, stop: int) -> float:
-    total, usable = 0.0, True
+def _least_costs(unary: np.ndarray, start: int, stop: int) -> tuple[float, float]:
+    total, total_size, usable = 0.0, 0.0, True
     for p in range(np.uint64(start), np.uint64(stop)):
         least = np.inf
         for label in range(unary.shape[1]):
@@ -195,7 +206,8 @@ def _least_costs(unary: np.ndarray, start: int, stop: int) -> float:
             usable &= (abs(cost) <= _LARGEST_COST) | (cost == np.inf)
             least = min(least, cost)
         total += least
-    return total if usable else np.nan
+        total_size += abs(least)
+    return total if usable else np.nan, total_size
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""A flow network on a grid: neighbours by offset, flat arrays, no edge lists."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from segcrf.base.jit import step
+
+# The values of `FlowGraph.side`. ABSENT shares a bit with each tree, so one test skips both the
+# nodes of a search's own tree and those that take no part.
+FREE, SOURCE, SINK, ABSENT = 0, 1, 2, 3
+
+
+class FlowGraph(NamedTuple):
+    """The residual network of a flattened grid.
+
+    To pose a cut, set `side` to FREE or ABSENT at every node, and `terminal` and `residual` at
+    the FREE ones; an ABSENT node's entries are never used. After a max-flow, `side` is SOURCE on
+    the least source set of any minimum cut, and the capacities are those left over, so that a
+    changed problem can start from them.
+
+    Attributes
+    ----------
+    steps
+        Arc a leads from node p to ``p + steps[a]``. Arc 2d follows offset d and arc 2d + 1
+        goes against it, so ``a ^ 1`` is the way back.
+    residual
+        ``residual[p, a]`` is paid if p is on the source's side and its neighbour is not. It must
+        be 0 for an arc that leaves the grid, and its sum with the way back must not overflow.
+    terminal
+        What a node gains on the source's side: capacity from the source, or if negative, to the
+        sink.
+    """
+
+    steps: np.ndarray
+    residual: np.ndarray
+    terminal: np.ndarray
+    side: np.ndarray
+
+    @classmethod
+    def empty(cls, size: int, flat_steps: np.ndarray, dtype: np.dtype) -> "FlowGraph":
+        """Allocate a graph with one pair of arcs for each of the `flat_steps`."""
+        steps = np.stack([flat_steps, -flat_steps], axis=1).ravel()
+        residual = np.empty((size, len(steps)), dtype)
+        return cls(steps, residual, np.empty(size, dtype), np.empty(size, np.uint8))
+
+
+# A back end binds a graph. Calling the outcome cuts the graph as it then stands, and returns False
+# if it gave up because its argument said that time was up.
+Cutter: TypeAlias = Callable[[Callable[[], bool]], bool]
+Backend: TypeAlias = Callable[[FlowGraph], Cutter]
+
+
+@step
+def neighbour(graph: FlowGraph, p: int, arc: int) -> np.uint32:
+    """Return the node at the end of an arc. One before the first wraps to beyond the last."""
+    return np.uint32(np.int64(p) + graph.steps[np.uint32(arc)])

@@ -1,0 +1,36 @@
+"""The labelling that a grid solver starts from."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.jit import kernel
+from segcrf.base.threads import over_spans
+from segcrf.energy.grid import GridCRF
+from segcrf.solvers.run import Run
+
+
+def offer_start(crf: GridCRF, run: Run, init: ArrayLike | None) -> None:
+    """Give the run its first labelling: `init`, or if that is None, each pixel's cheapest label."""
+    if init is None:
+        labels = np.empty(len(crf._flat_unary), np.int32)
+        over_spans(_cheapest, len(labels), crf._flat_unary, labels)
+    else:
+        labels = crf._checked_labels(init, "init")
+    energy = crf._flat_energy(labels)
+    if energy == math.inf:
+        forbidden = np.isinf(crf._flat_unary[np.arange(len(labels)), labels])
+        labels[forbidden] = crf._flat_unary[forbidden].argmin(axis=1)
+        energy = crf._flat_energy(labels)
+    run.offer(labels, energy)
+
+
+@kernel
+def _cheapest(unary: np.ndarray, labels: np.ndarray, start: int, stop: int) -> None:
+    for p in range(np.uint64(start), np.uint64(stop)):
+        best, least = 0, unary[p, 0]
+        for label in range(unary.shape[1]):
+            best = label if unary[p, label] < least else best
+            least = min(least, unary[p, label])
+        labels[p] = best
