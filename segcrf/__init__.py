@@ -23,6 +23,7 @@ _HOMES = {
     "solvers.solve": ["solve"],
     "tasks.evaluate": ["Evaluation", "evaluate"],
     "tasks.model": ["Model"],
+    "tasks.refine": ["refine"],
     "tasks.result": ["Segmentation"],
     "tasks.segment": ["segment"],
 }

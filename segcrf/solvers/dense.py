@@ -1,0 +1,108 @@
+"""Mean-field inference in a fully connected CRF (Krähenbühl and Koltun 2011).
+
+Every two points p and q add ``Σ weight · k(p, q) · V(x_p, x_q)`` to the energy, where each k is a
+normalised Gaussian of their features. Mean field fits one distribution Q to each point, all at once:
+
+    Q_p(a) ∝ exp(-unary[p, a] - Σ weight · Σ_q k(p, q) · Σ_b V(a, b) · Q_q(b))
+
+It has no guarantee and gives no bound. An iteration takes O(points · K · d) time.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segcrf.base.jit import kernel
+from segcrf.base.threads import over_spans, parallel_map
+from segcrf.energy.pairwise import Pairwise, Potts
+from segcrf.solvers.dense_lattice import Lattice
+from segcrf.solvers.solution import Status
+
+_VECTOR = 8  # rows are padded to a multiple of this, so that kernels run on whole SIMD vectors
+_BLOCK = 1 << 16  # this many scores stay in the cache through all steps of an update
+_LEAST_SCORE = np.float32(-50)  # much lower ones would give subnormal numbers, which are slow
+
+
+class Gaussian(NamedTuple):
+    """One kernel: float32 `features` (points, d) in units of sigma, and its `weight`."""
+
+    features: np.ndarray
+    weight: float
+
+
+def mean_field(
+    unary: np.ndarray,
+    gaussians: Sequence[Gaussian],
+    pairwise: Pairwise,
+    iterations: int,
+    time_limit: float | None = None,
+) -> tuple[np.ndarray, Status]:
+    """Return Q, which is float32 with the shape (points, K) of `unary`, and why it ended."""
+    deadline = time.perf_counter() + (math.inf if time_limit is None else time_limit)
+    points, n_labels = unary.shape
+    gaussians = [gaussian for gaussian in gaussians if gaussian.weight > 0]
+    lattices = parallel_map(lambda gaussian: Lattice(gaussian.features), gaussians)
+    width = n_labels if n_labels < _VECTOR // 2 else -(-n_labels // _VECTOR) * _VECTOR
+    q = np.zeros((points, width), np.float32)
+
+    def support(index: int) -> np.ndarray:
+        at_corners = lattices[index].blurred(q)
+        # Potts charges for all labels but one, which is the same as rewarding that one.
+        if not isinstance(pairwise, Potts):
+            rewards = -pairwise.costs(n_labels).astype(np.float32)
+            at_corners[:, :n_labels] = at_corners[:, :n_labels] @ rewards
+        at_corners *= np.float32(gaussians[index].weight)
+        return at_corners
+
+    over_spans(_update, points, q, unary, [])
+    for _ in range(iterations):
+        if time.perf_counter() > deadline:
+            return q[:, :n_labels], "time_limit"
+        supports = parallel_map(support, range(len(lattices)))
+        over_spans(_update, points, q, unary, list(zip(lattices, supports, strict=True)))
+    return q[:, :n_labels], "max_iter"
+
+
+def _update(
+    q: np.ndarray,
+    unary: np.ndarray,
+    supports: list[tuple[Lattice, np.ndarray]],
+    start: int,
+    stop: int,
+) -> None:
+    """Set a span of Q to the softmax of the supports at its corners, less its unary costs."""
+    length = max(1, _BLOCK // q.shape[1])
+    for first in range(start, stop, length):
+        last = min(first + length, stop)
+        block = q[first:last]
+        block.fill(0)
+        for lattice, at_corners in supports:
+            lattice.add_slice(at_corners, q, first, last)
+        _subtract_costs_and_peak(block, unary[first:last])
+        np.exp(block, out=block)
+        _normalise(block, unary.shape[1])
+
+
+@kernel
+def _subtract_costs_and_peak(scores: np.ndarray, unary: np.ndarray) -> None:
+    for p in range(len(scores)):
+        peak = np.float32(-np.inf)
+        for label in range(unary.shape[1]):
+            scores[p, label] -= unary[p, label]
+            peak = max(peak, scores[p, label])
+        for label in range(scores.shape[1]):
+            scores[p, label] = min(max(scores[p, label] - peak, _LEAST_SCORE), np.float32(0))
+
+
+@kernel
+def _normalise(q: np.ndarray, n_labels: int) -> None:
+    for p in range(len(q)):
+        total = np.float32(0)
+        for label in range(n_labels):
+            total += q[p, label]
+        scale = np.float32(1) / total
+        for label in range(q.shape[1]):
+            q[p, label] *= scale

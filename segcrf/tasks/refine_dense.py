@@ -1,0 +1,131 @@
+"""The fully connected CRF of `refine`: its settings, and the features of its two kernels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcrf.base.checks import finite_number
+from segcrf.base.errors import InputError
+from segcrf.base.memory import require_memory
+from segcrf.energy.pairwise import Pairwise
+from segcrf.solvers.dense import Gaussian, mean_field
+from segcrf.solvers.solution import Status
+from segcrf.tasks.scene import Scene
+from segcrf.tasks.scores import Scores
+from segcrf.tasks.solving import SolverChoice
+
+_ITERATIONS = 5
+_GAUSSIAN_SIGMA = 3.0
+_BILATERAL_SIGMA = 40.0
+_COLOR_SIGMA_PER_DEVIATION = 0.25
+_GAUSSIAN_SHARE = 1.0
+_BILATERAL_SHARE = 1.0
+# The lattice's work grows with the square of its dimensions, and its accuracy falls.
+_MOST_CHANNELS = 4
+# Pixels this many sigmas apart are strangers anyway; features beyond it would lose their fraction.
+_FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class DenseSettings:
+    """The keywords of `refine` that shape the dense CRF. None stands for the default."""
+
+    gaussian_sigma: float | None
+    gaussian_weight: float | None
+    bilateral_sigma: float | None
+    bilateral_weight: float | None
+    color_sigma: float | None
+
+    def check(
+        self, dense: bool, has_image: bool, smoothness: float | None, choice: SolverChoice
+    ) -> None:
+        """Refuse bad values, and every option that can't apply beside the others."""
+        if not isinstance(dense, bool | np.bool_):
+            raise InputError(f"dense must be True or False; got {dense!r}")
+        for name, value in vars(self).items():
+            if value is None:
+                continue
+            finite_number(value, name, positive=name.endswith("sigma"))
+            if not dense:
+                raise InputError(f"{name} applies only with dense=True")
+            if not has_image and not name.startswith("gaussian"):
+                raise InputError(f"{name} needs the image: pass it, or leave {name} out")
+            if smoothness is not None and name.endswith("weight"):
+                raise InputError(f"smoothness sets {name} too: pass one of them")
+        for name in ("solver", "certify", "maxflow"):
+            if dense and getattr(choice, name) != getattr(SolverChoice, name):
+                raise InputError(f"{name} can't apply with dense=True, which uses mean field")
+
+
+def dense_marginals(
+    scores: Scores,
+    scene: Scene | None,
+    pairwise: Pairwise,
+    smoothness: float,
+    settings: DenseSettings,
+    choice: SolverChoice,
+) -> tuple[np.ndarray, Status]:
+    """Return each pixel's mean-field probabilities; a masked pixel's are those of its scores."""
+    _require_room(scores, scene)
+    used = slice(None) if scores.mask is None else scores.mask.ravel()
+    costs = scores.costs.reshape(scores.best.size, -1)
+    gaussians = _gaussians(scores, scene, used, smoothness, settings)
+    iterations = _ITERATIONS if choice.max_iter is None else choice.max_iter
+    q, status = mean_field(costs[used], gaussians, pairwise, iterations, choice.time_limit)
+    if scores.mask is not None:
+        q, inside = mean_field(costs, [], pairwise, 0)[0], q
+        q[used] = inside
+    return q.reshape(scores.costs.shape), status
+
+
+def _gaussians(
+    scores: Scores,
+    scene: Scene | None,
+    used: slice | np.ndarray,
+    smoothness: float,
+    settings: DenseSettings,
+) -> list[Gaussian]:
+    indices = np.indices(scores.best.shape, np.float32).reshape(scores.best.ndim, -1)
+    places = indices.T[used] * np.array(scores.spacing, np.float32)
+    near = _in_sigmas(places, settings.gaussian_sigma or _GAUSSIAN_SIGMA)
+    gaussians = [Gaussian(near, _given(settings.gaussian_weight, _GAUSSIAN_SHARE * smoothness))]
+    if scene is not None:
+        colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], settings.color_sigma)
+        far = _in_sigmas(places, settings.bilateral_sigma or _BILATERAL_SIGMA)
+        weight = _given(settings.bilateral_weight, _BILATERAL_SHARE * smoothness)
+        gaussians.append(Gaussian(np.hstack([far, colors]), weight))
+    return gaussians
+
+
+def _given(weight: float | None, default: float) -> float:
+    return default if weight is None else weight
+
+
+def _in_sigmas(values: np.ndarray, sigma: float) -> np.ndarray:
+    reach = float(np.abs(values).max()) or 1.0
+    return (values / max(sigma, reach / _FARTHEST)).astype(np.float32, order="C")
+
+
+def _colors(pixels: np.ndarray, sigma: float | None) -> np.ndarray:
+    """Return the colour features; those of many bands are their first principal components."""
+    bands = pixels.T.astype(np.float64, order="C")
+    bands -= bands.mean(axis=1, keepdims=True)
+    reach = float(np.abs(bands).max()) or 1.0
+    bands /= reach
+    if len(bands) > _MOST_CHANNELS:
+        bands = np.linalg.eigh(bands @ bands.T).eigenvectors[:, -_MOST_CHANNELS:].T @ bands
+    if sigma is None:
+        return _in_sigmas(bands.T, _COLOR_SIGMA_PER_DEVIATION * math.sqrt(np.mean(bands**2)))
+    return _in_sigmas(bands.T, sigma / reach)
+
+
+def _require_room(scores: Scores, scene: Scene | None) -> None:
+    pixels, n_classes = scores.best.size, len(scores.class_ids)
+    channels = 0 if scene is None else scene.pixels.shape[-1]
+    corners = 2 * (scores.best.ndim + 1) + min(channels, _MOST_CHANNELS)
+    require_memory(
+        pixels * (20 * n_classes + 16 * channels + 40 * corners),
+        f"a dense CRF of {pixels:,} pixels and {n_classes:,} classes",
+        "leave dense out and work in tiles (--tile, or segcrf.tiled)",
+    )
