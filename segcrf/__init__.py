@@ -12,6 +12,8 @@ __version__ = "1.0.0"
 _HOMES = {
     "base.errors": ["InputError", "SegcrfWarning"],
     "energy.contrast": ["contrast_weights"],
+    "energy.factors": ["Factor"],
+    "energy.graph": ["FactorGraph"],
     "energy.grid": ["GridCRF"],
     "energy.neighbours": ["offsets"],
     "energy.pairwise": ["Linear", "Potts", "Quadratic", "Table"],
@@ -19,6 +21,7 @@ _HOMES = {
     "render.sheet": ["before_after"],
     "io.images": ["ImageFile", "open_image", "read_image", "write_image"],
     "io.labels": ["read_labels", "write_labels"],
+    "solvers.marginals": ["marginals"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],
     "tasks.evaluate": ["Evaluation", "evaluate"],

@@ -1,0 +1,76 @@
+"""Labels shown on their image, and the object cut out of it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, integer_array
+from segcrf.render.regions import Colors
+from segcrf.render.stage import Stage, pixels_under
+
+
+def overlay(
+    image: ArrayLike,
+    labels: ArrayLike,
+    *,
+    colors: Colors | None = None,
+    mask: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    spacing: ArrayLike | None = None,
+) -> np.ndarray:
+    """Draw labels on their image, as tinted regions with outlines.
+
+    Parameters
+    ----------
+    image : array_like
+        An image or a volume of any depth. Anything but 8-bit data is stretched to be visible.
+    labels : array_like of int
+        One label a pixel. Label 0, the background, is dimmed.
+    colors : mapping of int to (red, green, blue), optional
+        Colours from 0 to 255 for some or all labels. The others take the default palette, which
+        colour-blind readers can tell apart.
+    mask : array_like of bool, optional
+        Pixels where it is False are drawn as grey chequers.
+    channel_axis : int, None or "auto"
+        The axis of `image` that holds its channels. "auto" is the last, if `labels` lacks it.
+    spacing : sequence of float, optional
+        The voxel size along each axis, which gives the slices of a volume their proportions.
+
+    Returns
+    -------
+    ndarray of uint8, shape (height, width, 3)
+        An RGB picture of the image's size; for a volume, its three middle slices.
+
+    See Also
+    --------
+    before_after : the labels beside those that no smoothing would give.
+
+    Examples
+    --------
+    >>> import numpy as np, segcrf
+    >>> segcrf.overlay(np.zeros((4, 6)), np.eye(4, 6, dtype=int)).shape
+    (4, 6, 3)
+    """
+    ids = integer_array(labels, "labels")
+    stage = Stage(
+        image, ids.shape, colors=colors, mask=mask, channel_axis=channel_axis, spacing=spacing
+    )
+    return stage.overlay(ids)
+
+
+def cutout(
+    image: ArrayLike, labels: ArrayLike, *, channel_axis: ChannelAxis = "auto"
+) -> np.ndarray:
+    """Return `image` with one more channel, alpha, which is opaque where `labels` is not 0.
+
+    Channels come last and the dtype is kept, except that a binary image becomes 8-bit. The
+    background is also blanked, so that the file gives none of it away.
+    """
+    kept = integer_array(labels, "labels") != 0
+    pixels = pixels_under(image, kept.shape, channel_axis)
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    cut = np.zeros((*kept.shape, pixels.shape[-1] + 1), pixels.dtype)
+    for channel, values in enumerate([*np.moveaxis(pixels, -1, 0), opaque]):
+        np.copyto(cut[..., channel], values, where=kept)
+    return cut

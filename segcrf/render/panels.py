@@ -1,0 +1,89 @@
+"""What the sheets and the reports show of a result, as captioned panels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis
+from segcrf.base.errors import InputError
+from segcrf.render.regions import Colors
+from segcrf.render.stage import Stage
+from segcrf.render.wording import energy_text, gap_text, joined, seconds_text, size_text
+from segcrf.solvers.solution import Solution
+from segcrf.tasks.result import Segmentation, TaskResult
+
+
+class Panel(NamedTuple):
+    """An RGB picture, and the two lines of its caption."""
+
+    picture: np.ndarray
+    title: str
+    note: str = ""
+
+
+def result_stage(
+    image: ArrayLike | None,
+    result: Any,
+    colors: Colors | None,
+    channel_axis: ChannelAxis,
+    spacing: ArrayLike | None,
+    side: int,
+) -> Stage:
+    """Return the stage on which the result of `segment`, `refine` or `denoise` is drawn."""
+    if not isinstance(result, TaskResult):
+        raise InputError(
+            f"result must be what segment, refine or denoise returned; got {type(result).__name__}"
+            ". To draw an array of labels, use overlay"
+        )
+    if image is None and not isinstance(result, Segmentation):
+        raise InputError("image is None: pass the noisy image that denoise was given")
+    return Stage(
+        image,
+        result.mask.shape,
+        colors=colors,
+        mask=result.mask,
+        channel_axis=channel_axis,
+        spacing=spacing,
+        side=side,
+    )
+
+
+def input_panels(stage: Stage) -> list[Panel]:
+    """Return the panel of the input image, if there is one."""
+    if stage.pixels is None:
+        return []
+    return [Panel(stage.photo(), "Input", size_text(stage.shape))]
+
+
+def before_panel(stage: Stage, result: Any) -> Panel:
+    """Return the per-pixel labels, or the noisy image."""
+    note = _energy_note(result.before_energy)
+    if isinstance(result, Segmentation):
+        return Panel(stage.labelling(result.before), "Before: per-pixel labels", note)
+    return Panel(stage.photo(), "Before: noisy", note)
+
+
+def after_panel(stage: Stage, result: Any) -> Panel:
+    """Return the labels that the solver found, or the denoised image."""
+    proof = gap_text(result.status, result.relative_gap)
+    note = joined(_energy_note(result.energy), result.solver, proof)
+    if isinstance(result, Segmentation):
+        return Panel(stage.labelling(result.labels), "After: CRF labels", note)
+    return Panel(stage.restored(result.image), "After: denoised", note)
+
+
+def solution_panel(stage: Stage, solution: Solution, class_ids: Sequence[int]) -> Panel:
+    """Return one solver's labelling of an energy whose label i is ``class_ids[i]``."""
+    note = joined(_energy_note(solution.energy), seconds_text(solve_seconds(solution)))
+    return Panel(stage.labelling(np.take(class_ids, solution.labels)), solution.solver, note)
+
+
+def solve_seconds(solution: Solution) -> float:
+    """Return the time at which a solver ended its last iteration."""
+    return solution.history[-1].seconds if solution.history else 0.0
+
+
+def _energy_note(energy: float | None) -> str:
+    return "" if energy is None else f"energy {energy_text(energy)}"

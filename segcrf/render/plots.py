@@ -1,0 +1,90 @@
+"""The plot of energy against time."""
+
+import math
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from segcrf.render.regions import class_colors
+from segcrf.render.wording import energy_text
+from segcrf.solvers.solution import Solution
+from segcrf.tasks.result import TaskResult
+
+_INCHES, _DOTS_PER_INCH = (8, 4.2), 150
+# Markers tell the solvers apart in grey print too.
+_MARKERS = "osD^vP"
+# An axis turns logarithmic when its values span more than this factor.
+_WIDEST_LINEAR = 30
+_INK, _GRID = "#58606c", "#e4e7eb"
+
+
+def energy_plot(solutions: Sequence[Solution | TaskResult]) -> np.ndarray:
+    """Plot the histories of solutions of one energy, and their bounds; return an RGB picture.
+
+    Heights are measured from the best lower bound, or without one from the least energy found,
+    since the differences between solvers are a tiny part of the energy itself.
+    """
+    bounds = [each.lower_bound for each in solutions if each.lower_bound is not None]
+    energies = [each.energy for each in solutions if each.energy is not None]
+    floor = max(bounds) if bounds else min(energies)
+    floor_name = "lower bound" if bounds else "least energy"
+
+    figure = Figure(_INCHES, _DOTS_PER_INCH, facecolor="white", layout="constrained")
+    axes = figure.add_subplot()
+    colors = class_colors(range(1, len(solutions) + 1), None) / 255
+    for solution, color, marker in zip(solutions, colors, cycle(_MARKERS)):
+        _plot_history(axes, solution, floor, tuple(color), marker)
+    _choose_scales(axes)
+    axes.axhline(0, color=_INK, linewidth=1, label=f"{floor_name}\n{energy_text(floor)}", zorder=1)
+    _dress(axes, f"energy above the {floor_name}")
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3].copy()
+
+
+def _plot_history(
+    axes: Axes, solution: Solution | TaskResult, floor: float, color: tuple, marker: str
+) -> None:
+    entries = [entry for entry in solution.history if math.isfinite(entry.energy)]
+    axes.plot(
+        [entry.seconds for entry in entries],
+        [entry.energy - floor for entry in entries],
+        color=color,
+        marker=marker,
+        markersize=5,
+        markevery=1 + len(entries) // 20,
+        label=solution.solver,
+    )
+    proofs = [(e.seconds, e.lower_bound - floor) for e in entries if e.lower_bound is not None]
+    if len(proofs) > 1:
+        axes.plot(*np.transpose(proofs), "--", color=color, label=f"{solution.solver} bound")
+
+
+def _choose_scales(axes: Axes) -> None:
+    seconds, heights = np.concatenate([line.get_xydata() for line in axes.lines]).T
+    if seconds.size and seconds.max() > _WIDEST_LINEAR * seconds.min() > 0:
+        axes.set_xscale("log")
+    else:
+        axes.set_xlim(0, 1.05 * seconds.max(initial=1e-3))
+    sizes = np.abs(heights[heights != 0])
+    if sizes.size and sizes.max() > _WIDEST_LINEAR * sizes.min():
+        # Linear near 0, where an optimal solver ends; five decades are as many as can be read.
+        least = max(sizes.min(), sizes.max() * 1e-5)
+        axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(least)))
+
+
+def _dress(axes: Axes, height_name: str) -> None:
+    for axis, name in ((axes.xaxis, "seconds"), (axes.yaxis, height_name)):
+        axis.set_label_text(name, color=_INK)
+        axis.set_major_formatter(FuncFormatter(lambda value, _: energy_text(value)))
+        axis.set_minor_formatter(NullFormatter())
+    axes.tick_params(which="both", length=0, colors=_INK, labelsize=9)
+    axes.grid(color=_GRID)
+    axes.set_axisbelow(True)
+    axes.spines[:].set_visible(False)
+    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)

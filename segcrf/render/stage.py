@@ -1,0 +1,81 @@
+"""An image made ready to draw labels on."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, channels_last
+from segcrf.base.errors import InputError
+from segcrf.render.regions import Colors, check_colors, flat, outlined, shaded
+from segcrf.render.stretch import fitted_stretch
+from segcrf.render.view import View
+
+
+class Stage:
+    """An image, or None, with its layout, stretch and class colours, all checked once.
+
+    Pictures drawn on one stage have the same size and the same stretch, so they can be compared.
+    `shape` is that of the labels, and `side` the longest side to draw, if not the image's own.
+    """
+
+    def __init__(
+        self,
+        image: ArrayLike | None,
+        shape: tuple[int, ...],
+        *,
+        colors: Colors | None = None,
+        mask: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        spacing: ArrayLike | None = None,
+        side: int | None = None,
+    ) -> None:
+        check_colors(colors)
+        self.colors = colors
+        self.shape = shape
+        self._channel_axis = channel_axis
+        self.pixels = None if image is None else pixels_under(image, shape, channel_axis)
+        self.view = View(shape, mask, spacing, side)
+        if self.pixels is not None:
+            self._stretch = fitted_stretch(self.pixels, self.view.mask)
+
+    def photo(self) -> np.ndarray:
+        """Draw the image alone."""
+        assert self.pixels is not None
+        return self.view.draw(self._stretch.rgb, self.pixels)
+
+    def restored(self, image: np.ndarray) -> np.ndarray:
+        """Draw another version of the image, in which the masked pixels are filled in."""
+        pixels = pixels_under(image, self.shape, self._channel_axis)
+        return self.view.draw(self._stretch.rgb, pixels, masked=False)
+
+    def overlay(self, labels: np.ndarray) -> np.ndarray:
+        """Draw light tints and outlines."""
+        return self._over_photo(outlined, labels)
+
+    def labelling(self, labels: np.ndarray) -> np.ndarray:
+        """Draw strong colours with no outlines, which would hide speckles."""
+        return self._over_photo(shaded, labels)
+
+    def _over_photo(self, style: Callable[..., np.ndarray], labels: np.ndarray) -> np.ndarray:
+        if self.pixels is None:
+            return self.view.draw(lambda plane: flat(plane, self.colors), labels)
+        return self.view.draw(
+            lambda pixels, plane: style(self._stretch.rgb(pixels), plane, self.colors),
+            self.pixels,
+            labels,
+        )
+
+
+def pixels_under(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> np.ndarray:
+    """Return `image` with its channels last, if labels of `shape` cover it."""
+    if channel_axis == "auto" and np.ndim(image) in (len(shape), len(shape) + 1):
+        # The labels settle what the axes are, so a volume needs no channel_axis=None here.
+        channel_axis = None if np.shape(image) == shape else -1
+    pixels = channels_last(image, channel_axis)
+    if pixels.shape[:-1] != shape:
+        raise InputError(
+            f"the labels have shape {shape}, but image has shape {np.shape(image)}: pass the "
+            "image that they were made from, and its channel_axis"
+        )
+    return pixels

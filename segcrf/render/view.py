@@ -1,0 +1,127 @@
+"""Laying a grid out as a flat picture: a row, a plane, or three slices of a volume."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import grid_spacing, real_array, require_shape
+from segcrf.base.memory import require_memory
+
+_PAPER = 255
+# Masked pixels get the chequers that image editors use for "nothing here".
+_CHEQUER_LEVELS = np.array([200, 228], np.uint8)
+_CHEQUER_SIDE = 8
+_SLICE_GAP = 6
+# Unless a size is asked for, a volume's slices fill between this many pixels and that many.
+_VOLUME_SIDES = (512, 4096)
+# A picture that shrinks is drawn this much finer and averaged, which hides the sampling.
+_OVERSAMPLING = 2
+# The photo, the flat colours and their blend, and the outlines' masks.
+_BYTES_PER_PIXEL = 12
+
+
+class _Pane(NamedTuple):
+    """One plane of the grid, and its place in the picture."""
+
+    cut: Callable[[np.ndarray], np.ndarray]
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+class View:
+    """The layout of a grid in a picture.
+
+    A plane is shown pixel for pixel, or scaled to fit `side`. A volume shows its three middle
+    slices in the proportions of `spacing`: y-x, with y-z to its right and z-x below it.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        mask: ArrayLike | None,
+        spacing: ArrayLike | None,
+        side: int | None = None,
+    ) -> None:
+        self.mask = None if mask is None else real_array(mask, "mask").astype(bool, copy=False)
+        if self.mask is not None:
+            require_shape(self.mask, shape, "mask", "the image's grid")
+        sizes = grid_spacing(spacing, len(shape))
+        self._panes = _slices(shape, sizes, side) if len(shape) == 3 else [_plane(shape, side)]
+        self.height = max(pane.top + pane.height for pane in self._panes)
+        self.width = max(pane.left + pane.width for pane in self._panes)
+        require_memory(
+            self.height * self.width * _BYTES_PER_PIXEL,
+            f"a picture of {self.width:,} × {self.height:,} pixels",
+            "draw a part of the image",
+        )
+
+    def draw(
+        self, paint: Callable[..., np.ndarray], *arrays: np.ndarray, masked: bool = True
+    ) -> np.ndarray:
+        """Return a picture in which each pane is ``paint(*its planes of the arrays)``."""
+        picture = np.full((self.height, self.width, 3), _PAPER, np.uint8)
+        for pane in self._panes:
+            place = picture[pane.top : pane.top + pane.height, pane.left : pane.left + pane.width]
+            drawn = paint(*(_sampled(pane, array) for array in arrays))
+            if drawn.shape != place.shape:
+                drawn = cv2.resize(drawn, (pane.width, pane.height), interpolation=cv2.INTER_AREA)
+            place[:] = drawn
+            if masked and self.mask is not None:
+                _chequer(place, _sampled(pane, self.mask, oversampling=1))
+        return picture
+
+
+def _plane(shape: tuple[int, ...], side: int | None) -> _Pane:
+    rows, columns = (1, *shape)[-2:]
+    scale = 1 if side is None else _scale(max(shape), side)
+    cut = (lambda array: array) if len(shape) == 2 else (lambda array: array[np.newaxis])
+    return _Pane(cut, 0, 0, _length(rows * scale), _length(columns * scale))
+
+
+def _slices(shape: tuple[int, ...], sizes: tuple[float, ...], side: int | None) -> list[_Pane]:
+    extents = [count * size for count, size in zip(shape, sizes, strict=True)]
+    longest = extents[0] + max(extents[1:])
+    scale = _scale(longest, side or float(np.clip(longest, *_VOLUME_SIDES)))
+    depth, height, width = (_length(extent * scale) for extent in extents)
+    z, y, x = (count // 2 for count in shape)
+    return [
+        _Pane(lambda array: array[z], 0, 0, height, width),
+        _Pane(lambda array: array[:, :, x].swapaxes(0, 1), 0, width + _SLICE_GAP, height, depth),
+        _Pane(lambda array: array[:, y], height + _SLICE_GAP, 0, depth, width),
+    ]
+
+
+def _scale(extent: float, side: float) -> float:
+    # Enlarging by a whole factor keeps all pixels the same size.
+    return math.floor(side / extent) if extent <= side else side / extent
+
+
+def _length(extent: float) -> int:
+    return max(1, round(extent))
+
+
+def _sampled(pane: _Pane, array: np.ndarray, oversampling: int = _OVERSAMPLING) -> np.ndarray:
+    plane = pane.cut(array)
+    rows, columns = plane.shape[:2]
+    height = int(np.clip(rows, pane.height, oversampling * pane.height))
+    width = int(np.clip(columns, pane.width, oversampling * pane.width))
+    if (height, width) == (rows, columns):
+        return plane
+    return plane[_centres(rows, height)].take(_centres(columns, width), axis=1)
+
+
+def _centres(count: int, samples: int) -> np.ndarray:
+    return (2 * np.arange(samples) + 1) * count // (2 * samples)
+
+
+def _chequer(picture: np.ndarray, valid: np.ndarray) -> None:
+    if not valid.all():
+        rows, columns = (np.arange(count) // _CHEQUER_SIDE % 2 == 1 for count in valid.shape)
+        levels = np.where(rows[:, np.newaxis] ^ columns, *_CHEQUER_LEVELS)
+        np.copyto(picture, levels[..., np.newaxis], where=~valid[..., np.newaxis])
