@@ -1,21 +1,24 @@
 """Drawing one plane of labels: flat colours, tints and outlines."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
-from segcrf.base.errors import InputError
-from segcrf.io.palette import label_colors
+from segcrf.io.palette import Color, label_colors
 from segcrf.render.stretch import strips
 
-Colors: TypeAlias = Mapping[int, Sequence[int]]
+Colors: TypeAlias = Mapping[int, Color]
 
 # The share of the class colour in an overlay, where the photo must stay easy to read, and in a
 # panel of labels, where the photo is only there to show what the regions lie on.
-OVERLAY_TINT = 0.42
-_PANEL_TINT = 0.72
+_OVERLAY_TINT, _PANEL_TINT = 0.42, 0.68
+# Under a tint the photo keeps this much of its own colour; more turns blue on red into mud.
+_OVERLAY_SATURATION = 0.3
+# An outline is its class's colour with this share of white, so that it stands out from the tint.
+_OUTLINE_WHITE = 0.5
+_LUMA = np.array([0.299, 0.587, 0.114])
 # Outlines gain a pixel for each this many of the picture's side, so that they still show when a
 # large picture is fitted to a screen.
 _SIDE_PER_OUTLINE_PIXEL = 900
@@ -23,19 +26,7 @@ _SIDE_PER_OUTLINE_PIXEL = 900
 
 def class_colors(ids: Iterable[int], colors: Colors | None) -> np.ndarray:
     """Return a row of red, green and blue for each id: the caller's colour, else the default."""
-    ids = list(ids)
-    chosen = {**label_colors(ids), **(colors or {})}
-    return np.array([chosen[id_] for id_ in ids], np.uint8).reshape(-1, 3)
-
-
-def check_colors(colors: Colors | None) -> None:
-    """Refuse anything but a mapping from ids to 8-bit colours."""
-    wanted = "colors must map each label to (red, green, blue), whole numbers from 0 to 255"
-    if colors is not None and not isinstance(colors, Mapping):
-        raise InputError(f"{wanted}; got a {type(colors).__name__}")
-    for id_, color in (colors or {}).items():
-        if np.shape(color) != (3,) or any(level not in range(256) for level in color):
-            raise InputError(f"{wanted}; got {color!r} for label {id_!r}")
+    return np.array(list(label_colors(ids, colors).values()), np.uint8)
 
 
 def flat(labels: np.ndarray, colors: Colors | None) -> np.ndarray:
@@ -53,16 +44,21 @@ def flat(labels: np.ndarray, colors: Colors | None) -> np.ndarray:
 
 
 def outlined(photo: np.ndarray, labels: np.ndarray, colors: Colors | None) -> np.ndarray:
-    """Tint each region of an RGB photo, and line its inside edge with its pure colour."""
+    """Tint each region of an RGB photo, and line its inside edge."""
     pure = flat(labels, colors)
-    picture = cv2.addWeighted(photo, 1 - OVERLAY_TINT, pure, OVERLAY_TINT, 0)
-    return cv2.copyTo(pure, _outlines(labels), picture)
+    picture = _tinted(photo, pure, _OVERLAY_TINT, _OVERLAY_SATURATION)
+    pale = cv2.convertScaleAbs(pure, pure, 1 - _OUTLINE_WHITE, 255 * _OUTLINE_WHITE)
+    return cv2.copyTo(pale, _outlines(labels), picture)
 
 
 def shaded(photo: np.ndarray, labels: np.ndarray, colors: Colors | None) -> np.ndarray:
     """Show labels in strong colour over an RGB photo's brightness. Single pixels stay visible."""
-    grey = cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return cv2.addWeighted(grey, 1 - _PANEL_TINT, flat(labels, colors), _PANEL_TINT, 0)
+    return _tinted(photo, flat(labels, colors), _PANEL_TINT, saturation=0)
+
+
+def _tinted(photo: np.ndarray, pure: np.ndarray, tint: float, saturation: float) -> np.ndarray:
+    faded = cv2.transform(photo, saturation * np.eye(3) + (1 - saturation) * _LUMA)
+    return cv2.addWeighted(faded, 1 - tint, pure, tint, 0, faded)
 
 
 def _outlines(labels: np.ndarray) -> np.ndarray:

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channels_last
 from segcrf.base.errors import InputError
-from segcrf.render.regions import Colors, check_colors, flat, outlined, shaded
+from segcrf.render.regions import Colors, flat, outlined, shaded
 from segcrf.render.stretch import fitted_stretch
 from segcrf.render.view import View
 
 
 class Stage:
-    """An image, or None, with its layout, stretch and class colours, all checked once.
+    """An image, or None, with its layout, stretch and class colours.
 
     Pictures drawn on one stage have the same size and the same stretch, so they can be compared.
     `shape` is that of the labels, and `side` the longest side to draw, if not the image's own.
@@ -30,7 +30,6 @@ class Stage:
         spacing: ArrayLike | None = None,
         side: int | None = None,
     ) -> None:
-        check_colors(colors)
         self.colors = colors
         self.shape = shape
         self._channel_axis = channel_axis
