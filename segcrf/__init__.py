@@ -24,6 +24,7 @@ _HOMES = {
     "solvers.marginals": ["marginals"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],
+    "tasks.denoise": ["Denoised", "denoise"],
     "tasks.evaluate": ["Evaluation", "evaluate"],
     "tasks.model": ["Model"],
     "tasks.refine": ["refine"],
