@@ -1,0 +1,144 @@
+"""What a pixel's surroundings say of its true label, learnt from the noisy labels themselves.
+
+Flips are independent, so the labels around a pixel say nothing of whether it flipped. How often
+label k sits in a given context is therefore a known mixture of how often it belongs there and how
+often noise puts it anywhere, and can be unmixed (Weissman, Ordentlich, Seroussi, Verdú and
+Weinberger 2005). This is what tells the end of a thin stroke from a speck.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcrf.energy.neighbours import edge_length
+
+UNKNOWN = 255  # in a uint8 array of labels: a masked pixel
+REACH = 2  # how far a context extends along each axis
+_CONTEXT_SIZE = 24  # a 5×5 square
+# Contexts from coarse to fine: the exact pattern of so many nearest pixels, and the number of
+# votes from the others, in bins of so many.
+_DETAIL = ((0, 1), (4, 2), (8, 3), (12, 4))
+_PSEUDO_COUNT = 8  # a context seen this often counts as much as the coarser one that holds it
+_LEAST_PRIOR = 1e-4
+_LEAST_RATE = 1e-9  # keeps the costs of a clean image finite
+_QUIET_SHARE = 0.2  # of the pixels; noise is counted where the neighbours agree most
+
+
+@dataclass(frozen=True, eq=False)
+class LabelContexts:
+    """The noise in a label map, and the prior of each label in each context.
+
+    Attributes
+    ----------
+    rates : ndarray, shape (K,)
+        The chance that noise turns a pixel of another label into label k.
+    log_priors : ndarray, shape (K, contexts)
+        The log of the chance that a pixel truly has label k, given which neighbours show k.
+    """
+
+    rates: np.ndarray
+    log_priors: np.ndarray
+
+    def costs(self, labels: np.ndarray, spacing: Sequence[float], strength: float) -> np.ndarray:
+        """Return ``-log P(seen | k) - strength · log P(k | context)``; 0 at unknown pixels."""
+        rates = np.maximum(self.rates, _LEAST_RATE)
+        around = _neighbours(labels, spacing)
+        costs = np.empty((*labels.shape, len(rates)), np.float32)
+        for label, log_prior in enumerate(self.log_priors):
+            likelihood = np.ones(UNKNOWN + 1)
+            likelihood[: len(rates)] = rates
+            likelihood[label] += 1 - rates.sum()
+            prior = log_prior[_codes(around == label)]
+            costs[..., label] = -np.log(likelihood)[labels] - strength * prior
+        costs[labels == UNKNOWN] = 0
+        return costs
+
+
+def learn_contexts(
+    samples: Sequence[np.ndarray], spacing: Sequence[float], rates: np.ndarray
+) -> LabelContexts:
+    """Count the contexts in uint8 label maps whose noise has the given `rates`."""
+    seen, around = _known_pixels(samples, spacing)
+    log_priors = []
+    for label, rate in enumerate(rates):
+        shown = _frequencies(_codes(around == label), seen == label)
+        # shown = prior · (1 - Σ rates) + rate
+        prior = (shown - rate) / (1 - rates.sum())
+        log_priors.append(np.log(np.clip(prior, _LEAST_PRIOR, 1), dtype=np.float32))
+    return LabelContexts(rates, np.array(log_priors))
+
+
+def flip_rates(samples: Sequence[np.ndarray], spacing: Sequence[float], count: int) -> np.ndarray:
+    """Return how often each of `count` labels turns up inside the flat areas of the others."""
+    seen, around = _known_pixels(samples, spacing)
+    votes = np.array([(around == label).sum(axis=0, dtype=np.uint8) for label in range(count)])
+    agreement = votes.max(axis=0)
+    quiet = agreement >= np.quantile(agreement, 1 - _QUIET_SHARE, method="lower")
+    seen, expected = seen[quiet], votes[:, quiet].argmax(axis=0)
+    flips = np.bincount(seen[seen != expected], minlength=count)
+    chances = len(seen) - np.bincount(expected, minlength=count)
+    # Text has no flat ink to count holes in: a label with few chances takes the mean rate.
+    mean = flips.sum() / max(chances.sum(), 1)
+    trust = _PSEUDO_COUNT / max(mean, _LEAST_RATE)
+    return (flips + trust * mean) / (chances + trust)
+
+
+def _known_pixels(
+    samples: Sequence[np.ndarray], spacing: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels of all known pixels, and their neighbours' labels, a row for each."""
+    seen = [labels[labels != UNKNOWN] for labels in samples]
+    around = [_neighbours(labels, spacing)[:, labels != UNKNOWN] for labels in samples]
+    return np.concatenate(seen), np.concatenate(around, axis=1)
+
+
+def _neighbours(labels: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+    """Return the labels around each pixel, nearest first, with shape ``(neighbours, *grid)``.
+
+    The opposite neighbour, or else the one before, stands in for one that is unknown or off the
+    grid. Padding would show a pixel a copy of itself, and so vouch for its noise.
+    """
+    padded = np.pad(labels, REACH, constant_values=UNKNOWN)
+
+    def shifted(offset: Sequence[int]) -> np.ndarray:
+        corner = (REACH + move for move in offset)
+        return padded[tuple(slice(a, a + n) for a, n in zip(corner, labels.shape, strict=True))]
+
+    around = [np.full_like(labels, UNKNOWN)]
+    for offset in itertools.islice(_offsets_by_length(spacing), _CONTEXT_SIZE):
+        neighbour = shifted(offset).copy()
+        for stand_in in (shifted([-move for move in offset]), around[-1]):
+            np.copyto(neighbour, stand_in, where=neighbour == UNKNOWN)
+        around.append(neighbour)
+    return np.array(around[1:])
+
+
+def _offsets_by_length(spacing: Sequence[float]) -> Iterator[tuple[int, ...]]:
+    box = itertools.product(range(-REACH, REACH + 1), repeat=len(spacing))
+    return filter(any, sorted(box, key=lambda offset: edge_length(offset, spacing)))
+
+
+def _codes(votes: np.ndarray) -> np.ndarray:
+    """Number each pixel's context: a bit for each near neighbour, then the far ones' count."""
+    near = _DETAIL[-1][0]
+    codes = votes[near:].sum(axis=0, dtype=np.uint16) << near
+    for bit, vote in enumerate(votes[:near]):
+        codes |= vote.astype(np.uint16) << bit
+    return codes
+
+
+def _frequencies(codes: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Return the share of `hits` in every context; rare ones lean on the coarser contexts."""
+    near = _DETAIL[-1][0]
+    far_votes, pattern = np.divmod(np.arange((_CONTEXT_SIZE - near + 1) << near), 1 << near)
+    total = np.bincount(codes, minlength=len(pattern))
+    hit = np.bincount(codes[hits], minlength=len(pattern))
+    share = (np.bitwise_count(pattern) + far_votes) / _CONTEXT_SIZE
+    for bits, width in _DETAIL:
+        votes = np.bitwise_count(pattern >> bits) + far_votes
+        group = ((votes + width - 1) // width << bits) + pattern % (1 << bits)
+        hits_there, total_there = (np.bincount(group, counts)[group] for counts in (hit, total))
+        share = (hits_there + _PSEUDO_COUNT * share) / (total_there + _PSEUDO_COUNT)
+    return share

@@ -1,0 +1,158 @@
+"""Denoising grey levels and colours: one field of ordered levels for each decorrelated channel."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from segcrf.energy.levels import LevelEnergy
+from segcrf.solvers.levels import solve_levels
+from segcrf.solvers.run import Run
+from segcrf.solvers.solution import Solution
+from segcrf.solvers.solve import _BACKENDS
+from segcrf.tasks.contexts import REACH
+from segcrf.tasks.grey_field import HALO, filled, grey_field, pilot
+from segcrf.tasks.noise import clipping_bias, gaussian_sigma, typical_step
+from segcrf.tasks.scene import Scene
+from segcrf.tasks.sensor import Sensor
+from segcrf.tasks.solving import SolverChoice
+
+_LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
+_FINEST_STEP = 2.0**-20  # of the range of values
+_MOST_TABULATED_LEVELS = 256
+# Beside impulses, Gaussian noise below this share of the range is the picture's own grain.
+_GRAIN = 0.02
+_FILL_ERROR = 1.0  # typical steps between neighbours: how far off a filled-in pixel may be
+_PINNED = 1 / 16  # of that error: a sigma so small that it holds the known pixels in place
+
+
+class Plane(NamedTuple):
+    """The scales of one decorrelated channel, as shares of the range of values."""
+
+    sigma: float
+    fill_error: float
+    step: float
+
+
+class Restoration(NamedTuple):
+    """Denoised pixels, each plane's solution, and the energy of the noisy pixels."""
+
+    pixels: np.ndarray
+    solutions: list[Solution]
+    before_energy: float
+
+
+@dataclass(frozen=True, eq=False)
+class GreyPlan:
+    """What denoising grey levels learns from the whole image. Its fields are local.
+
+    Attributes
+    ----------
+    basis : ndarray, shape (channels, channels)
+        Orthonormal; each column mixes the channels into one of the `planes`.
+    sigma : float
+        Of the Gaussian noise, in the image's units.
+    """
+
+    sensor: Sensor
+    basis: np.ndarray
+    planes: tuple[Plane, ...]
+    sigma: float
+    smoothness: float
+    halo: int = HALO + REACH
+
+    @property
+    def amount(self) -> float:
+        """The share of the pixels that are salt or pepper."""
+        return self.sensor.amount
+
+    def restore(self, scene: Scene) -> np.ndarray:
+        """Return the denoised pixels, with the shape and dtype of ``scene.pixels``."""
+        return self.solve(scene, SolverChoice()).pixels
+
+    def solve(self, scene: Scene, choice: SolverChoice) -> Restoration:
+        if choice.time_limit is not None:
+            choice = replace(choice, time_limit=choice.time_limit / len(self.planes))
+        seen = self.sensor.read(scene)
+        missing = np.isnan(seen)
+        values, unknown = self._completed(seen, scene.spacing)
+        restored, solutions, before_energy = np.empty_like(values), [], 0.0
+        for index, (plane, mix) in enumerate(zip(self.planes, self.basis.T, strict=True)):
+            noisy = values @ mix
+            sigma = max(plane.sigma, _PINNED * plane.fill_error)
+            guessed = missing[..., mix != 0].any(axis=-1)
+            noise = np.where(guessed, math.hypot(sigma, plane.fill_error), sigma)
+            field = grey_field(noisy, noise, unknown, scene.spacing, self.smoothness)
+            step = plane.step
+            if choice.solver != "graphcut":
+                step *= math.ceil(np.ptp(field.centres) / step / (_MOST_TABULATED_LEVELS - 1)) or 1
+            energy, lowest = field.on_levels(step, sigma)
+            solutions.append(_solved(energy, choice))
+            restored[..., index] = (solutions[-1].labels + float(lowest)) * step
+            before_energy += energy.energy(np.rint(noisy / step).astype(np.int64) - lowest)
+        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels.dtype)
+        if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
+            np.copyto(pixels, scene.pixels, where=~missing)
+        return Restoration(pixels, solutions, before_energy)
+
+    def _completed(
+        self, seen: np.ndarray, spacing: Sequence[float]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fill in the NaN and undo the bias of clipping. Also return what no fill reached."""
+        values, unknown = np.empty_like(seen), np.zeros(seen.shape[:-1], bool)
+        for index in range(seen.shape[-1]):
+            channel, unreached = filled(seen[..., index], spacing)
+            if self.sigma and self.smoothness:
+                sigma, limits = self.sigma / self.sensor.span, self.sensor.limits[:, index]
+                bias = clipping_bias(pilot(channel, spacing), sigma, limits)
+                channel = channel + min(self.smoothness, 1) * bias
+            values[..., index] = channel
+            unknown |= unreached
+        return values, unknown
+
+
+def plan_grey(
+    samples: Sequence[Scene], sensor: Sensor, sigma: float | None, smoothness: float
+) -> GreyPlan:
+    """Learn how to decorrelate the channels, and the noise in each of the outcomes."""
+    seen = [sensor.read(scene) for scene in samples]
+    channels = seen[0].shape[-1]
+    # An impulse hits one channel, and mixing would spread it to the others.
+    mixed = channels > 1 and not sensor.amount
+    basis = _principal_axes(seen) if mixed else np.eye(channels)
+    rotated = [values @ basis for values in seen] if mixed else seen
+    planes = [[values[..., index] for values in rotated] for index in range(channels)]
+    if sigma is None:
+        room = [sensor.headroom(values, samples[0].spacing) for values in seen]
+        sigmas = np.array([gaussian_sigma(plane, room) for plane in planes])
+        sigmas *= sigmas > (_GRAIN if sensor.amount else _FINEST_STEP)
+        # Three digits are all that an estimate has, and the same on every machine.
+        sigma = float(f"{math.sqrt(np.mean(sigmas**2)) * sensor.span:.3g}")
+    else:
+        sigmas = np.full(channels, sigma / sensor.span)
+    finest = _FINEST_STEP
+    if samples[0].pixels.dtype.kind != "f":  # mixed channels are rounded twice
+        finest = max(finest, (0.5 if mixed else 1) / sensor.span)
+    scales = []
+    for plane, noise in zip(planes, sigmas.tolist(), strict=True):
+        fill_error = max(_FILL_ERROR * typical_step(plane), finest)
+        step = max((noise or fill_error) / _LEVELS_PER_SIGMA, finest)
+        scales.append(Plane(noise, fill_error, step))
+    return GreyPlan(sensor, basis, tuple(scales), sigma, smoothness)
+
+
+def _principal_axes(samples: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the principal axes of the colours: most of the picture then lies along one."""
+    colours = np.concatenate([values[~np.isnan(values[..., 0])] for values in samples])
+    axes = np.linalg.eigh(np.cov(colours, rowvar=False, bias=True)).eigenvectors[:, ::-1]
+    return axes.round(9)  # the last digits depend on how BLAS splits its sums
+
+
+def _solved(energy: LevelEnergy, choice: SolverChoice) -> Solution:
+    if choice.solver != "graphcut":
+        return choice.solve(energy.tabulated())
+    run = Run(time_limit=choice.time_limit)
+    solve_levels(energy, run, _BACKENDS[choice.maxflow or "grid"])
+    return run.solution(choice.solver, energy.centres.shape)
