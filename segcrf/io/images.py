@@ -196,6 +196,22 @@ def grid_shape(image: ImageFile) -> tuple[int, ...]:
     return image.pixels.shape if image.channel_axis is None else image.pixels.shape[:-1]
 
 
+def require_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...], subject: str) -> None:
+    """Refuse a file that doesn't cover the image. `subject` starts the sentence: "the mask is"."""
+    if shape != image_shape:
+        is_turned = shape == image_shape[::-1]
+        hint = "; it looks turned: draw on the image as a viewer shows it" if is_turned else ""
+        raise InputError(
+            f"{subject} {size_text(shape)} pixels, but the image is {size_text(image_shape)}: "
+            f"the sizes must be the same{hint}"
+        )
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    """Return a grid's size as viewers give it: width × height, then the number of slices."""
+    return "×".join(map(str, shape[::-1]))
+
+
 def placement_of(image: ImageFile) -> Placement:
     """Return the metadata to write beside anything on the image's grid."""
     return replace(image._placement, spacing=image.spacing)

@@ -1,5 +1,6 @@
 """PNG, JPEG and the other formats of everyday pictures."""
 
+import logging
 import threading
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from segcrf.io.reading import require_countable, require_room
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "TGA")
 _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")
 _OPENING = threading.Lock()
+
+# libpng remarks on valid files, such as every interlaced one; with no handler Python prints that.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read_picture(file: Path) -> Raster:

@@ -13,8 +13,9 @@ _PIXEL_SCALE = 33550
 _GEO_TAGS = (_PIXEL_SCALE, 33922, 34264, 34735, 34736, 34737, 50844)
 _RESOLUTION_UNITS = {"inch": 2, "cm": 3}
 _MICRONS = {"Å": 1e-4, "nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-# Editors and scanners stamp every file with a whole number of dots per inch, this or more.
-_LEAST_PRINT_DPI = 72
+_INCHES = {"inch": 1.0, "cm": 1 / 2.54}
+# Editors and scanners stamp every file with some number of dots per inch between these.
+_LEAST_PRINT_DPI, _MOST_PRINT_DPI = 71, 2401
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ class Placement:
     @property
     def is_calibrated(self) -> bool:
         """Whether this says more than a print resolution, so that only a TIFF can hold it."""
-        if self.spacing is None:
+        if self.geo_tags or self.spacing is None:
             return bool(self.geo_tags)
-        is_print = self.unit == "inch" and len(set(self.spacing)) == 1
-        return bool(self.geo_tags) or not (is_print and self.spacing[0] <= 1 / _LEAST_PRINT_DPI)
+        if self.unit not in _INCHES or len(set(self.spacing)) > 1:
+            return True
+        return not _LEAST_PRINT_DPI < 1 / (self.spacing[0] * _INCHES[self.unit]) < _MOST_PRINT_DPI
 
     def tiff_options(self) -> dict[str, Any]:
         """Return the keywords with which ``tifffile.imwrite`` stores this placement."""

@@ -115,7 +115,8 @@ def _conversion(page: tifffile.TiffPage) -> Callable[[np.ndarray], np.ndarray]:
         return _lab_to_rgb
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS:
         return _ycbcr_to_rgb
-    is_inverted = page.photometric == PHOTOMETRIC.MINISWHITE
+    # tifffile also reports min-is-white for a file that lacks the tag.
+    is_inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     return partial(_levels, bits=np.max(page.bitspersample), is_inverted=is_inverted)
 
 
