@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, integer_array
+from segcrf.base.checks import ChannelAxis, integer_array, real_array
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage, pixels_under
 
@@ -52,7 +52,12 @@ def overlay(
     """
     ids = integer_array(labels, "labels")
     stage = Stage(
-        image, ids.shape, colors=colors, mask=mask, channel_axis=channel_axis, spacing=spacing
+        real_array(image, "image"),
+        ids.shape,
+        colors=colors,
+        mask=mask,
+        channel_axis=channel_axis,
+        spacing=spacing,
     )
     return stage.overlay(ids)
 

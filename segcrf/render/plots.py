@@ -23,11 +23,14 @@ _WIDEST_LINEAR = 30
 _INK, _GRID = "#58606c", "#e4e7eb"
 
 
-def energy_plot(solutions: Sequence[Solution | TaskResult]) -> np.ndarray:
+def energy_plot(
+    solutions: Sequence[Solution | TaskResult], before: float | None = None
+) -> np.ndarray:
     """Plot the histories of solutions of one energy, and their bounds; return an RGB picture.
 
     Heights are measured from the best lower bound, or without one from the least energy found,
-    since the differences between solvers are a tiny part of the energy itself.
+    since the differences between solvers are a tiny part of the energy itself. `before` is the
+    energy of the per-pixel labels, to mark.
     """
     bounds = [each.lower_bound for each in solutions if each.lower_bound is not None]
     energies = [each.energy for each in solutions if each.energy is not None]
@@ -39,8 +42,15 @@ def energy_plot(solutions: Sequence[Solution | TaskResult]) -> np.ndarray:
     colors = class_colors(range(1, len(solutions) + 1), None) / 255
     for solution, color, marker in zip(solutions, colors, cycle(_MARKERS)):
         _plot_history(axes, solution, floor, tuple(color), marker)
-    _choose_scales(axes)
-    axes.axhline(0, color=_INK, linewidth=1, label=f"{floor_name}\n{energy_text(floor)}", zorder=1)
+    levels = [(floor_name, floor, "-")]
+    if before is not None and math.isfinite(before):
+        levels.append(("before", before, ":"))
+    _choose_scales(axes, [energy - floor for _, energy, _ in levels])
+    for name, energy, style in levels:
+        label = f"{name}\n{energy_text(energy)}"
+        axes.axhline(
+            energy - floor, color=_INK, linestyle=style, linewidth=1, label=label, zorder=1
+        )
     _dress(axes, f"energy above the {floor_name}")
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
@@ -65,13 +75,14 @@ def _plot_history(
         axes.plot(*np.transpose(proofs), "--", color=color, label=f"{solution.solver} bound")
 
 
-def _choose_scales(axes: Axes) -> None:
+def _choose_scales(axes: Axes, levels: list[float]) -> None:
     seconds, heights = np.concatenate([line.get_xydata() for line in axes.lines]).T
     if seconds.size and seconds.max() > _WIDEST_LINEAR * seconds.min() > 0:
         axes.set_xscale("log")
     else:
         axes.set_xlim(0, 1.05 * seconds.max(initial=1e-3))
-    sizes = np.abs(heights[heights != 0])
+    axes.update_datalim([(0, level) for level in levels], updatex=False)
+    sizes = np.abs([height for height in (*heights, *levels) if height != 0])
     if sizes.size and sizes.max() > _WIDEST_LINEAR * sizes.min():
         # Linear near 0, where an optimal solver ends; five decades are as many as can be read.
         least = max(sizes.min(), sizes.max() * 1e-5)

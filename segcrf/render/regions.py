@@ -29,16 +29,21 @@ def class_colors(ids: Iterable[int], colors: Colors | None) -> np.ndarray:
     return np.array(list(label_colors(ids, colors).values()), np.uint8)
 
 
+def runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the label and the length of each run of equal labels, row after row."""
+    line = labels.ravel()
+    starts = np.append(0, np.flatnonzero(line[1:] != line[:-1]) + 1)
+    return line[starts], np.diff(starts, append=line.size)
+
+
 def flat(labels: np.ndarray, colors: Colors | None) -> np.ndarray:
     """Return the colour of each label."""
     picture = np.empty((*labels.shape, 3), np.uint8)
     for rows in strips(labels.shape):
         # Labels come in long runs, so looking up one colour a run is fast for ids of any size.
-        line = labels[rows].ravel()
-        starts = np.flatnonzero(np.concatenate(([True], line[1:] != line[:-1])))
-        ids, which = np.unique(line[starts], return_inverse=True)
+        values, lengths = runs(labels[rows])
+        ids, which = np.unique(values, return_inverse=True)
         run_colors = class_colors(ids.tolist(), colors)[which]
-        lengths = np.diff(starts, append=line.size)
         picture[rows] = np.repeat(run_colors, lengths, axis=0).reshape(-1, labels.shape[1], 3)
     return picture
 

@@ -52,7 +52,7 @@ def result_report(
             overlay = Panel(small.overlay(result.labels), "Overlay")
             figures.append(_gallery([*input_panels(small), overlay]))
     if result.history:
-        figures.append(_plot_card([result]))
+        figures.append(_plot_card([result], result.before_energy))
     return page(name, _summary(stage, result), tag("div", *figures), tag("aside", *facts))
 
 
@@ -76,7 +76,7 @@ def compare_report(
     figures = [
         _slider(before_panel(large, result), after._replace(title=f"After: {best.solver}")),
         _solver_card(solutions),
-        _plot_card(solutions),
+        _plot_card(solutions, result.before_energy),
         _gallery([*input_panels(small), *labellings]),
     ]
     facts = [
@@ -198,7 +198,8 @@ def _solver_card(solutions: Sequence[Solution]) -> Html:
     return card("Solvers", table(rows, ("Solver", "Energy", "Gap", "Time", "Status")))
 
 
-def _plot_card(solutions: Sequence[Solution | TaskResult]) -> Html:
+def _plot_card(solutions: Sequence[Solution | TaskResult], before: float | None) -> Html:
     from segcrf.render.plots import energy_plot  # a contact sheet need not wait for matplotlib
 
-    return card("Energy against time", picture(energy_plot(solutions), "Energy curve", "png"))
+    plot = picture(energy_plot(solutions, before), "Energy curve", "png")
+    return card("Energy against time", plot)
