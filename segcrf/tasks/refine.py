@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, finite_number, grid_spacing, one_of, real_array
+from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError
+from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.tasks.refine_dense import DenseSettings, dense_marginals
-from segcrf.tasks.refine_plan import plan_refine
+from segcrf.tasks.refine_plan import RefinePlan, plan_refine
 from segcrf.tasks.result import Segmentation, full_mask, solution_fields
 from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missing
 from segcrf.tasks.score_layout import find_layout
 from segcrf.tasks.scores import KINDS, Scores, find_coding
 from segcrf.tasks.solving import SolverChoice
-from segcrf.tasks.speckle import choose_smoothness
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +35,7 @@ def refine(
     class_axis: int | None = -1,
     pairwise: Pairwise | ArrayLike | None = None,
     smoothness: float | None = None,
+    balance: float | None = None,
     dense: bool = False,
     gaussian_sigma: float | None = None,
     gaussian_weight: float | None = None,
@@ -70,6 +71,9 @@ def refine(
         The cost of two classes side by side. The default is 1 for any two that differ.
     smoothness : float, optional
         The strength of smoothing; 0 gives each pixel's best class. None chooses it from the scores.
+    balance : float, optional
+        From 0 to 1: how much of each class's rarity is forgiven, as smoothing shrinks rare
+        classes. None grows from 0 under light smoothing to 0.5 under hard.
     dense : bool
         Use a fully connected CRF (Krähenbühl and Koltun 2011), solved by mean field.
     gaussian_sigma, bilateral_sigma : float, optional
@@ -78,7 +82,8 @@ def refine(
     color_sigma : float, optional
         With `dense`: the reach of the bilateral kernel in the image's own units.
     gaussian_weight, bilateral_weight : float, optional
-        With `dense`: the weights of the two kernels, in place of `smoothness`.
+        With `dense`: the weights of the two kernels, in place of `smoothness` and `balance`.
+        The scores then count as they are, as in pydensecrf.
     solver, certify, max_iter, time_limit, maxflow
         As in `solve`. With `dense`, only `max_iter` (default 5) and `time_limit` apply.
     mask : array_like of bool, optional
@@ -106,17 +111,16 @@ def refine(
     settings = DenseSettings(
         gaussian_sigma, gaussian_weight, bilateral_sigma, bilateral_weight, color_sigma
     )
-    settings.check(dense, image is not None, smoothness, choice)
-    if smoothness is not None:
-        smoothness = finite_number(smoothness, "smoothness")
+    settings.check(dense, image is not None, choice, smoothness=smoothness, balance=balance)
     if image is None and channel_axis != "auto":
         raise InputError("channel_axis describes the image; for the scores, pass class_axis")
     pairwise = checked_pairwise(pairwise)
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
     scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
+    plan = plan_refine([(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance)
     if dense:
-        return _on_all_pairs(scores, scene, pairwise, smoothness, settings, choice)
-    return _on_the_grid(scores, scene, pairwise, smoothness, choice)
+        return _on_all_pairs(scores, scene, plan, settings, choice)
+    return _on_the_grid(scores, scene, plan, choice)
 
 
 def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
@@ -147,13 +151,8 @@ def _checked_scores(
 
 
 def _on_the_grid(
-    scores: Scores,
-    scene: Scene | None,
-    pairwise: Pairwise,
-    smoothness: float | None,
-    choice: SolverChoice,
+    scores: Scores, scene: Scene | None, plan: RefinePlan, choice: SolverChoice
 ) -> Refinement:
-    plan = plan_refine([(scores, scene)], pairwise=pairwise, smoothness=smoothness)
     crf = plan.energy(scores, scene)
     solution = choice.solve(crf)
     return _result(
@@ -169,19 +168,23 @@ def _on_the_grid(
 def _on_all_pairs(
     scores: Scores,
     scene: Scene | None,
-    pairwise: Pairwise,
-    smoothness: float | None,
+    plan: RefinePlan,
     settings: DenseSettings,
     choice: SolverChoice,
 ) -> Refinement:
-    if smoothness is None:
-        smoothness = choose_smoothness([scores])
-    q, status = dense_marginals(scores, scene, pairwise, smoothness, settings, choice)
-    fields = {"smoothness": smoothness, "solver": "meanfield", "status": status}
-    return _result(scores, q.argmax(axis=-1), probabilities=q, **fields)
+    q, status = dense_marginals(scores, scene, plan, settings, choice)
+    return _result(
+        scores,
+        q.argmax(axis=-1),
+        smoothness=None if settings.has_weights else plan.smoothness,
+        solver="meanfield",
+        status=status,
+        probabilities=q,
+    )
 
 
-def _itself(crf: Any) -> Any:
+def _itself(crf: GridCRF) -> GridCRF:
+    # Not a lambda, so that results can be pickled. The caller's image may change; this can't.
     return crf
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from segcrf.base.checks import finite_number
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
-from segcrf.energy.pairwise import Pairwise
 from segcrf.solvers.dense import Gaussian, mean_field
 from segcrf.solvers.solution import Status
+from segcrf.tasks.refine_plan import RefinePlan
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.scores import Scores
 from segcrf.tasks.solving import SolverChoice
@@ -37,8 +37,12 @@ class DenseSettings:
     bilateral_weight: float | None
     color_sigma: float | None
 
+    @property
+    def has_weights(self) -> bool:
+        return self.gaussian_weight is not None or self.bilateral_weight is not None
+
     def check(
-        self, dense: bool, has_image: bool, smoothness: float | None, choice: SolverChoice
+        self, dense: bool, has_image: bool, choice: SolverChoice, **automatic: float | None
     ) -> None:
         """Refuse bad values, and every option that can't apply beside the others."""
         if not isinstance(dense, bool | np.bool_):
@@ -51,8 +55,12 @@ class DenseSettings:
                 raise InputError(f"{name} applies only with dense=True")
             if not has_image and not name.startswith("gaussian"):
                 raise InputError(f"{name} needs the image: pass it, or leave {name} out")
-            if smoothness is not None and name.endswith("weight"):
-                raise InputError(f"smoothness sets {name} too: pass one of them")
+        for name, value in automatic.items():
+            if value is not None and self.has_weights:
+                raise InputError(
+                    f"{name} can't apply beside gaussian_weight or bilateral_weight, which take "
+                    "its place"
+                )
         for name in ("solver", "certify", "maxflow"):
             if dense and getattr(choice, name) != getattr(SolverChoice, name):
                 raise InputError(f"{name} can't apply with dense=True, which uses mean field")
@@ -61,20 +69,19 @@ class DenseSettings:
 def dense_marginals(
     scores: Scores,
     scene: Scene | None,
-    pairwise: Pairwise,
-    smoothness: float,
+    plan: RefinePlan,
     settings: DenseSettings,
     choice: SolverChoice,
 ) -> tuple[np.ndarray, Status]:
     """Return each pixel's mean-field probabilities; a masked pixel's are those of its scores."""
     _require_room(scores, scene)
     used = slice(None) if scores.mask is None else scores.mask.ravel()
-    costs = scores.costs.reshape(scores.best.size, -1)
-    gaussians = _gaussians(scores, scene, used, smoothness, settings)
+    costs = (scores.costs if settings.has_weights else plan.unary(scores)).reshape(scores.best.size, -1)
+    gaussians = _gaussians(scores, scene, used, plan.smoothness, settings)
     iterations = _ITERATIONS if choice.max_iter is None else choice.max_iter
-    q, status = mean_field(costs[used], gaussians, pairwise, iterations, choice.time_limit)
+    q, status = mean_field(costs[used], gaussians, plan.pairwise, iterations, choice.time_limit)
     if scores.mask is not None:
-        q, inside = mean_field(costs, [], pairwise, 0)[0], q
+        q, inside = mean_field(costs, [], plan.pairwise, 0)[0], q
         q[used] = inside
     return q.reshape(scores.costs.shape), status
 
