@@ -29,6 +29,7 @@ _HOMES = {
     "tasks.model": ["Model"],
     "tasks.refine": ["refine"],
     "tasks.result": ["Segmentation"],
+    "tasks.train": ["train"],
     "tasks.segment": ["segment"],
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}

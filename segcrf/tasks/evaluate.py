@@ -119,7 +119,8 @@ def labelled_pixels(
     truth: np.ndarray, ignore: ArrayLike | None, mask: np.ndarray | None
 ) -> np.ndarray:
     """Return True where `truth` has no value of `ignore` and `mask`, if any, is True."""
-    counted = ~np.isin(truth, () if ignore is None else integer_array(ignore, "ignore"))
+    values = () if ignore is None or np.size(ignore) == 0 else integer_array(ignore, "ignore")
+    counted = ~np.isin(truth, values)
     return counted if mask is None else counted & mask
 
 

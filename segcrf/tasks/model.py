@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 
 from segcrf.appearance.mixtures import Mixtures
+from segcrf.appearance.softmax import Softmax
 from segcrf.base.errors import InputError
 
 _FILE_KIND = "model"
@@ -36,7 +37,7 @@ class Appearance(Protocol):
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self: ...
 
 
-_KINDS: Sequence[type[Appearance]] = (Mixtures,)
+_KINDS: Sequence[type[Appearance]] = (Mixtures, Softmax)
 
 
 @dataclass(frozen=True, eq=False)

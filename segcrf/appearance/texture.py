@@ -1,0 +1,87 @@
+"""Colour and texture at several scales, described so that turning the image changes nothing.
+
+Model files hold weights for exactly these features: a change needs a new kind of appearance.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from segcrf.energy.neighbours import edge_ends
+
+# Gaussian widths, an octave apart, in units of the smallest pixel side.
+_SCALES = (1.0, 2.0, 4.0, 8.0)
+_PER_SCALE = 5
+_TRUNCATE = 3  # widths at which a Gaussian is cut off
+# The farthest reach is that of the widest Gaussian applied after the second widest.
+HALO = math.ceil(_TRUNCATE * (_SCALES[-1] + _SCALES[-2]))
+
+
+def feature_count(planes: int) -> int:
+    return planes * (1 + _PER_SCALE * len(_SCALES))
+
+
+def features(
+    colours: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
+) -> Iterator[np.ndarray]:
+    """Yield the float32 features of `colours`, of shape ``(planes, *grid)``, a grid at a time.
+
+    Masked pixels influence no other. Nothing is measured along an axis of infinite spacing.
+    """
+    yield from colours
+    finer = list(map(_blur(_SCALES[0] / 2, mask, spacing), colours))
+    for scale in _SCALES:
+        blur = _blur(scale, mask, spacing)
+        for index, plane in enumerate(colours):
+            smooth = blur(plane)
+            yield smooth
+            yield blur(np.abs(plane - finer[index]))  # how much finer detail lies nearby
+            yield from _shape(smooth, mask, [size / scale for size in spacing])
+            finer[index] = smooth
+
+
+def _blur(
+    scale: float, mask: np.ndarray | None, spacing: tuple[float, ...]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a Gaussian filter that averages over the unmasked pixels alone."""
+    from scipy import ndimage  # late, as only a trained model needs it
+
+    def gaussian(plane: np.ndarray) -> np.ndarray:
+        return ndimage.gaussian_filter(plane, np.divide(scale, spacing), truncate=_TRUNCATE)
+
+    if mask is None:
+        return gaussian
+    coverage = np.where(mask, gaussian(mask.astype(np.float32)), 1)
+    return lambda plane: gaussian(plane * mask) / coverage
+
+
+def _shape(smooth: np.ndarray, mask: np.ndarray | None, steps: list[float]) -> Iterator[np.ndarray]:
+    """Yield the slope, the mean curvature, and how much the curvature varies with direction.
+
+    In 2-D, the sum and the difference of the last two are the Hessian's eigenvalues.
+    """
+    axes = [axis for axis, size in enumerate(steps) if size < math.inf]
+
+    def derivative(plane: np.ndarray, axis: int) -> np.ndarray:
+        return _central_difference(plane, axis, mask) / np.float32(steps[axis])
+
+    slopes = {axis: derivative(smooth, axis) for axis in axes}
+    yield np.sqrt(sum(slope * slope for slope in slopes.values()))
+    bends = [derivative(slopes[axis], axis) for axis in axes]
+    mean = np.mean(bends, axis=0)
+    yield mean
+    twists = (derivative(slopes[a], b) ** 2 for a in axes for b in axes if a != b)
+    yield np.sqrt((sum((bend - mean) ** 2 for bend in bends) + sum(twists)) / len(axes))
+
+
+def _central_difference(plane: np.ndarray, axis: int, mask: np.ndarray | None) -> np.ndarray:
+    """Return the mean of the steps before and after each pixel. One that is missing counts as 0."""
+    here, there = edge_ends([int(other == axis) for other in range(plane.ndim)])
+    halves = (plane[there] - plane[here]) / 2
+    if mask is not None:
+        halves *= mask[here] & mask[there]
+    difference = np.zeros_like(plane)
+    difference[here] = halves
+    difference[there] += halves
+    return difference
