@@ -22,8 +22,10 @@ Sample = tuple[Scores, Scene | None]
 _TRUSTED_COST = math.log(100)
 # The strongest edge of the image keeps this share of its weight, so specks on edges go too.
 _WEIGHT_FLOOR = 0.15
-# Smoothing starts to eat thin parts at the first share of the typical margin, and is hard at the
-# second. The balance grows between them, but stays below 1, where all classes would tie on average.
+# In margins. At this smoothness a disc of 9 pixels' radius just pays for its outline on flat ground.
+_HARDEST = 2.0
+# Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
+# The balance grows between them, but stays below 1, where all classes would tie on average.
 _LIGHT_AND_HARD = (0.2, 0.6)
 _FULL_BALANCE = 0.5
 _MOST_BONUS = 2.0  # under half of _TRUSTED_COST, so that a sure pixel stays sure
@@ -94,12 +96,12 @@ def plan_refine(
     """Learn a plan from patches of the scores, each with its patch of the image if there is one."""
     maps = [scores for scores, _ in samples]
     surveyed = np.concatenate([_survey(scores, _PIXELS_SURVEYED // len(maps)) for scores in maps])
-    margin = float(np.minimum(margins(surveyed), _TRUSTED_COST).sum()) / max(1, len(surveyed))
+    margin = _margin_at_stake(surveyed)
     contrast, weights = _learn_contrast(samples)
     if smoothness is None:
         steps = offsets(maps[0].best.ndim, _connectivity(maps[0]))
         least = least_smoothness(maps, weights, steps, _TRUSTED_COST)
-        smoothness = max(least, margin * speckliness(maps))
+        smoothness = max(least, min(_HARDEST * margin * speckliness(maps), _TRUSTED_COST))
     smoothness = finite_number(smoothness, "smoothness")
     if balance is None:
         hardness = smoothness / margin if margin else 0
@@ -123,6 +125,16 @@ def _survey(scores: Scores, count: int) -> np.ndarray:
     """Return the costs of up to `count` unmasked pixels, spread evenly, with a row for each."""
     costs = _used(scores.costs, scores).reshape(-1, len(scores.class_ids))
     return costs[np.linspace(0, len(costs) - 1, min(count, len(costs))).astype(np.intp)]
+
+
+def _margin_at_stake(surveyed: np.ndarray) -> float:
+    """Return by how much a pixel prefers its class, on average, outside the commonest class.
+
+    Those pixels are what smoothing can erase; a sure background says nothing of their strength.
+    """
+    best = surveyed.argmin(axis=1)
+    others = surveyed[best != np.bincount(best, minlength=1).argmax()]
+    return float(np.minimum(margins(others), _TRUSTED_COST).mean()) if len(others) else 0.0
 
 
 def _rarities(maps: Sequence[Scores], surveyed: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcrf.base.checks import integer_array
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.tasks.score_layout import full_scale
@@ -18,6 +18,9 @@ MOST_COST = math.log(1e5)
 # Every class but the best costs at least this, so that no solver's rounding changes which is best.
 _LEAST_COST = 1e-3
 _ROUNDING = 1e-3  # how far past 0 and 1 arithmetic in float16 may leave a probability
+# Among so many random ids, a tenth of all changes are a rise of 1; in a faint map a quarter or more.
+_SHADES = 10
+_RISING_SHARE = 0.2
 _BLOCK = 1 << 16  # scores that are converted at once, in the cache
 
 
@@ -127,15 +130,25 @@ def _label_ids(samples: Sequence[np.ndarray], pairwise: Pairwise) -> tuple[int, 
 
 
 def _refuse_class_ids(samples: Sequence[np.ndarray]) -> None:
-    """A map of ids has nothing between half and full scale, though it may mark voids with 255."""
+    """As probabilities, ids would all be too low to win, but for a void marked with 255."""
     dtype, scale = samples[0].dtype, full_scale(samples[0].dtype)
     highest = max(int(sample.max(where=sample != scale, initial=0)) for sample in samples)
-    if scale == 1 or 0 < highest < scale / 2 / samples[0].shape[-1]:
-        unit = f"on a scale of 0 to {scale}"
-        raise InputError(
-            f'probabilities holds {dtype} integers that look like class ids: pass kind="labels" '
-            f'if they are, or else kind="probabilities" ({unit}) or kind="logits"'
-        )
+    if scale > 1 and not 0 < highest < scale / 2 / samples[0].shape[-1]:
+        return
+    choices = (
+        f'pass kind="labels" for class ids, kind="probabilities" for a scale of 0 to {scale}, or '
+        'kind="logits"'
+    )
+    if scale == 1 or highest < _SHADES or not _is_shaded(samples):
+        raise InputError(f"probabilities holds {dtype} integers that look like class ids: {choices}")
+    warn(f"probabilities is read as a faint map, whose peak is {highest} of {scale}: {choices}")
+
+
+def _is_shaded(samples: Sequence[np.ndarray]) -> bool:
+    """Whether values mostly rise and fall a level at a time, as where a network finds nothing."""
+    changes = np.concatenate([np.diff(s.astype(np.int32), axis=0).ravel() for s in samples])
+    rises, falls = np.count_nonzero(changes == 1), np.count_nonzero(changes == -1)
+    return bool(_RISING_SHARE * np.count_nonzero(changes) < min(rises, falls))
 
 
 def _require_probabilities(values: np.ndarray) -> None:

@@ -1,8 +1,9 @@
 """How hard to smooth a classifier's output, judged by its specks.
 
 A lone pixel has no neighbour of its class, diagonals included; a pair is two pixels that have only
-each other. Lines, text and smooth outlines have neither. Lone pixels need just enough smoothing to
-remove them. Pairs show that the errors come in clumps, and so that there are larger ones too.
+each other. Lone pixels need just enough smoothing to remove them. Pairs show that the errors come
+in clumps, and so that there are larger ones too. Straight runs one pixel wide show the opposite:
+noise seldom makes them, so the map has fine detail, and its specks may be the dots of a text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from segcrf.tasks.scores import Scores
 
 Steps = Sequence[tuple[int, ...]]
 
-# With a pair for every three lone pixels, an edge weighs as much as a typical pixel's margin.
+# A map is full of clumps when it has a pair for every three lone pixels: about 8% of random flips.
 _FULL_CLUMPING = 1 / 3
 # Ragged outlines in a clean map shed a few specks. So many, plus so many a pixel, say little.
 _STRAY_SPECKS = 8
@@ -39,9 +40,9 @@ def speckliness(samples: Sequence[Scores]) -> float:
     for plane in combinations(range(ndim), min(ndim, 2)):
         across = [axis for axis in range(ndim) if axis not in plane]
         steps = [step for step in offsets(ndim, ndim) if not any(step[axis] for axis in across)]
-        lone, pairs = np.sum([_count_specks(scores, steps) for scores in samples], axis=0)
-        clumping = min(clumping, min(lone, pairs) / (lone + strays))
-    return float(clumping / _FULL_CLUMPING)
+        lone, pairs, runs = np.sum([_census(scores, steps) for scores in samples], axis=0)
+        clumping = min(clumping, min(lone, pairs) / (lone + runs + strays))
+    return float(clumping / _FULL_CLUMPING) ** 2  # slow to start, as a few pairs say little
 
 
 def least_smoothness(
@@ -66,16 +67,17 @@ def margins(costs: np.ndarray) -> np.ndarray:
     return np.sort(costs, axis=1)[:, min(1, costs.shape[1] - 1)]
 
 
-def _count_specks(scores: Scores, steps: Steps) -> tuple[int, int]:
-    """Count lone pixels and pairs."""
-    companions = _companions(scores, steps)
-    counted = _surrounded(scores, steps)
-    has_one = counted & (companions == 1)
-    pairs = sum(
-        np.count_nonzero(agree & has_one[here] & has_one[there])
-        for here, there, agree in _agreements(scores, steps)
-    )
-    return int(np.count_nonzero(counted & (companions == 0))), int(pairs)
+def _census(scores: Scores, steps: Steps) -> tuple[int, int, int]:
+    """Count lone pixels, pairs, and edges in the middle of a straight, thin run of four."""
+    companions, counted = _companions(scores, steps), _surrounded(scores, steps)
+    has_one, has_two = counted & (companions == 1), companions == 2
+    has_two &= companions.max() > 2  # in a single row, no run is thinner than another
+    pairs = runs = 0
+    for step, (here, there, agree) in zip(steps, _agreements(scores, steps), strict=True):
+        pairs += int(np.count_nonzero(agree & has_one[here] & has_one[there]))
+        in_line = has_two & (_companions(scores, [step]) == 2)
+        runs += int(np.count_nonzero(agree & in_line[here] & in_line[there]))
+    return int(np.count_nonzero(counted & (companions == 0))), pairs, runs
 
 
 def _surrounded(scores: Scores, steps: Steps) -> np.ndarray:
