@@ -5,8 +5,8 @@ energies, one for each threshold, and with convex unaries their least minimum cu
 cut therefore tells every pixel which half of the levels it is in. The halves no longer interact,
 and the next cut halves them both: each cut fixes one bit of the answer.
 
-Each cut starts from the flow of the one before. Memory is that of one cut, whatever the number of
-levels. Of several optima it returns the lowest.
+The first cut starts from an approximate flow, and each later one from the flow before it. Memory is
+that of one cut, whatever the number of levels. Of several optima it returns the lowest.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ from segcrf.base.threads import over_spans
 from segcrf.energy.levels import HEAVIEST, SUBLEVELS, LevelEnergy
 from segcrf.energy.neighbours import flat_steps, offsets
 from segcrf.solvers.flow_graph import FREE, SOURCE, Backend, FlowGraph, neighbour
+from segcrf.solvers.level_flow import approximate_flow
 from segcrf.solvers.run import Run
 
 # A gain above the weight of all 26 edges decides its pixel alone, and may as well be this.
@@ -45,7 +46,7 @@ def _bisect(energy: LevelEnergy, run: Run, backend: Backend) -> tuple[np.ndarray
     bits = (energy.n_levels - 1).bit_length()
     for bit in reversed(range(bits)):
         if bit == bits - 1:
-            over_spans(_pose, size, graph, *terms, 1 << bit)
+            over_spans(_pose, size, graph, *terms, approximate_flow(energy, steps), 1 << bit)
         else:
             over_spans(_halve, size, graph, *terms, levels, 1 << bit)
         if run.out_of_time() or not cut(run.out_of_time):
@@ -60,15 +61,19 @@ def _pose(
     centres: np.ndarray,
     stiffness: np.ndarray,
     weights: np.ndarray,
+    flow: np.ndarray,
     threshold: int,
     start: int,
     stop: int,
 ) -> None:
-    """The source's side is the pixels at or above `threshold`."""
+    """The source's side is the pixels at or above `threshold`. `flow` is already sent."""
     for p in range(np.uint64(start), np.uint64(stop)):
-        graph.terminal[p], graph.side[p] = _gain(centres[p], stiffness[p], threshold), FREE
+        gain = _gain(centres[p], stiffness[p], threshold)
         for arc in range(len(graph.steps)):
-            graph.residual[p, arc] = _weight(graph, weights, p, arc)
+            sent = _on_edge(graph, flow, p, arc) * (-1 if arc & 1 else 1)
+            graph.residual[p, arc] = _on_edge(graph, weights, p, arc) - sent
+            gain -= sent
+        graph.terminal[p], graph.side[p] = gain, FREE
 
 
 @kernel
@@ -96,7 +101,7 @@ def _halve(
                 if level & last_bit:
                     change -= graph.residual[p, arc]
                 else:
-                    change += 2 * _weight(graph, weights, p, arc) - graph.residual[p, arc]
+                    change += 2 * _on_edge(graph, weights, p, arc) - graph.residual[p, arc]
                 graph.residual[p, arc] = 0
         graph.terminal[p] += change
         graph.side[p] = FREE
@@ -110,6 +115,7 @@ def _gain(centre: int, stiffness: int, threshold: int) -> int:
 
 
 @step
-def _weight(graph: FlowGraph, weights: np.ndarray, p: int, arc: int) -> int:
+def _on_edge(graph: FlowGraph, values: np.ndarray, p: int, arc: int) -> int:
+    """Look up an arc's edge in an array laid out as weights are."""
     first_end = neighbour(graph, p, arc) if arc & 1 else np.uint32(p)
-    return weights[arc >> 1, first_end] if first_end < weights.shape[1] else 0
+    return values[arc >> 1, first_end] if first_end < values.shape[1] else 0

@@ -20,7 +20,8 @@ _CONTEXT_SIZE = 24  # a 5×5 square
 # Contexts from coarse to fine: the exact pattern of so many nearest pixels, and the number of
 # votes from the others, in bins of so many.
 _DETAIL = ((0, 1), (4, 2), (8, 3), (12, 4))
-_PSEUDO_COUNT = 8  # a context seen this often counts as much as the coarser one that holds it
+_PSEUDO_COUNTS = (2, 8, 32, 128, 1024, 16384)
+_TRUSTED_FLIPS = 8  # a label's own rate counts as much as the mean once so many flips are due
 _LEAST_PRIOR = 1e-4
 _LEAST_RATE = 1e-9  # keeps the costs of a clean image finite
 _QUIET_SHARE = 0.2  # of the pixels; noise is counted where the neighbours agree most
@@ -34,8 +35,9 @@ class LabelContexts:
     ----------
     rates : ndarray, shape (K,)
         The chance that noise turns a pixel of another label into label k.
-    log_priors : ndarray, shape (K, contexts)
-        The log of the chance that a pixel truly has label k, given which neighbours show k.
+    log_priors : ndarray, shape (K, 2, contexts)
+        The log of the chance that a pixel truly has label k, given which neighbours show k: for
+        a pixel that shows another label, and for one that shows k.
     """
 
     rates: np.ndarray
@@ -50,7 +52,7 @@ class LabelContexts:
             likelihood = np.ones(UNKNOWN + 1)
             likelihood[: len(rates)] = rates
             likelihood[label] += 1 - rates.sum()
-            prior = log_prior[_codes(around == label)]
+            prior = log_prior[(labels == label).astype(np.uint8), _codes(around == label)]
             costs[..., label] = -np.log(likelihood)[labels] - strength * prior
         costs[labels == UNKNOWN] = 0
         return costs
@@ -81,7 +83,7 @@ def flip_rates(samples: Sequence[np.ndarray], spacing: Sequence[float], count: i
     chances = len(seen) - np.bincount(expected, minlength=count)
     # Text has no flat ink to count holes in: a label with few chances takes the mean rate.
     mean = flips.sum() / max(chances.sum(), 1)
-    trust = _PSEUDO_COUNT / max(mean, _LEAST_RATE)
+    trust = _TRUSTED_FLIPS / max(mean, _LEAST_RATE)
     return (flips + trust * mean) / (chances + trust)
 
 
@@ -130,15 +132,30 @@ def _codes(votes: np.ndarray) -> np.ndarray:
 
 
 def _frequencies(codes: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    """Return the share of `hits` in every context; rare ones lean on the coarser contexts."""
+    """Return the share of `hits` in every context, with one miss left out and with one hit.
+
+    A pixel is judged without its own count, or noise in a rare context would vouch for itself. A
+    context leans on the coarser one that holds it, as hard as predicts the left-out pixels best.
+    """
     near = _DETAIL[-1][0]
     far_votes, pattern = np.divmod(np.arange((_CONTEXT_SIZE - near + 1) << near), 1 << near)
-    total = np.bincount(codes, minlength=len(pattern))
-    hit = np.bincount(codes[hits], minlength=len(pattern))
-    share = (np.bitwise_count(pattern) + far_votes) / _CONTEXT_SIZE
+    counts = np.array([np.bincount(codes[part], minlength=len(pattern)) for part in (~hits, hits)])
+    met = np.flatnonzero(counts.any(axis=0))
+    share = np.tile((np.bitwise_count(pattern) + far_votes + 0.5) / (_CONTEXT_SIZE + 1), (2, 1))
     for bits, width in _DETAIL:
         votes = np.bitwise_count(pattern >> bits) + far_votes
         group = ((votes + width - 1) // width << bits) + pattern % (1 << bits)
-        hits_there, total_there = (np.bincount(group, counts)[group] for counts in (hit, total))
-        share = (hits_there + _PSEUDO_COUNT * share) / (total_there + _PSEUDO_COUNT)
+        pooled = np.array([np.bincount(group, row)[group] for row in counts])
+        trials = [_blended(pooled[:, met], share[:, met], pseudo) for pseudo in _PSEUDO_COUNTS]
+        fits = [(counts[:, met] * np.log([1 - trial[0], trial[1]])).sum() for trial in trials]
+        share = _blended(pooled, share, _PSEUDO_COUNTS[np.argmax(fits)])
     return share
+
+
+def _blended(counts: np.ndarray, coarser: np.ndarray, pseudo_count: int) -> np.ndarray:
+    """Return the share of hits in (misses, hits), less one of either, drawn towards `coarser`."""
+    misses, hits = counts
+    fewer_misses, fewer_hits = np.maximum(counts - 1, 0)
+    totals = np.array([fewer_misses + hits, misses + fewer_hits]) + pseudo_count
+    share = (np.array([hits, fewer_hits]) + pseudo_count * coarser) / totals
+    return np.clip(share, _LEAST_RATE, 1 - _LEAST_RATE)

@@ -29,6 +29,7 @@ from segcrf.tasks.sensor import learn_sensor
 from segcrf.tasks.solving import SolverChoice
 
 NOISES = ("gaussian", "salt-and-pepper", "flips")
+_MOST_SMOOTHNESS = 1e6  # far past flat, and short of overflow
 _BYTES_PER_PIXEL, _BYTES_PER_VALUE = 150, 50  # measured at the peak, with grey levels
 
 
@@ -43,7 +44,7 @@ class Denoised(TaskResult):
     noise : str
         ``"gaussian"``, ``"salt-and-pepper"`` or ``"flips"``, as given or as found.
     sigma : float or None
-        The standard deviation of the Gaussian noise, in the image's units; None for flips.
+        The standard deviation of the Gaussian noise, in the image's units; None for labels.
     amount : float or None
         The share of the pixels that noise replaced; None for Gaussian noise.
     before : ndarray
@@ -137,7 +138,7 @@ def denoise(
     scene = checked_scene(image, channel_axis, mask, spacing)
     plan = plan_denoise([scene], noise=noise, sigma=sigma, amount=amount, smoothness=smoothness)
     if isinstance(plan, LabelPlan):
-        pixels, fields = _restore_labels(plan, scene, choice)
+        pixels, fields = _restore_labels(plan, scene, choice, noise)
     else:
         pixels, fields = _restore_grey(plan, scene, choice, noise)
 
@@ -169,6 +170,8 @@ def plan_denoise(
     """
     _check_noise(noise, sigma, amount)
     strength = 1.0 if smoothness is None else finite_number(smoothness, "smoothness")
+    if strength > _MOST_SMOOTHNESS:
+        raise InputError(f"smoothness is 1 by default and at most 1e6; got {smoothness!r}")
     values = _label_values(samples, noise, sigma)
     if values is not None:
         return plan_labels(samples, values, amount, strength)
@@ -213,13 +216,13 @@ def _label_values(
 
 
 def _restore_labels(
-    plan: LabelPlan, scene: Scene, choice: SolverChoice
+    plan: LabelPlan, scene: Scene, choice: SolverChoice, noise: str | None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     crf = plan.energy(scene)
     solution = choice.solve(crf)
     seen = labels_of(scene, plan.values)
     return plan.values[solution.labels], {
-        "noise": "flips",
+        "noise": noise or "flips",
         "amount": plan.amount,
         "class_ids": tuple(row[0] if len(row) == 1 else tuple(row) for row in plan.values.tolist()),
         "before_energy": crf.energy(np.where(seen == UNKNOWN, 0, seen)),

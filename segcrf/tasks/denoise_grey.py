@@ -13,7 +13,8 @@ from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
 from segcrf.solvers.solve import _BACKENDS
 from segcrf.tasks.contexts import REACH
-from segcrf.tasks.grey_field import HALO, filled, grey_field, pilot
+from segcrf.tasks.filters import FILL_REACH, filled
+from segcrf.tasks.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
 from segcrf.tasks.noise import clipping_bias, gaussian_sigma, typical_step
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.sensor import Sensor
@@ -21,18 +22,18 @@ from segcrf.tasks.solving import SolverChoice
 
 _LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
 _FINEST_STEP = 2.0**-20  # of the range of values
+_LOUDEST = 100.0  # ranges of values; this much noise already makes the answer flat
 _MOST_TABULATED_LEVELS = 256
 # Beside impulses, Gaussian noise below this share of the range is the picture's own grain.
-_GRAIN = 0.02
-_FILL_ERROR = 1.0  # typical steps between neighbours: how far off a filled-in pixel may be
-_PINNED = 1 / 16  # of that error: a sigma so small that it holds the known pixels in place
+_GRAIN = 0.04
+_PINNED = 1 / 16  # of a fill's error: a sigma so small that it holds the known pixels in place
 
 
 class Plane(NamedTuple):
     """The scales of one decorrelated channel, as shares of the range of values."""
 
     sigma: float
-    fill_error: float
+    fill_error: float  # how far off a filled-in pixel may be
     step: float
 
 
@@ -61,7 +62,7 @@ class GreyPlan:
     planes: tuple[Plane, ...]
     sigma: float
     smoothness: float
-    halo: int = HALO + REACH
+    halo: int = REACH + FILL_REACH + PILOT_REACH + FIELD_REACH  # impulses, fill, clipping, field
 
     @property
     def amount(self) -> float:
@@ -81,7 +82,7 @@ class GreyPlan:
         restored, solutions, before_energy = np.empty_like(values), [], 0.0
         for index, (plane, mix) in enumerate(zip(self.planes, self.basis.T, strict=True)):
             noisy = values @ mix
-            sigma = max(plane.sigma, _PINNED * plane.fill_error)
+            sigma = plane.sigma or _PINNED * plane.fill_error
             guessed = missing[..., mix != 0].any(axis=-1)
             noise = np.where(guessed, math.hypot(sigma, plane.fill_error), sigma)
             field = grey_field(noisy, noise, unknown, scene.spacing, self.smoothness)
@@ -92,7 +93,7 @@ class GreyPlan:
             solutions.append(_solved(energy, choice))
             restored[..., index] = (solutions[-1].labels + float(lowest)) * step
             before_energy += energy.energy(np.rint(noisy / step).astype(np.int64) - lowest)
-        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels.dtype)
+        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels)
         if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
             np.copyto(pixels, scene.pixels, where=~missing)
         return Restoration(pixels, solutions, before_energy)
@@ -102,10 +103,10 @@ class GreyPlan:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fill in the NaN and undo the bias of clipping. Also return what no fill reached."""
         values, unknown = np.empty_like(seen), np.zeros(seen.shape[:-1], bool)
-        for index in range(seen.shape[-1]):
+        sigma = math.sqrt(np.mean([plane.sigma**2 for plane in self.planes]))
+        for index, limits in enumerate(self.sensor.limits.T):
             channel, unreached = filled(seen[..., index], spacing)
-            if self.sigma and self.smoothness:
-                sigma, limits = self.sigma / self.sensor.span, self.sensor.limits[:, index]
+            if sigma:
                 bias = clipping_bias(pilot(channel, spacing), sigma, limits)
                 channel = channel + min(self.smoothness, 1) * bias
             values[..., index] = channel
@@ -125,19 +126,20 @@ def plan_grey(
     rotated = [values @ basis for values in seen] if mixed else seen
     planes = [[values[..., index] for values in rotated] for index in range(channels)]
     if sigma is None:
-        room = [sensor.headroom(values, samples[0].spacing) for values in seen]
-        sigmas = np.array([gaussian_sigma(plane, room) for plane in planes])
+        spacing = samples[0].spacing
+        room = [sensor.headroom(values, spacing) for values in seen]
+        sigmas = np.array([gaussian_sigma(plane, room, spacing) for plane in planes])
         sigmas *= sigmas > (_GRAIN if sensor.amount else _FINEST_STEP)
         # Three digits are all that an estimate has, and the same on every machine.
         sigma = float(f"{math.sqrt(np.mean(sigmas**2)) * sensor.span:.3g}")
     else:
-        sigmas = np.full(channels, sigma / sensor.span)
+        sigmas = np.full(channels, sigma and np.clip(sigma / sensor.span, _FINEST_STEP, _LOUDEST))
     finest = _FINEST_STEP
     if samples[0].pixels.dtype.kind != "f":  # mixed channels are rounded twice
         finest = max(finest, (0.5 if mixed else 1) / sensor.span)
     scales = []
     for plane, noise in zip(planes, sigmas.tolist(), strict=True):
-        fill_error = max(_FILL_ERROR * typical_step(plane), finest)
+        fill_error = max(typical_step(plane), finest)
         step = max((noise or fill_error) / _LEVELS_PER_SIGMA, finest)
         scales.append(Plane(noise, fill_error, step))
     return GreyPlan(sensor, basis, tuple(scales), sigma, smoothness)

@@ -13,22 +13,18 @@ import numpy as np
 
 from segcrf.energy.levels import HEAVIEST, SUBLEVELS, LevelEnergy
 from segcrf.energy.neighbours import edge_ends, edge_length, offsets
+from segcrf.tasks.filters import blur, blur_reach
 
 _PILOT_WIDTH = 0.8  # pixels: of the blur that makes the pilot
 _SURVEY_WIDTH = 2.4  # pixels: of the blur that averages detail and slopes around a pixel
 _PULL = 0.6  # how far towards the pilot a centre moves where there is nothing but noise
-_PIXEL_WEIGHT = 3.3  # nats per sigma: of all the edges of a pixel in a flat area
+_PIXEL_WEIGHT = 3.3  # nats per sigma: of all the edges of a pixel in a flat area of a plane
 _HALVING_STEP = 0.4  # sigmas: where the pilot changes this much along edges, they weigh half
-_FILL_WIDTHS = (0.6, 1.2, 2.4, 4.8)  # pixels
-_WIDER_FILL_TRUST = 0.02  # each wider blur matters only where the one before found few pixels
-_BLUR_REACH = 3  # widths
+_APART = 1e3  # a spacing at which an axis counts for nothing, as one of length 1 must
 _STIFFEST = 1024  # the whole number that stands for the stiffness of a known pixel
 
-# A fill feeds a pilot for the clipping, that another pilot, and its steps are surveyed.
-HALO = 1 + sum(
-    math.ceil(_BLUR_REACH * width)
-    for width in (_FILL_WIDTHS[-1], _PILOT_WIDTH, _PILOT_WIDTH, _SURVEY_WIDTH)
-)
+PILOT_REACH = blur_reach(_PILOT_WIDTH)
+FIELD_REACH = PILOT_REACH + blur_reach(_SURVEY_WIDTH) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +51,7 @@ class GreyField:
         unit /= stiffest
         weights = np.minimum(self.weights * np.float32(step / unit), HEAVIEST).astype(np.int32)
         stiffness = np.rint(self.stiffness * (sigma**2 * stiffest)).astype(np.int32)
+        np.maximum(stiffness, self.stiffness > 0, out=stiffness)
         connectivity = connectivity_for(centres.ndim)
         return LevelEnergy(centres, stiffness, weights, connectivity, n_levels, unit), lowest
 
@@ -66,12 +63,13 @@ def grey_field(
     spacing: Sequence[float],
     smoothness: float,
 ) -> GreyField:
-    """Build the field of one channel. `noise` is each pixel's sigma; the `unknown` have no unary."""
+    """Build one channel's field. `noise` is each pixel's sigma; `unknown` ones have no unary."""
+    spacing = [_APART if n == 1 else size for n, size in zip(values.shape, spacing, strict=True)]
     smooth = pilot(values, spacing)
     detail = values - smooth
     # As in a Wiener filter, the share of the local detail that noise can explain.
     power = blur(np.square(detail / noise, dtype=np.float32), _SURVEY_WIDTH, spacing)
-    expected = _PULL * min(smoothness, 1) * _noise_in_detail(values.shape, spacing)
+    expected = _PULL * min(smoothness, 1) * _noise_in_detail(spacing)
     centres = values - detail * np.minimum(expected / np.maximum(power, 1e-9), 1)
     weights = smoothness * _edge_weights(smooth, noise, spacing)
     return GreyField(centres, ~unknown / noise**2, weights)
@@ -86,30 +84,9 @@ def pilot(values: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     return blur(values, _PILOT_WIDTH, spacing)
 
 
-def blur(values: np.ndarray, width: float, spacing: Sequence[float]) -> np.ndarray:
-    """Apply a Gaussian whose `width` is in units of the smallest pixel size."""
-    from scipy.ndimage import gaussian_filter
-
-    return gaussian_filter(values, [width / size for size in spacing], truncate=_BLUR_REACH)
-
-
-def filled(values: np.ndarray, spacing: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each NaN by a mean of the nearest numbers. Also return where none is near."""
-    missing = np.isnan(values)
-    if not missing.any():
-        return values, missing
-    total, weight = np.zeros((2, *values.shape))
-    known, shown = 1.0 - missing, np.where(missing, 0, values)
-    for rank, width in enumerate(_FILL_WIDTHS):
-        total += _WIDER_FILL_TRUST**rank * blur(shown, width, spacing)
-        weight += _WIDER_FILL_TRUST**rank * blur(known, width, spacing)
-    return np.divide(total, weight, out=shown, where=missing & (weight > 0)), weight == 0
-
-
-def _noise_in_detail(shape: tuple[int, ...], spacing: Sequence[float]) -> float:
+def _noise_in_detail(spacing: Sequence[float]) -> float:
     """Return the variance that noise of variance 1 has after its pilot is taken away."""
-    reach = math.ceil(_BLUR_REACH * _PILOT_WIDTH)
-    impulse = np.pad(np.ones([1] * len(shape)), [(reach * (size > 1),) * 2 for size in shape])
+    impulse = np.pad(np.ones([1] * len(spacing)), PILOT_REACH)
     return float(np.square(impulse - pilot(impulse, spacing)).sum())
 
 
@@ -117,11 +94,14 @@ def _edge_weights(smooth: np.ndarray, noise: np.ndarray, spacing: Sequence[float
     """Weigh an edge less, the more the pilot changes along the parallel edges around it."""
     steps = offsets(smooth.ndim, connectivity_for(smooth.ndim))
     nearness = np.array([edge_length(offset, spacing) ** -2 for offset in steps])
+    # With more axes an area averages over more pixels, and needs less weight to come out flat.
+    axes = sum(size**-2 for size in spacing)
+    flat_weights = _PIXEL_WEIGHT / axes * nearness / nearness.sum()
     weights = np.zeros((len(steps), *smooth.shape), np.float32)
-    for plane, offset, share in zip(weights, steps, nearness / nearness.sum(), strict=True):
+    for plane, offset, weight in zip(weights, steps, flat_weights.tolist(), strict=True):
         here, there = edge_ends(offset)
         sigma = np.maximum(noise[here], noise[there], dtype=np.float32)
         squares = np.square(smooth[here] - smooth[there], dtype=np.float32)
         steepness = blur(squares, _SURVEY_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
-        plane[here] = float(share * _PIXEL_WEIGHT / 2) / (sigma * (1 + steepness))
+        plane[here] = weight / (sigma * (1 + steepness))
     return weights

@@ -10,67 +10,68 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.tasks.filters import filled
 
-_LARGEST_PATCH = 64  # pixels
+_WIDEST_PATCH = 8  # pixels; in a volume, a patch has as many as this square
 _MOST_PATCHES = 10_000
 _LEAST_PATCHES = 32
+_KNOWN_ENOUGH = 0.9  # of the known pixels of a typical patch
+# A drawing is exactly level right up to its strokes. Noise leaves no 2×2 block level, or one in ten
+# where it is clipped.
+_DRAWN = 0.2
 _FLAT_SHARE = 0.1  # of the patches; most pictures have this much without texture
 _CLIP_FREE = 2.2  # sigmas from a limit, where clipping takes 1% of the noise
 _LEAST_CLIP_FREE = 0.2  # of the patches are kept however strong the noise
+_LEFT_BY_CLIPPING = 0.5  # of sigma, in the flattest patches of a picture that sits on a limit
 _LEAST_IMPULSES = 4  # every image has a lowest and a highest pixel
 _LEAST_AMOUNT, _MOST_AMOUNT = 2e-4, 0.98
 _TAIL = 1 / 6  # of the range of values
 
 
-def gaussian_sigma(samples: Sequence[np.ndarray], headroom: Sequence[np.ndarray]) -> float:
+def gaussian_sigma(
+    samples: Sequence[np.ndarray], headroom: Sequence[np.ndarray], spacing: Sequence[float]
+) -> float:
     """Return the standard deviation of the white noise in the samples.
 
     It is read from the high frequencies of the patches that have least in their low frequencies
-    (Ponomarenko, Lukin and others 2007). Noise is independent between the two, so the choice leaves
-    out texture without favouring weak noise. `headroom` is how far the picture is, at each pixel,
-    from the values at which it is clipped: patches close to them have lost some of their noise.
+    (after Ponomarenko and others). Noise is independent between the two, so the choice leaves out
+    texture without favouring weak noise. `headroom` is how far the picture is, at each pixel, from
+    the values at which it is clipped: patches close to them have lost some of their noise.
     """
-    for window in _windows(samples[0].shape):
-        patches = _patches(samples, window)
-        whole = ~np.isnan(patches).any(axis=1)
-        if np.count_nonzero(whole) >= _LEAST_PATCHES:
-            break
-    else:
+    window = _window(max((values.shape for values in samples), key=math.prod))
+    if window is None:
         return 0.0
-    used = np.ptp(patches, axis=1) > 0  # neither NaN nor padding
-    if np.count_nonzero(used) < _LEAST_PATCHES:
+    patches = _patches([filled(values, spacing)[0] for values in samples], window)
+    known = _patches([~np.isnan(values) for values in samples], window).mean(axis=1)
+    used = (known > 0) & (np.ptp(patches, axis=1) > 0)  # a constant patch is padding
+    if not used.any() or np.median(_level_share(patches[used], window)) > _DRAWN:
         return 0.0
-    low, high = _band_powers(patches[used], window)
+    used &= known >= _KNOWN_ENOUGH * np.median(known[used])
+    low, high = _band_powers(patches[used], window) / known[used]  # a filled pixel adds no noise
     room = _patches(headroom, window)[used].mean(axis=1)
     enough = min(_CLIP_FREE * math.sqrt(np.median(high)), np.quantile(room, 1 - _LEAST_CLIP_FREE))
-    low, high = low[room >= enough], high[room >= enough]
-    flattest = np.argsort(low, kind="stable")[: max(_LEAST_PATCHES, int(_FLAT_SHARE * len(low)))]
-    return math.sqrt(high[flattest].mean())
+    clear = room >= enough
+    # On a page, all that is clear of clipping is ink. The clipped paper then sets a ceiling.
+    return min(_flat_noise(low[clear], high[clear]), _flat_noise(low, high) / _LEFT_BY_CLIPPING)
 
 
 def impulse_amount(samples: Sequence[np.ndarray]) -> float:
     """Return the share of the pixels that noise set to 0 or 1, the extremes of the samples.
 
-    It is counted where the neighbours are far from that extreme, and none is at it. Clipped
-    Gaussian noise gets there too, but leaves as many pixels just short of it; impulses leave none.
+    It is counted where all neighbours are in the other half of the range. Clipped Gaussian noise
+    gets there too, but leaves as many pixels just short of the extreme; impulses leave none.
     """
+    from scipy.ndimage import binary_dilation, generate_binary_structure
+
     chances = hits = near_misses = 0
     for values in samples:
-        total, count = np.zeros_like(values), np.zeros_like(values)
-        beside = np.zeros((2, *values.shape), bool)
-        ordinary = (values > 0) & (values < 1)
-        plain = np.where(ordinary, values, 0)
-        for offset in offsets(values.ndim, min(values.ndim, 2)):
-            for here, there in (edge_ends(offset), edge_ends(offset)[::-1]):
-                total[here] += plain[there]
-                count[here] += ordinary[there]
-                for extreme in (0, 1):
-                    beside[extreme][here] |= values[there] == extreme
-        for extreme, far in enumerate((2 * total > count, 2 * total < count)):
-            distance = np.abs(values[far & ~beside[extreme]] - extreme)
-            chances += np.count_nonzero(~np.isnan(distance))
-            hits += np.count_nonzero(distance == 0)
-            near_misses += np.count_nonzero((distance > 0) & (distance < _TAIL))
+        ring = generate_binary_structure(values.ndim, 2)
+        ring[(1,) * values.ndim] = False
+        for distance in (values, 1 - values):
+            alone = distance[~binary_dilation(distance < 0.5, ring)]
+            chances += np.count_nonzero(~np.isnan(alone))
+            hits += np.count_nonzero(alone == 0)
+            near_misses += np.count_nonzero((alone > 0) & (alone < _TAIL))
     if hits < max(_LEAST_IMPULSES, 2 * near_misses, _LEAST_AMOUNT * chances):
         return 0.0
     return float(min(2 * hits / chances, _MOST_AMOUNT))
@@ -98,10 +99,14 @@ def clipping_bias(means: np.ndarray, sigma: float, limits: np.ndarray) -> np.nda
     return sigma * (np.interp(above, shown, z - shown) - np.interp(below, shown, z - shown))
 
 
-def _windows(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-    """List the shapes of patches to try, the largest first."""
-    cubes = {tuple(min(side, size) for size in shape) for side in range(2, 9)}
-    return sorted((cube for cube in cubes if 2 < math.prod(cube) <= _LARGEST_PATCH), reverse=True)
+def _window(shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """Return the largest shape of patch of which a grid holds enough, if there is one."""
+    for side in range(_WIDEST_PATCH, 1, -1):
+        window = tuple(min(side, size) for size in shape)
+        count = math.prod(size - width + 1 for size, width in zip(shape, window, strict=True))
+        if 2 < math.prod(window) <= _WIDEST_PATCH**2 and count >= _LEAST_PATCHES:
+            return window
+    return None
 
 
 def _patches(samples: Sequence[np.ndarray], window: tuple[int, ...]) -> np.ndarray:
@@ -117,7 +122,16 @@ def _patches(samples: Sequence[np.ndarray], window: tuple[int, ...]) -> np.ndarr
     return np.concatenate(rows)
 
 
-def _band_powers(patches: np.ndarray, window: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _level_share(patches: np.ndarray, window: tuple[int, ...]) -> np.ndarray:
+    """Return the share of each patch's blocks, 2 pixels a side, that hold one value."""
+    blocks = patches.reshape(-1, *window)
+    for axis in np.flatnonzero(np.array(window) > 1) + 1:
+        first, second = np.delete(blocks, 0, axis), np.delete(blocks, -1, axis)
+        blocks = np.where(first == second, first, np.nan)
+    return np.isfinite(blocks).reshape(len(patches), -1).mean(axis=1)
+
+
+def _band_powers(patches: np.ndarray, window: tuple[int, ...]) -> np.ndarray:
     """Return each patch's mean power in its lower frequencies but the constant, and its higher."""
     from scipy.fft import dctn
 
@@ -125,4 +139,9 @@ def _band_powers(patches: np.ndarray, window: tuple[int, ...]) -> tuple[np.ndarr
     powers = dctn(patches.reshape(-1, *window), axes=axes, norm="ortho").reshape(patches.shape) ** 2
     order = np.argsort(np.indices(window).sum(axis=0).ravel(), kind="stable")
     low, high = np.array_split(order[1:], 2)
-    return powers[:, low].mean(axis=1), powers[:, high].mean(axis=1)
+    return np.array([powers[:, low].mean(axis=1), powers[:, high].mean(axis=1)])
+
+
+def _flat_noise(low: np.ndarray, high: np.ndarray) -> float:
+    flattest = np.argsort(low, kind="stable")[: max(_LEAST_PATCHES, int(_FLAT_SHARE * len(low)))]
+    return math.sqrt(high[flattest].mean())

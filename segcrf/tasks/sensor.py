@@ -7,13 +7,15 @@ import numpy as np
 
 from segcrf.tasks.contexts import UNKNOWN, LabelContexts, learn_contexts
 from segcrf.tasks.denoise_labels import known_pixels
-from segcrf.tasks.grey_field import blur
+from segcrf.tasks.filters import blur
 from segcrf.tasks.noise import impulse_amount
 from segcrf.tasks.scene import Scene
 
 _PEPPER, _ORDINARY, _SALT = range(3)
 # An image is clipped at its lowest or highest value if so many of its pixels pile up there.
 _LEAST_PILE, _LEAST_PILE_SHARE = 4, 5e-4
+# An impulse left in harms more than a true pixel filled in, so the context counts this many times.
+_DOUBT = 4.0
 _HEADROOM_WIDTH = 2.0  # pixels: a blur that leaves a seventh of the noise
 _FARTHEST = 512.0  # ranges from the samples' values; the levels of a tile must fit in 32 bits
 
@@ -56,18 +58,24 @@ class Sensor:
         return (ends[:, np.newaxis] - self.origin) / self.span
 
     def read(self, scene: Scene) -> np.ndarray:
-        values = np.subtract(scene.pixels, self.origin, order="C")
+        values = np.subtract(scene.pixels, self.origin, dtype=np.float64, order="C")
         values = np.clip(values / self.span, -_FARTHEST, _FARTHEST)
         if scene.mask is not None:
             values[~scene.mask] = np.nan
         if self.impulses is not None:
             for index, seen in enumerate(self._extremes(scene)):
-                likeliest = self.impulses.costs(seen, scene.spacing, 1.0).argmin(axis=-1)
+                likeliest = self.impulses.costs(seen, scene.spacing, _DOUBT).argmin(axis=-1)
                 values[(seen != _ORDINARY) & (seen != likeliest), index] = np.nan
         return values
 
-    def write(self, values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        pixels = np.clip(values, *self.limits) * self.span + self.origin
+    def write(self, values: np.ndarray, noisy: np.ndarray) -> np.ndarray:
+        """Turn the restored reading of the `noisy` pixels into pixels of their dtype."""
+        pixels, dtype = values * self.span + self.origin, noisy.dtype
+        # A tile may hold values beyond those of the samples, and must keep them.
+        if self.clipped[0]:
+            pixels = np.maximum(pixels, np.minimum(noisy, self.lowest))
+        if self.clipped[1]:
+            pixels = np.minimum(pixels, np.maximum(noisy, self.highest))
         if dtype.kind == "f":
             return np.clip(pixels, np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
         # The greatest 64-bit integer rounds up to a float that is out of range.
