@@ -1,7 +1,7 @@
 """Running kernels side by side. They release the GIL, so plain Python threads do."""
 
 import os
-import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -16,7 +16,6 @@ Outcome = TypeVar("Outcome")
 # Handing a thread less work than this many pixels costs more than it saves.
 _SMALLEST_SPAN = 1 << 15
 _MOST_SPANS = 16
-_this_thread = threading.local()
 
 
 def thread_count() -> int:
@@ -32,11 +31,29 @@ def thread_count() -> int:
 
 def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """Apply `function` to each item on all cores, and return the outcomes in order."""
-    items = list(items)
-    # A pool thread that waited for the pool could wait for itself.
-    if len(items) < 2 or thread_count() == 1 or hasattr(_this_thread, "in_pool"):
-        return [function(item) for item in items]
-    return list(_pool(thread_count(), os.getpid()).map(function, items))
+    waiting = deque(enumerate(items))
+    outcomes: dict[int, Outcome] = {}
+
+    def work() -> None:
+        try:
+            while waiting:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:  # another thread took the last one
+                    return
+                outcomes[index] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, no thread starts another item
+
+    helpers = [
+        _pool(os.getpid()).submit(work) for _ in range(min(len(waiting), thread_count()) - 1)
+    ]
+    # The caller works too, and waits only for helpers that began: so calls can nest.
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [outcomes[index] for index in range(len(outcomes))]
 
 
 def spans(size: int) -> list[tuple[int, int]]:
@@ -53,6 +70,6 @@ def over_spans(kernel: Callable[..., Outcome], size: int, *arguments: object) ->
 
 
 @cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    # Keyed by process, because a forked child inherits a pool without its threads.
-    return ThreadPoolExecutor(threads, "segcrf", lambda: setattr(_this_thread, "in_pool", True))
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One for each process, because a forked child inherits a pool without its threads.
+    return ThreadPoolExecutor(max(thread_count(), os.cpu_count() or 1), "segcrf")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import finite_number, frozen, integer_array, real_array, require_shape
 from segcrf.base.errors import InputError
-from segcrf.base.jit import kernel
+from segcrf.base.jit import kernel, step
 from segcrf.base.memory import require_memory
 from segcrf.base.threads import over_spans
 from segcrf.energy.neighbours import flat_steps, offsets
@@ -196,17 +196,24 @@ def _checked_least_unary(unary: np.ndarray) -> tuple[float, float]:
     raise InputError(f"unary {fault} at pixel {tuple(np.argwhere(pixels)[0].tolist())}")
 
 
+@step
+def least_cost(unary: np.ndarray, p: int) -> float:
+    least = unary[p, 0]
+    for label in range(1, unary.shape[1]):
+        least = unary[p, label] if unary[p, label] < least else least  # `min` would mind NaN
+    return least
+
+
 @kernel
 def _least_costs(unary: np.ndarray, start: int, stop: int) -> tuple[float, float]:
-    total, total_size, usable = 0.0, 0.0, True
+    total, total_size = 0.0, 0.0
     for p in range(np.uint64(start), np.uint64(stop)):
-        least = np.inf
-        for label in range(unary.shape[1]):
-            cost = unary[p, label]
-            usable &= (abs(cost) <= _LARGEST_COST) | (cost == np.inf)
-            least = min(least, cost)
+        least = least_cost(unary, p)
         total += least
         total_size += abs(least)
+    usable = True
+    for cost in unary[start:stop].flat:
+        usable &= (abs(cost) <= _LARGEST_COST) | (cost == np.inf)
     return total if usable else np.nan, total_size
 
 

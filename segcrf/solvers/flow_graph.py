@@ -7,18 +7,17 @@ import numpy as np
 
 from segcrf.base.jit import step
 
-# The values of `FlowGraph.side`. ABSENT shares a bit with each tree, so one test skips both the
-# nodes of a search's own tree and those that take no part.
-FREE, SOURCE, SINK, ABSENT = 0, 1, 2, 3
+FREE, SOURCE, SINK = 0, 1, 2  # the values of `FlowGraph.side`
+# Rows of capacities that are a power of two apart would compete for the same cache lines.
+_ROW_PADDING = 48
 
 
 class FlowGraph(NamedTuple):
     """The residual network of a flattened grid.
 
-    To pose a cut, set `side` to FREE or ABSENT at every node, and `terminal` and `residual` at
-    the FREE ones; an ABSENT node's entries are never used. After a max-flow, `side` is SOURCE on
-    the least source set of any minimum cut, and the capacities are those left over, so that a
-    changed problem can start from them.
+    To pose a cut, fill `residual` and `terminal`. After a max-flow, `side` is SOURCE on the least
+    source set of any minimum cut, and the capacities are those left over, so that a changed problem
+    can start from them.
 
     Attributes
     ----------
@@ -27,10 +26,11 @@ class FlowGraph(NamedTuple):
         goes against it, so ``a ^ 1`` is the way back.
     residual
         ``residual[p, a]`` is paid if p is on the source's side and its neighbour is not. It must
-        be 0 for an arc that leaves the grid, and its sum with the way back must not overflow.
+        be 0 for an arc that leaves the grid. Each arc's column is contiguous, so that loops over
+        the nodes vectorise; it is a little longer than the grid.
     terminal
         What a node gains on the source's side: capacity from the source, or if negative, to the
-        sink.
+        sink. Adding all the node's arcs to it must not overflow.
     """
 
     steps: np.ndarray
@@ -42,7 +42,7 @@ class FlowGraph(NamedTuple):
     def empty(cls, size: int, flat_steps: np.ndarray, dtype: np.dtype) -> "FlowGraph":
         """Allocate a graph with one pair of arcs for each of the `flat_steps`."""
         steps = np.stack([flat_steps, -flat_steps], axis=1).ravel()
-        residual = np.empty((size, len(steps)), dtype)
+        residual = np.empty((size + _ROW_PADDING, len(steps)), dtype, order="F")
         return cls(steps, residual, np.empty(size, dtype), np.empty(size, np.uint8))
 
 

@@ -2,8 +2,9 @@
 
 A tree grows from the source and another from the sink. Where they touch, flow is pushed along the
 path; nodes that this cuts off are adopted by another parent or set free. Strips of the grid are
-solved side by side and then joined, keeping their flow and trees (Liu and Sun 2010). The least
-minimum cut is unique, so the answer doesn't depend on the strips.
+solved side by side, each from the head start of `line_flow`, and then joined in pairs, keeping
+their flow and trees (Liu and Sun 2010). The least minimum cut is unique, so the answer doesn't
+depend on the strips.
 
 Time is O(N²·E·cut) at worst and near-linear on images. The trees take 11 bytes a node.
 """
@@ -15,7 +16,8 @@ import numpy as np
 
 from segcrf.base.jit import kernel, step
 from segcrf.base.threads import parallel_map, spans
-from segcrf.solvers.flow_graph import ABSENT, FREE, SINK, SOURCE, FlowGraph, neighbour
+from segcrf.solvers.flow_graph import FREE, SINK, SOURCE, FlowGraph, neighbour
+from segcrf.solvers.line_flow import solve_lines
 
 _ROOT, _ORPHAN = 254, 255  # in place of the arc to a parent
 _NONE = 0xFFFFFFFF  # in place of a node
@@ -25,6 +27,8 @@ _STEPS_PER_CALL = 1 << 23
 # The state of one strip's search, padded so that two searches share no cache line.
 _START, _STOP, _FIRST_ACTIVE, _LAST_ACTIVE, _FIRST_ORPHAN, _LAST_ORPHAN, _CLOCK, _WORK = range(8)
 _STATE_SIZE = 32
+_BLOCK = 2048  # nodes whose marks stay in the fastest cache
+_THINNEST_STRIP = 12  # rows or slices; thinner strips leave too much flow to the joins
 
 
 class _Trees(NamedTuple):
@@ -41,12 +45,15 @@ class GridMaxflow:
         self._graph = graph
         dtypes = np.uint8, np.uint32, np.uint32, np.uint16
         self._trees = _Trees(*(np.empty(len(graph.side), dtype) for dtype in dtypes))
+        size, strips = len(graph.side), len(spans(len(graph.side)))
+        while strips > 2 and size < strips * _THINNEST_STRIP * graph.steps.max():
+            strips //= 2
+        self._borders = np.arange(strips + 1) * size // strips
 
     def __call__(self, out_of_time: Callable[[], bool] = lambda: False) -> bool:
         """Find the least minimum cut. Return False if `out_of_time` ended the search."""
-        strips = spans(len(self._graph.side))
-        searches = np.zeros((len(strips), _STATE_SIZE), np.int64)
-        searches[:, [_START, _STOP]] = strips
+        searches = np.zeros((len(self._borders) - 1, _STATE_SIZE), np.int64)
+        searches[:, _START], searches[:, _STOP] = self._borders[:-1], self._borders[1:]
         parallel_map(self._begin, searches)
         while True:
             while unfinished := [search for search in searches if search[_FIRST_ACTIVE] != _NONE]:
@@ -59,60 +66,61 @@ class GridMaxflow:
             searches = searches[::2]
 
     def _begin(self, search: np.ndarray) -> None:
+        solve_lines(self._graph, search[_START], search[_STOP])
         _plant(self._graph, self._trees, search)
-        _wake(self._graph, self._trees, search, search[_START], search[_STOP])
-        _search(self._graph, self._trees, search)
+        self._resume(search, search[_START], search[_STOP])
 
     def _join(self, pair: tuple[np.ndarray, np.ndarray]) -> None:
         search, later = pair
         seam, reach = search[_STOP], self._graph.steps.max()
         search[_STOP], search[_CLOCK] = later[_STOP], max(search[_CLOCK], later[_CLOCK])
-        near = max(search[_START], seam - reach), min(search[_STOP], seam + reach)
-        _wake(self._graph, self._trees, search, *near)
+        self._resume(search, max(search[_START], seam - reach), min(search[_STOP], seam + reach))
+
+    def _resume(self, search: np.ndarray, start: int, stop: int) -> None:
+        _wake(self._graph, self._trees, search, start, stop, np.empty(_BLOCK, np.bool_))
         _search(self._graph, self._trees, search)
 
 
 @kernel
 def _plant(graph: FlowGraph, trees: _Trees, search: np.ndarray) -> None:
-    """Push what flow needs only one arc, and make a root of each node with capacity left."""
-    start, stop = np.uint64(search[_START]), np.uint64(search[_STOP])
+    """Make a root of each node that has capacity to or from a terminal."""
     search[_FIRST_ACTIVE] = search[_FIRST_ORPHAN] = _NONE
-    for p in range(start, stop):
-        if graph.side[p] == ABSENT:
-            continue
-        gain = np.int64(graph.terminal[p])
-        for d in range(len(graph.steps) // 2):
-            arc, back = np.uint32(2 * d), np.uint32(2 * d + 1)
-            q = neighbour(graph, p, arc)
-            if q < stop and graph.side[q] != ABSENT and (gain ^ graph.terminal[q]) < 0:
-                flow = max(0, min(gain, -graph.terminal[q], graph.residual[p, arc]))
-                flow -= max(0, min(-gain, graph.terminal[q], graph.residual[q, back]))
-                gain -= flow
-                graph.terminal[q] += flow
-                graph.residual[p, arc] -= flow
-                graph.residual[q, back] += flow
-        graph.terminal[p] = gain
-        graph.side[p] = SOURCE * (gain > 0) + SINK * (gain < 0)
-        trees.parent[p], trees.next_active[p], trees.stamp[p], trees.depth[p] = _ROOT, _NONE, 0, 0
+    strip = slice(search[_START], search[_STOP])
+    side, terminal = graph.side[strip], graph.terminal[strip]
+    for p in range(len(side)):
+        side[p] = SOURCE * (terminal[p] > 0) + SINK * (terminal[p] < 0)
+    trees.parent[strip] = _ROOT
+    trees.next_active[strip] = _NONE
+    trees.stamp[strip] = 0
+    trees.depth[strip] = 0
 
 
 @kernel
-def _wake(graph: FlowGraph, trees: _Trees, search: np.ndarray, start: int, stop: int) -> None:
+def _wake(
+    graph: FlowGraph, trees: _Trees, search: np.ndarray, start: int, stop: int, marks: np.ndarray
+) -> None:
     """Activate the nodes from `start` to `stop` whose tree has somewhere to grow."""
-    for p in range(np.uint64(start), np.uint64(stop)):
-        side = graph.side[p]
-        if side in (FREE, ABSENT):
-            continue
-        for arc in range(len(graph.steps)):
-            q = neighbour(graph, p, arc)
-            # Where the trees touch, it is enough that the source's looks.
-            if (
-                _inside(search, q)
-                and not graph.side[q] & (side | SOURCE)
-                and _capacity(graph, side, p, arc, q) > 0
-            ):
-                _activate(trees, search, p)
-                break
+    for first in range(start, stop, len(marks)):
+        last = min(stop, first + len(marks))
+        marks[:] = False
+        for arc, stride in enumerate(graph.steps):
+            low, high = max(first, search[_START] - stride), min(last, search[_STOP] - stride)
+            if low < high:
+                _mark_open(graph, arc, low, high, marks[low - first :])
+        for place in range(last - first):
+            if marks[place]:
+                _activate(trees, search, np.uint32(first + place))
+
+
+@step
+def _mark_open(graph: FlowGraph, arc: int, low: int, high: int, marks: np.ndarray) -> None:
+    """Mark the nodes that can grow along an arc. Where the trees touch, one mark is enough."""
+    tails, heads = slice(low, high), slice(low + graph.steps[arc], high + graph.steps[arc])
+    own, out = graph.side[tails], graph.residual[tails, arc]
+    other, back = graph.side[heads], graph.residual[heads, arc ^ 1]
+    for p in range(len(own)):
+        marks[p] |= (own[p] == SOURCE) & (other[p] != SOURCE) & (out[p] > 0)
+        marks[p] |= (own[p] == SINK) & (other[p] == FREE) & (back[p] > 0)
 
 
 @kernel
@@ -143,7 +151,11 @@ def _grow(graph: FlowGraph, trees: _Trees, search: np.ndarray, p: int) -> int:
     side = graph.side[p]
     for arc in range(len(graph.steps)):
         q = neighbour(graph, p, arc)
-        if not _inside(search, q) or graph.side[q] & side or _capacity(graph, side, p, arc, q) == 0:
+        if (
+            not _inside(search, q)
+            or graph.side[q] == side
+            or _capacity(graph, side, p, arc, q) == 0
+        ):
             continue
         if graph.side[q] != FREE:
             return arc

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from segcrf.solvers.flow_graph import ABSENT, SINK, SOURCE, FlowGraph
+from segcrf.solvers.flow_graph import SINK, SOURCE, FlowGraph
 
 
 def source_side(
@@ -35,16 +35,11 @@ class PyMaxflow:
 
     def __call__(self, out_of_time: Callable[[], bool] = lambda: False) -> bool:
         steps, residual, terminal, side = self._graph
-        present = side != ABSENT
-        tails, directions = np.nonzero(present[:, np.newaxis] & (steps[::2] > 0))
-        heads = tails + steps[2 * directions]
-        joined = np.append(present, False)[np.minimum(heads, len(side))]
-        tails, heads, arcs = tails[joined], heads[joined], 2 * directions[joined]
-        inside = source_side(
-            np.where(present, terminal, 0),
-            np.stack([tails, heads], axis=1),
-            residual[tails, arcs],
-            residual[heads, arcs + 1],
-        )
-        side[present] = np.where(inside[present], SOURCE, SINK)
+        size = len(side)
+        tails = np.concatenate([np.arange(size - step) for step in steps[::2]])
+        arcs = np.repeat(np.arange(0, len(steps), 2), np.maximum(size - steps[::2], 0))
+        heads = tails + steps[arcs]
+        ends = np.stack([tails, heads], axis=1)
+        inside = source_side(terminal, ends, residual[tails, arcs], residual[heads, arcs + 1])
+        side[:] = np.where(inside, SOURCE, SINK)
         return True

@@ -42,13 +42,13 @@ class Run:
         self.history: list[HistoryEntry] = []
         self.status: Status = "converged"
         self.least_unary = least_unary
-        self._max_iter, self._callback = max_iter, callback
+        self.max_iter, self._callback = max_iter, callback
         self._start = time.perf_counter()
         self._deadline = self._start + (math.inf if time_limit is None else time_limit)
 
     def iterations(self, default_limit: float = math.inf) -> Iterator[int]:
         """Count iterations from 1, recording each, until there is a reason to stop."""
-        limit = default_limit if self._max_iter is None else self._max_iter
+        limit = default_limit if self.max_iter is None else self.max_iter
         while True:
             yield len(self.history) + 1
             seconds = time.perf_counter() - self._start

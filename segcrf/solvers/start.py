@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.grid import GridCRF, least_cost
 from segcrf.solvers.run import Run
 
 
@@ -29,8 +29,7 @@ def offer_start(crf: GridCRF, run: Run, init: ArrayLike | None) -> None:
 @kernel
 def _cheapest(unary: np.ndarray, labels: np.ndarray, start: int, stop: int) -> None:
     for p in range(np.uint64(start), np.uint64(stop)):
-        best, least = 0, unary[p, 0]
-        for label in range(unary.shape[1]):
-            best = label if unary[p, label] < least else best
-            least = min(least, unary[p, label])
+        least, best = least_cost(unary, p), 0
+        for label in range(unary.shape[1] - 1, -1, -1):
+            best = label if unary[p, np.uint64(label)] == least else best
         labels[p] = best

@@ -12,7 +12,7 @@ import numpy as np
 
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.grid import GridCRF, least_cost
 
 # In 32 bits a typical cost must span this many units, or the solve runs in 64.
 _FEWEST_UNITS = 1 << 14
@@ -68,30 +68,47 @@ def pair_costs(crf: GridCRF, units: Units) -> np.ndarray:
     return (crf._costs - crf._costs.min()) * (units.scale if crf._heaviest else 0.0)
 
 
+def ramp(costs: np.ndarray) -> tuple[float, float]:
+    """Return (slope, cap) if V is min(slope·|a - b|, cap), as Potts costs are; else slope 0."""
+    slope, cap = float(costs[0, min(1, len(costs) - 1)]), float(costs.max())
+    labels = np.arange(len(costs))
+    fits = np.array_equal(costs, np.minimum(slope * np.abs(labels[:, np.newaxis] - labels), cap))
+    return slope if fits else 0.0, cap
+
+
 def fill_unary(crf: GridCRF, units: Units, out: np.ndarray) -> None:
     """Write the unary costs in units to `out`, which has shape (pixels, K) and any strides."""
     over_spans(_fill_unary, len(out), crf._flat_unary, *units, out)
 
 
-def true_bound(crf: GridCRF, units: Units, bound: float) -> float:
-    """Turn a lower bound in units into one on the energy as floats add it up."""
-    least_pair = float(crf._costs.min())
-    least_pairs = least_pair and least_pair * float(crf.weights.sum(dtype=np.float64))
-    total = crf._least_unary + least_pairs + bound / units.scale
-    size = crf._least_unary_size + abs(least_pairs) + abs(bound) / units.scale
-    if crf._whole and size < 2**52 and abs(bound) < 2**53:
-        return float(math.ceil(total))
+def bound_from_units(crf: GridCRF, units: Units, bound: float) -> float:
+    """Turn a lower bound in units into one on the energy."""
+    return safe_bound(crf, crf._least_unary + _least_pairs(crf) + bound / units.scale)
+
+
+def safe_bound(crf: GridCRF, bound: float) -> float:
+    """Make a lower bound hold however floats round the sums in it and in an energy."""
+    least_pairs = _least_pairs(crf)
+    size = crf._least_unary_size + abs(least_pairs) + abs(bound - crf._least_unary - least_pairs)
     # Each addition of a sum can be off by half an epsilon of the sum of sizes.
-    return total - size * _EPSILON * (len(crf._flat_unary) + 2 * len(crf.offsets))
+    error = size * _EPSILON * (len(crf._flat_unary) + 2 * len(crf.offsets))
+    if crf._whole and size < 2**52:  # sums are exact, and so the minimum is whole
+        return float(math.ceil(bound - min(error, 0.5)))
+    return bound - error
+
+
+def _least_pairs(crf: GridCRF) -> float:
+    least = float(crf._costs.min())
+    return least and least * float(crf.weights.sum(dtype=np.float64))
 
 
 @kernel
 def _fill_unary(
     unary: np.ndarray, scale: float, ceiling: int, out: np.ndarray, start: int, stop: int
 ) -> None:
+    cap = np.float64(ceiling)
     for p in range(np.uint64(start), np.uint64(stop)):
-        least = unary[p, 0]
+        least = least_cost(unary, p)
         for label in range(unary.shape[1]):
-            least = min(least, unary[p, label])
-        for label in range(unary.shape[1]):
-            out[p, label] = min((np.float64(unary[p, label]) - least) * scale, np.float64(ceiling))
+            cost = (np.float64(unary[p, label]) - least) * scale
+            out[p, label] = cost if cost < cap else cap
