@@ -1,7 +1,7 @@
 """Mean-field inference in a fully connected CRF (Krähenbühl and Koltun 2011).
 
 Every two points p and q add ``Σ weight · k(p, q) · V(x_p, x_q)`` to the energy, where each k is a
-normalised Gaussian of their features. Mean field fits one distribution Q to each point, all at once:
+normalised Gaussian of their features. Mean field updates every point's distribution Q at once:
 
     Q_p(a) ∝ exp(-unary[p, a] - Σ weight · Σ_q k(p, q) · Σ_b V(a, b) · Q_q(b))
 
@@ -19,9 +19,9 @@ from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans, parallel_map
 from segcrf.energy.pairwise import Pairwise, Potts
 from segcrf.solvers.dense_lattice import Lattice
+from segcrf.solvers.dense_rows import zero_rows
 from segcrf.solvers.solution import Status
 
-_VECTOR = 8  # rows are padded to a multiple of this, so that kernels run on whole SIMD vectors
 _BLOCK = 1 << 16  # this many scores stay in the cache through all steps of an update
 _LEAST_SCORE = np.float32(-50)  # much lower ones would give subnormal numbers, which are slow
 
@@ -45,8 +45,7 @@ def mean_field(
     points, n_labels = unary.shape
     gaussians = [gaussian for gaussian in gaussians if gaussian.weight > 0]
     lattices = parallel_map(lambda gaussian: Lattice(gaussian.features), gaussians)
-    width = n_labels if n_labels < _VECTOR // 2 else -(-n_labels // _VECTOR) * _VECTOR
-    q = np.zeros((points, width), np.float32)
+    q = zero_rows(points, n_labels)
 
     def support(index: int) -> np.ndarray:
         at_corners = lattices[index].blurred(q)
@@ -82,7 +81,7 @@ def _update(
         for lattice, at_corners in supports:
             lattice.add_slice(at_corners, q, first, last)
         _subtract_costs_and_peak(block, unary[first:last])
-        np.exp(block, out=block)
+        np.exp(np.clip(block, _LEAST_SCORE, 0, out=block), out=block)
         _normalise(block, unary.shape[1])
 
 
@@ -91,10 +90,9 @@ def _subtract_costs_and_peak(scores: np.ndarray, unary: np.ndarray) -> None:
     for p in range(len(scores)):
         peak = np.float32(-np.inf)
         for label in range(unary.shape[1]):
-            scores[p, label] -= unary[p, label]
-            peak = max(peak, scores[p, label])
-        for label in range(scores.shape[1]):
-            scores[p, label] = min(max(scores[p, label] - peak, _LEAST_SCORE), np.float32(0))
+            peak = max(peak, scores[p, label] - unary[p, label])
+        for label in range(unary.shape[1]):
+            scores[p, label] = scores[p, label] - unary[p, label] - peak
 
 
 @kernel

@@ -17,6 +17,7 @@ import numpy as np
 
 from segcrf.base.jit import kernel, step
 from segcrf.base.threads import over_spans, spans
+from segcrf.solvers.dense_rows import add_scaled, zero_rows
 
 _NOWHERE = 0  # the number of the corner that stands for all absent ones; its value stays 0
 
@@ -54,17 +55,18 @@ class Lattice:
         arrays = features, _embedding(sides - 1), multipliers, axis_codes, codes, self.shares
         over_spans(_enclose_span, points, *arrays)
         self.corners, self.neighbours = _connect(codes, axis_codes)
-        sums = np.zeros((points, 1), np.float32)
-        self.add_slice(self.blurred(np.ones_like(sums)), sums, 0, points)
-        self.shares /= np.sqrt(sums)
+        ones, sums = zero_rows(points, 1) + 1, zero_rows(points, 1)
+        self.add_slice(self.blurred(ones), sums, 0, points)
+        self.shares /= np.sqrt(sums[:, :1])
 
     def blurred(self, values: np.ndarray) -> np.ndarray:
-        """Splat float32 `values` (points, K) and blur them; return the values at the corners."""
-        at_corners = np.zeros((self.neighbours.shape[1], values.shape[1]), np.float32)
+        """Splat `values`, a padded row for each point, and blur them; return the corners' rows."""
+        at_corners = zero_rows(self.neighbours.shape[1], values.shape[1])
         for start, stop in spans(len(values)):  # in turn, as points share corners
             _splat(self.corners, self.shares, values, at_corners, start, stop)
         spare = np.empty_like(at_corners)
         for neighbours in self.neighbours:
+            spare[...] = at_corners
             over_spans(_blur, len(spare), neighbours, at_corners, spare)
             at_corners, spare = spare, at_corners
         return at_corners
@@ -204,18 +206,15 @@ def _splat(
 ) -> None:
     for p in range(np.uint64(start), np.uint64(stop)):
         for side in range(corners.shape[1]):
-            corner, share = corners[p, side], shares[p, side]
-            for k in range(values.shape[1]):
-                at_corners[corner, k] += share * values[p, k]
+            add_scaled(at_corners[corners[p, side]], values[p], shares[p, side])
 
 
 @kernel
 def _blur(neighbours: np.ndarray, old: np.ndarray, new: np.ndarray, start: int, stop: int) -> None:
-    half = np.float32(0.5)
+    """Filter one axis by (1/2, 1, 1/2). `new` comes as a copy of `old`."""
     for corner in range(np.uint64(start), np.uint64(stop)):
-        ahead, behind = neighbours[corner, 0], neighbours[corner, 1]
-        for k in range(old.shape[1]):
-            new[corner, k] = half * (old[corner, k] + half * (old[ahead, k] + old[behind, k]))
+        for side in range(2):
+            add_scaled(new[corner], old[neighbours[corner, side]], np.float32(0.5))
 
 
 @kernel
@@ -229,6 +228,4 @@ def _slice(
 ) -> None:
     for p in range(np.uint64(start), np.uint64(stop)):
         for side in range(corners.shape[1]):
-            corner, share = corners[p, side], shares[p, side]
-            for k in range(totals.shape[1]):
-                totals[p, k] += share * at_corners[corner, k]
+            add_scaled(totals[p], at_corners[corners[p, side]], shares[p, side])

@@ -15,6 +15,8 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.memory import require_memory
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Potts
+from segcrf.solvers.moves import allows_swap
+from segcrf.solvers.solve import solve
 
 _DEFAULT_ITERATIONS = 50
 _SETTLED = 1e-5  # a message that moves less than this gives its receiver nothing new to say
@@ -45,6 +47,9 @@ def grid_marginals(crf: GridCRF, max_iter: int | None = None) -> np.ndarray:
     """
     iterations = _DEFAULT_ITERATIONS if max_iter is None else whole_number(max_iter, "max_iter", 1)
     field = _new_field(crf)
+    # A chain forgets its start, and where no pixel has a preference a start would invent one.
+    if max(crf.shape) < len(field.unary) and field.unary.any():
+        _start_near_the_minimum(field, crf)
     for iteration in range(iterations):
         for forwards in (True, False):
             if iteration == 0:  # two whole sweeps are exact on a chain, whatever the tolerance
@@ -62,7 +67,7 @@ def grid_marginals(crf: GridCRF, max_iter: int | None = None) -> np.ndarray:
 def _new_field(crf: GridCRF) -> _Field:
     pixels, n_labels, slots = math.prod(crf.shape), crf.n_labels, 2 * len(crf.offsets)
     require_memory(
-        8 * pixels * (n_labels * (slots + 3) + slots),
+        8 * pixels * (n_labels * (slots + 4) + slots),
         f"finding the marginals of {pixels:,} pixels and {n_labels:,} labels",
         "use a part of the image, or fewer labels",
     )
@@ -79,6 +84,20 @@ def _new_field(crf: GridCRF) -> _Field:
         np.empty(n_labels),
         np.empty(n_labels),
     )
+
+
+def _start_near_the_minimum(field: _Field, crf: GridCRF) -> None:
+    """Set the messages as if each sender were sure of its label in a labelling of low energy.
+
+    Strong weights give many fixed points. From blank messages the first sweep would drag labels
+    across the grid, to one that may be far from anything probable.
+    """
+    labels = solve(crf, "graphcut" if allows_swap(crf._costs) else "trws").labels.ravel()
+    said = (field.costs - field.costs.min(axis=1, keepdims=True))[labels]
+    for d, (weights, stride) in enumerate(zip(field.weights, field.steps, strict=True)):
+        strengths = weights[:-stride, np.newaxis]
+        field.inbox[:-stride, d] = strengths * said[stride:]
+        field.inbox[stride:, len(field.steps) + d] = strengths * said[:-stride]
 
 
 def _sweep(field: _Field, forwards: bool) -> None:

@@ -16,7 +16,7 @@ from segcrf.tasks.refine_plan import RefinePlan, plan_refine
 from segcrf.tasks.result import Segmentation, full_mask, solution_fields
 from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missing
 from segcrf.tasks.score_layout import find_layout
-from segcrf.tasks.scores import KINDS, Scores, find_coding
+from segcrf.tasks.scores import KINDS, Scores, find_coding, require_room
 from segcrf.tasks.solving import SolverChoice
 
 
@@ -117,6 +117,7 @@ def refine(
     pairwise = checked_pairwise(pairwise)
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
     scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
+    pairwise.costs(len(scores.class_ids))  # refuses a table of another size
     plan = plan_refine([(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance)
     if dense:
         return _on_all_pairs(scores, scene, plan, settings, choice)
@@ -144,6 +145,7 @@ def _checked_scores(
         one_of(kind, "kind", KINDS)
     layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
     values = layout.arrange(given)
+    require_room(layout.grid, max(2, values.shape[-1]))  # before any pass over the scores
     valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
     coding = find_coding([values], kind, pairwise)
     valid = without_missing(valid, coding.missing(values), "probabilities")

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcrf.base.checks import finite_number
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
 from segcrf.solvers.dense import Gaussian, mean_field
 from segcrf.solvers.solution import Status
-from segcrf.tasks.refine_plan import RefinePlan
+from segcrf.tasks.refine_plan import RefinePlan, checked_strength
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.scores import Scores
 from segcrf.tasks.solving import SolverChoice
 
 _ITERATIONS = 5
-_GAUSSIAN_SIGMA = 3.0
-_BILATERAL_SIGMA = 40.0
-_COLOR_SIGMA_PER_DEVIATION = 0.25
-_GAUSSIAN_SHARE = 1.0
-_BILATERAL_SHARE = 1.0
+# Far shorter than the paper's reaches, with which like colours across the image outvote an object.
+_GAUSSIAN_SIGMA = 2.0
+_BILATERAL_SIGMA = 20.0
+_COLOR_SIGMA_PER_DEVIATION = 0.5
+# Weights per unit of smoothness. The first is that of a pixel's eight edges on the grid, so that
+# one smoothness removes the same specks in both.
+_GAUSSIAN_SHARE = 7.0
+_BILATERAL_SHARE = 3.0
 # The lattice's work grows with the square of its dimensions, and its accuracy falls.
 _MOST_CHANNELS = 4
 # Pixels this many sigmas apart are strangers anyway; features beyond it would lose their fraction.
@@ -50,7 +52,7 @@ class DenseSettings:
         for name, value in vars(self).items():
             if value is None:
                 continue
-            finite_number(value, name, positive=name.endswith("sigma"))
+            checked_strength(value, name, positive=name.endswith("sigma"))
             if not dense:
                 raise InputError(f"{name} applies only with dense=True")
             if not has_image and not name.startswith("gaussian"):
@@ -76,14 +78,16 @@ def dense_marginals(
     """Return each pixel's mean-field probabilities; a masked pixel's are those of its scores."""
     _require_room(scores, scene)
     used = slice(None) if scores.mask is None else scores.mask.ravel()
-    costs = (scores.costs if settings.has_weights else plan.unary(scores)).reshape(scores.best.size, -1)
+    costs = (scores.costs if settings.has_weights else plan.unary(scores)).reshape(
+        scores.best.size, -1
+    )
     gaussians = _gaussians(scores, scene, used, plan.smoothness, settings)
     iterations = _ITERATIONS if choice.max_iter is None else choice.max_iter
     q, status = mean_field(costs[used], gaussians, plan.pairwise, iterations, choice.time_limit)
     if scores.mask is not None:
         q, inside = mean_field(costs, [], plan.pairwise, 0)[0], q
         q[used] = inside
-    return q.reshape(scores.costs.shape), status
+    return np.ascontiguousarray(q).reshape(scores.costs.shape), status
 
 
 def _gaussians(
@@ -132,7 +136,7 @@ def _require_room(scores: Scores, scene: Scene | None) -> None:
     channels = 0 if scene is None else scene.pixels.shape[-1]
     corners = 2 * (scores.best.ndim + 1) + min(channels, _MOST_CHANNELS)
     require_memory(
-        pixels * (20 * n_classes + 16 * channels + 40 * corners),
+        pixels * (20 * n_classes + 100 + 16 * channels + 40 * corners),
         f"a dense CRF of {pixels:,} pixels and {n_classes:,} classes",
         "leave dense out and work in tiles (--tile, or segcrf.tiled)",
     )

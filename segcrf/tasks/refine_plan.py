@@ -22,14 +22,13 @@ Sample = tuple[Scores, Scene | None]
 _TRUSTED_COST = math.log(100)
 # The strongest edge of the image keeps this share of its weight, so specks on edges go too.
 _WEIGHT_FLOOR = 0.15
-# In margins. At this smoothness a disc of 9 pixels' radius just pays for its outline on flat ground.
-_HARDEST = 2.0
 # Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
 # The balance grows between them, but stays below 1, where all classes would tie on average.
-_LIGHT_AND_HARD = (0.2, 0.6)
+_LIGHT_AND_HARD = (0.2, 0.5)
 _FULL_BALANCE = 0.5
 _MOST_BONUS = 2.0  # under half of _TRUSTED_COST, so that a sure pixel stays sure
-_PIXELS_SURVEYED = 1 << 16
+_STRONGEST = 1e20  # so that weights, and sums of them, fit in float32
+_PIXELS_SURVEYED = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -96,20 +95,29 @@ def plan_refine(
     """Learn a plan from patches of the scores, each with its patch of the image if there is one."""
     maps = [scores for scores, _ in samples]
     surveyed = np.concatenate([_survey(scores, _PIXELS_SURVEYED // len(maps)) for scores in maps])
-    margin = _margin_at_stake(surveyed)
+    rarities = _rarities(maps, surveyed)
+    margin = _margin_at_stake(surveyed, _bonuses(rarities, _FULL_BALANCE))
     contrast, weights = _learn_contrast(samples)
     if smoothness is None:
         steps = offsets(maps[0].best.ndim, _connectivity(maps[0]))
         least = least_smoothness(maps, weights, steps, _TRUSTED_COST)
-        smoothness = max(least, min(_HARDEST * margin * speckliness(maps), _TRUSTED_COST))
-    smoothness = finite_number(smoothness, "smoothness")
+        # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
+        smoothness = max(least, margin * speckliness(maps))
+    smoothness = checked_strength(smoothness, "smoothness")
     if balance is None:
         hardness = smoothness / margin if margin else 0
         balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, _FULL_BALANCE)))
     if finite_number(balance, "balance") > 1:
         raise InputError(f"balance must be from 0 to 1; got {balance!r}")
-    bonuses = np.minimum(balance * _rarities(maps, surveyed), _MOST_BONUS)
+    bonuses = _bonuses(rarities, balance)
     return RefinePlan(maps[0].class_ids, smoothness, tuple(bonuses.tolist()), pairwise, contrast)
+
+
+def checked_strength(value: float, name: str, positive: bool = False) -> float:
+    """Return a smoothness, weight or reach as a float."""
+    if finite_number(value, name, positive) > _STRONGEST:
+        raise InputError(f"{name} must be at most {_STRONGEST:g}; got {value!r}")
+    return float(value)
 
 
 def _connectivity(scores: Scores) -> int:
@@ -127,14 +135,19 @@ def _survey(scores: Scores, count: int) -> np.ndarray:
     return costs[np.linspace(0, len(costs) - 1, min(count, len(costs))).astype(np.intp)]
 
 
-def _margin_at_stake(surveyed: np.ndarray) -> float:
-    """Return by how much a pixel prefers its class, on average, outside the commonest class.
+def _margin_at_stake(surveyed: np.ndarray, bonuses: np.ndarray) -> float:
+    """Return by how much a pixel outside the commonest class prefers its own, bonus included.
 
     Those pixels are what smoothing can erase; a sure background says nothing of their strength.
     """
     best = surveyed.argmin(axis=1)
-    others = surveyed[best != np.bincount(best, minlength=1).argmax()]
-    return float(np.minimum(margins(others), _TRUSTED_COST).mean()) if len(others) else 0.0
+    at_stake = best != np.bincount(best, minlength=1).argmax()
+    each = np.minimum(margins(surveyed[at_stake]), _TRUSTED_COST) + bonuses[best[at_stake]]
+    return float(each.mean()) if each.size else 0.0
+
+
+def _bonuses(rarities: np.ndarray, balance: float) -> np.ndarray:
+    return np.minimum(balance * rarities, _MOST_BONUS)
 
 
 def _rarities(maps: Sequence[Scores], surveyed: np.ndarray) -> np.ndarray:

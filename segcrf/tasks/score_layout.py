@@ -135,13 +135,17 @@ def _check_sums(scores: Any, layout: Layout, kind: str | None, grid: Shape | Non
     others = _summing_axes(scores)
     if any(grid is None or _covers(_without(scores.shape, other), grid) for other in others):
         raise _wrong_axis(scores, axis)
-    # Values that can't be probabilities at all are refused when they are read.
     sample = _sample(scores, axis)
-    if kind is None and not ((sample < 0) | (sample > 1)).any():
-        warn(
-            f"probabilities of shape {scores.shape} don't sum to 1 along axis {axis}, so they are "
-            'divided by their sums: pass kind="probabilities" if that is right, or kind="logits"'
-        )
+    # Values that can't be probabilities at all are refused when they are read.
+    if kind is not None or ((sample < 0) | (sample > 1)).any():
+        return
+    doubt = (
+        f"probabilities of shape {scores.shape} and dtype {scores.dtype} don't sum to 1 along axis "
+        f'{axis}: pass kind="probabilities" to have them divided by their sums, or kind="logits"'
+    )
+    if scores.dtype.kind in "iu":  # likelier a colour picture than a classifier's output
+        raise InputError(doubt)
+    warn(f"{doubt}. They are read as probabilities")
 
 
 def _wrong_axis(scores: Any, axis: int) -> InputError:
@@ -174,7 +178,7 @@ def _sums_to_one(scores: Any, axis: int) -> bool:
     scale = full_scale(scores.dtype)
     truncation = scores.shape[axis] / scale if scale > 1 else 0
     near = np.abs(sums - 1) <= min(_SUM_TOLERANCE + truncation, 0.25)
-    return 2 * np.count_nonzero(near) > len(sums)
+    return 2 * int(np.count_nonzero(near)) > len(sums)
 
 
 def _sample(scores: Any, axis: int) -> np.ndarray:

@@ -18,7 +18,7 @@ MOST_COST = math.log(1e5)
 # Every class but the best costs at least this, so that no solver's rounding changes which is best.
 _LEAST_COST = 1e-3
 _ROUNDING = 1e-3  # how far past 0 and 1 arithmetic in float16 may leave a probability
-# Among so many random ids, a tenth of all changes are a rise of 1; in a faint map a quarter or more.
+# Among so many random ids, a tenth of all changes are a rise of 1; in a faint map, twice that.
 _SHADES = 10
 _RISING_SHARE = 0.2
 _BLOCK = 1 << 16  # scores that are converted at once, in the cache
@@ -68,11 +68,7 @@ class Coding:
     ) -> Scores:
         """Check `values` (*grid, K) and make costs of them. `mask` must leave out the `missing`."""
         grid, n_classes = values.shape[:-1], len(self.class_ids)
-        require_memory(
-            math.prod(grid) * (12 * n_classes + 48),
-            f"refining {math.prod(grid):,} pixels of {n_classes:,} classes",
-            "work in tiles (--tile, or segcrf.tiled)",
-        )
+        require_room(grid, n_classes)
         if self.kind == "probabilities":
             _require_probabilities(values if mask is None else values[mask])
         costs, best = np.empty((*grid, n_classes), np.float32), np.empty(grid, np.int32)
@@ -105,6 +101,15 @@ class Coding:
             np.zeros_like(floats) if self.kind == "logits" else full_scale(values.dtype) - floats
         )
         return np.concatenate([other, floats], axis=-1)
+
+
+def require_room(grid: tuple[int, ...], n_classes: int) -> None:
+    """Refuse a map whose costs, weights and labels can't fit in memory."""
+    require_memory(
+        math.prod(grid) * (12 * n_classes + 100) + 24 * n_classes**2,
+        f"refining {math.prod(grid):,} pixels of {n_classes:,} classes",
+        "work in tiles (--tile, or segcrf.tiled)",
+    )
 
 
 def find_coding(samples: Sequence[np.ndarray], kind: str | None, pairwise: Pairwise) -> Coding:
@@ -140,7 +145,9 @@ def _refuse_class_ids(samples: Sequence[np.ndarray]) -> None:
         'kind="logits"'
     )
     if scale == 1 or highest < _SHADES or not _is_shaded(samples):
-        raise InputError(f"probabilities holds {dtype} integers that look like class ids: {choices}")
+        raise InputError(
+            f"probabilities holds {dtype} integers that look like class ids: {choices}"
+        )
     warn(f"probabilities is read as a faint map, whose peak is {highest} of {scale}: {choices}")
 
 

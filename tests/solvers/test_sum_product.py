@@ -76,6 +76,17 @@ def test_a_huge_constant_changes_nothing():
     np.testing.assert_allclose(found, grid_marginals(GridCRF(unary, 0.5)), atol=1e-12)
 
 
+def test_strong_weights_agree_with_the_best_labelling():
+    truth = np.indices((40, 40))[0] // 20
+    unary = np.random.default_rng(5).normal(size=(40, 40, 2)) - np.eye(2)[truth]
+    found = grid_marginals(GridCRF(unary, 3.0, connectivity=2))
+    assert (found.argmax(axis=-1) == truth).mean() > 0.99
+
+
+def test_no_preference_gives_even_chances():
+    np.testing.assert_allclose(grid_marginals(GridCRF(np.ones((6, 6, 3)), 5.0)), 1 / 3)
+
+
 def test_max_iter_is_checked():
     with pytest.raises(InputError, match="max_iter"):
         grid_marginals(GridCRF([[0, 1]]), max_iter=0)
