@@ -1,5 +1,6 @@
 """Train on five slices of electron microscopy and test on ten distant ones, beside a random forest.
 
+Each run of five slices trains once, and is tested at the far end of the stack.
 The forest follows scikit-image's trainable-segmentation example, with and without edge features.
 """
 
@@ -13,7 +14,6 @@ from sklearn.ensemble import RandomForestClassifier
 
 import segcrf
 
-SPLITS = [(slice(0, 5), slice(20, 30)), (slice(25, 30), slice(0, 10))]
 SPACING = (50, 4, 4)  # nanometres
 
 
@@ -24,9 +24,7 @@ def forest(images, truths, edges):
 
     trees = RandomForestClassifier(50, n_jobs=-1, max_depth=10, max_samples=0.05, random_state=0)
     trees.fit(np.concatenate([features(image) for image in images]), truths.ravel())
-    return lambda stack: [
-        trees.predict(features(image)).reshape(image.shape) for image in stack
-    ], ""
+    return lambda stack: [trees.predict(features(image)).reshape(image.shape) for image in stack], 0
 
 
 def slices(images, truths, smoothness=None):
@@ -49,23 +47,37 @@ METHODS = {
 }
 
 
-def rows(images, truths, training, testing):
+def measure(fit, images, truths, start):
+    """Return accuracy, membrane IoU, smoothness and the two times for one split."""
+    training = slice(start, start + 5)
+    testing = slice(-10, None) if start < len(images) // 2 else slice(10)
+    (apply, smoothness), fitting = timed(partial(fit, images[training], truths[training]))
+    labels, applying = timed(partial(apply, images[testing]))
+    scores = segcrf.evaluate(labels, truths[testing])
+    return scores.accuracy, scores.iou[0], smoothness, fitting, applying
+
+
+def rows(images, truths):
     for name, fit in METHODS.items():
-        (apply, smoothness), fitting = timed(partial(fit, images[training], truths[training]))
-        labels, applying = timed(partial(apply, images[testing]), repeats=3)
-        scores = segcrf.evaluate(labels, truths[testing])
-        quality = f"{scores.accuracy:.4f}", f"{scores.iou[0]:.3f}"
-        yield name, smoothness, *quality, f"{fitting:.1f}", f"{applying:.2f}"
+        splits = [measure(fit, images, truths, start) for start in range(0, len(images), 5)]
+        accuracy, iou, smoothness, fitting, applying = np.array(splits).T
+        yield (
+            name,
+            f"{accuracy.mean():.4f}",
+            " ".join(f"{value:.3f}" for value in accuracy),
+            f"{iou.mean():.3f}",
+            f"{smoothness.min():g} to {smoothness.max():g}" if smoothness.any() else "0",
+            f"{fitting.mean():.1f}",
+            f"{applying.mean():.2f}",
+        )
 
 
 def main():
     folder = parser(__doc__).parse_args().data / "volume"
     images, truths = (tifffile.imread(folder / f"em_{name}.tif") for name in ("image", "truth"))
     slices(images[:1], truths[:1])  # so that no row pays for compiling
-    for training, testing in SPLITS:
-        title = f"Slices {training.start}-{training.stop - 1} → {testing.start}-{testing.stop - 1}"
-        header = [title, "Smoothness", "Accuracy", "Membrane IoU", "Train (s)", "Apply (s)"]
-        print_table(header, rows(images, truths, training, testing))
+    quality = ["Accuracy", "By split", "Membrane IoU", "Smoothness"]
+    print_table(["Method", *quality, "Train (s)", "Apply to 10 (s)"], rows(images, truths))
 
 
 if __name__ == "__main__":

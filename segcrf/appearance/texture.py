@@ -13,6 +13,8 @@ from segcrf.energy.neighbours import edge_ends
 # Gaussian widths, an octave apart, in units of the smallest pixel side.
 _SCALES = (1.0, 2.0, 4.0, 8.0)
 _PER_SCALE = 5
+# The spread of the logarithm of the gain that `refocused` gives to detail.
+_FOCUS_SPREAD = 0.15
 _TRUNCATE = 3  # widths at which a Gaussian is cut off
 # The farthest reach is that of the widest Gaussian applied after the second widest.
 HALO = math.ceil(_TRUNCATE * (_SCALES[-1] + _SCALES[-2]))
@@ -39,6 +41,18 @@ def features(
             yield blur(np.abs(plane - finer[index]))  # how much finer detail lies nearby
             yield from _shape(smooth, mask, [size / scale for size in spacing])
             finer[index] = smooth
+
+
+def refocused(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return features of shape ``(n, count)`` as if each row came from a sharper or softer image.
+
+    Focus and noise differ between images, but hardly within the few that a model is trained on.
+    Without this, it would trust slight differences in the amount of detail.
+    """
+    planes = rows.shape[1] // feature_count(1)
+    varied = rows.copy()
+    varied[:, planes + 1 :: _PER_SCALE] *= rng.lognormal(0, _FOCUS_SPREAD, (len(rows), 1))
+    return varied
 
 
 def _blur(

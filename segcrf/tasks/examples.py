@@ -87,7 +87,7 @@ def _class_ids(present: list[np.ndarray]) -> np.ndarray:
     ids = np.unique(np.concatenate(present, dtype=np.int64, casting="unsafe"))
     if len(ids) < 2:
         raise InputError(
-            f"labels must hold at least two classes that are not ignored or masked; got {ids.tolist()}"
+            f"labels must hold at least two classes besides those ignored; got {ids.tolist()}"
         )
     if len(ids) > _MOST_CLASSES:
         raise InputError(

@@ -73,7 +73,7 @@ def _side(scene: Scene) -> int:
 
 
 def _mistakes_in(example: Example, parts: list[Block], unit: Model) -> list[np.ndarray]:
-    """Count, for each block, the mistakes of every candidate on the energy that `segment` builds."""
+    """Count each candidate's mistakes in each block, on the energy that `segment` builds."""
     scene = example.scene
     plan = plan_segment([scene], model=unit)
 

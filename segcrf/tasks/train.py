@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from segcrf.appearance.colours import ColourSpace, fit_colour_space
 from segcrf.appearance.network import fit_network
 from segcrf.appearance.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
+from segcrf.appearance.texture import refocused
 from segcrf.base.checks import ChannelAxis, finite_number, whole_number
 from segcrf.base.errors import warn
 from segcrf.base.threads import parallel_map
@@ -126,7 +127,7 @@ def _sample(
         )
     ]
     features, classes = zip(*filter(None, parallel_map(draw, jobs)), strict=True)
-    return np.concatenate(features), np.concatenate(classes)
+    return refocused(np.concatenate(features), rng), np.concatenate(classes)
 
 
 def _warn_of_strokes(
@@ -137,6 +138,6 @@ def _warn_of_strokes(
     alike = np.mean(guesses[classes != commonest] == commonest) > 0.5
     if (share > _MOST and alike) or (share > _NEARLY_ALL and len(ids) > 2):
         warn(
-            f"labels look like sparse strokes: {share:.0%} of the pixels are {ids[commonest]}, which "
-            f"is learnt as a class. If it means 'not labelled', pass ignore={ids[commonest]}"
+            f"labels look like sparse strokes: {share:.0%} of the pixels are {ids[commonest]}, "
+            f"which is learnt as a class. If it means 'not labelled', pass ignore={ids[commonest]}"
         )
