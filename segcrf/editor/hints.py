@@ -41,7 +41,8 @@ class Drawing:
         marks = np.zeros(shape, dtype) if self.opened is None else self.opened.astype(dtype)
         for label, size, points in self.strokes:
             line = np.array([points[0], *points], np.int32)  # so that a single point is a dot
-            cv2.polylines(marks, [line], False, label, size)
+            # OpenCV's thickness leaves out the centre line.
+            cv2.polylines(marks, [line], False, label, max(1, size - 1))
         return marks if self.box is None else np.minimum(marks, _BACKGROUND, out=marks)
 
 

@@ -7,8 +7,9 @@ import { clamp } from "./viewport.js";
 const SMALLEST_BOX = 4;
 
 export function strokeDrag(stage, start, { label, brushSize }, commit) {
-  // The brush keeps its size on the screen, so zooming in gives a finer one.
-  const size = Math.max(1, Math.round(brushSize / stage.viewport.scale));
+  // The brush keeps its size on the screen, so zooming in gives a finer one. An odd width has
+  // a centre pixel.
+  const size = 2 * Math.floor(brushSize / stage.viewport.scale / 2) + 1;
   const draft = { type: "stroke", label, size, points: [] };
   const move = (point) => {
     const pixel = stage.viewport.toImage(point).map(Math.floor);
