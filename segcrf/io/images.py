@@ -52,6 +52,7 @@ class ImageFile:
     mask: np.ndarray | None = field(default=None, repr=False)
     spacing: tuple[float, ...] | None = None
     _alpha: np.ndarray | None = field(default=None, repr=False)
+    _palette: np.ndarray | None = field(default=None, repr=False)
     _stored_channel_axis: int = field(default=-1, repr=False)
     _placement: Placement = field(default_factory=Placement, repr=False)
 
@@ -150,7 +151,7 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
         shown = raster.to_shown(samples)
     else:
         shown = raster.palette[:, :3].take(samples[..., 0], axis=0)
-        if not raster.palette[:, 3].min() == 255:
+        if raster.palette[:, 3].min() < 255:
             alpha = raster.palette[:, 3].take(samples[..., 0])
     if alpha is not None:
         mask = alpha > 0 if mask is None else mask & (alpha > 0)
@@ -162,6 +163,7 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
         mask=None if mask is None or mask.all() else mask,
         spacing=spacing if spacing and len(spacing) == shown.ndim - 1 else None,
         _alpha=None if alpha is None else alpha.copy(),
+        _palette=raster.palette,
         _stored_channel_axis=-1 if axis is None else axis,
         _placement=raster.placement,
     )
@@ -189,6 +191,16 @@ def without_nodata(samples: np.ndarray, nodata: float) -> np.ndarray:
     # A pure red pixel is 0 in two bands, but no measurement is -9999 in any.
     could_be_measured = nodata == 0 or samples.dtype.kind == "u"
     return ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
+
+
+def narrowed(image: ImageFile, kept: np.ndarray) -> ImageFile:
+    """Return `image` with the pixels that are not `kept` masked too."""
+    return replace(image, mask=kept if image.mask is None else kept & image.mask)
+
+
+def image_suffix(image: ImageFile) -> str:
+    """Return ".png" if a PNG can hold the image and its metadata, else ".tif"."""
+    return ".png" if fits_png(image) and not placement_of(image).is_calibrated else ".tif"
 
 
 def grid_shape(image: ImageFile) -> tuple[int, ...]:

@@ -18,6 +18,7 @@ from segcrf.io.images import (
     as_image,
     grid_shape,
     placement_of,
+    require_same_size,
     write_pixels,
 )
 from segcrf.io.palette import Color, color_table
@@ -28,6 +29,7 @@ from segcrf.io.tiff import write_tiff
 
 # An RGB file with more colours than a palette holds is a photo, or has blended edges.
 _MOST_COLORS = 256
+_COLOR_PLACES = np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
 def read_labels(path: PathLike) -> np.ndarray:
@@ -52,8 +54,11 @@ def read_labels(path: PathLike) -> np.ndarray:
         return integer_array(np.ascontiguousarray(values), "a label image")
 
 
-def read_mask(path: PathLike) -> np.ndarray:
-    """Return True where a file is neither zero (black) nor fully transparent."""
+def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
+    """Return True where a file is neither zero (black) nor fully transparent.
+
+    `shape` is that of the grid it is for. One flat mask serves every slice of a volume.
+    """
     with reading(path, "a mask") as file:
         raster = read_raster(file)
         image = as_image(raster)
@@ -62,10 +67,11 @@ def read_mask(path: PathLike) -> np.ndarray:
             values = image.pixels.reshape(*grid_shape(image), -1).max(axis=-1)
         # Compression leaves ripples around the edges of the white parts.
         kept = values > values.max() / 2 if raster.is_lossy else np.nan_to_num(values) != 0
-        if image._alpha is None or image.mask is None:
-            return kept
-        # A shape painted in black on a clear layer is told by its alpha alone.
-        return kept & image.mask if (kept & image.mask).any() else image.mask
+        if image._alpha is not None and image.mask is not None:
+            # A shape painted in black on a clear layer is told by its alpha alone.
+            kept = kept & image.mask if (kept & image.mask).any() else image.mask
+        require_same_size(kept.shape, shape[-kept.ndim :], "the mask is")
+        return np.broadcast_to(kept, shape)
 
 
 def write_labels(
@@ -114,6 +120,14 @@ def write_labels(
         )
 
 
+def write_in_palette(path: PathLike, image: ImageFile) -> None:
+    """Write an image that has only the colours of its file's palette as indices of that palette."""
+    assert image._palette is not None
+    codes, first = np.unique(image._palette[:, :3] @ _COLOR_PLACES, return_index=True)
+    indices = first[np.searchsorted(codes, image.pixels @ _COLOR_PLACES)]
+    write_labels(path, indices, colors=dict(enumerate(image._palette[:, :3])), like=image)
+
+
 def labels_suffix(labels: np.ndarray, like: ImageFile | None) -> str:
     """Return ".png" if a PNG can hold the labels and the metadata of `like`, else ".tif"."""
     is_calibrated = like is not None and placement_of(like).is_calibrated
@@ -136,7 +150,7 @@ def _color_codes(rgb: np.ndarray) -> np.ndarray:
         raise InputError(
             f"a label image needs one channel, but this has {rgb.shape[-1]} of {rgb.dtype}"
         )
-    codes = rgb @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    codes = rgb @ _COLOR_PLACES
     if (count := len(np.unique(codes))) > _MOST_COLORS:
         raise InputError(
             f"its {count:,} colours make it a photo, not a label image: save labels as a grey or "

@@ -11,7 +11,6 @@ from segcrf.base.errors import InputError
 from segcrf.io.images import ImageFile, grid_shape
 from segcrf.io.palette import Color
 from segcrf.io.raster import full_scale
-from segcrf.io.soft_strokes import soft_strokes
 
 HOW_TO_SAVE = (
     "paint them in a few distinct colours on a transparent layer, and save that layer as a PNG"
@@ -50,6 +49,8 @@ def painted_strokes(
             "the strokes can't be told from what is under them, which is neither transparent, "
             f"black, white nor the image itself: {HOW_TO_SAVE}"
         )
+    from segcrf.io.soft_strokes import soft_strokes  # SciPy is slow to load
+
     return soft_strokes(paint, np.ascontiguousarray(backdrop), is_lossy)
 
 
@@ -80,7 +81,7 @@ def is_crisp(ids: np.ndarray) -> bool:
 
 
 def _crisp_strokes(rgba: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, list[Color]] | None:
-    """Return one stroke for each colour of the marked pixels, or None if some colours are blends."""
+    """Return one stroke for each colour of the marked pixels, or None if some are blends."""
     painted = rgba[marked]
     codes, stroke = np.unique(painted[:, :3] @ np.array([1 << 16, 1 << 8, 1]), return_inverse=True)
     if len(codes) > _MOST_CRISP_COLORS:

@@ -44,6 +44,14 @@ def color_table(chosen: Mapping[int, Color] | None) -> np.ndarray:
     return np.array(list(label_colors(range(256), chosen).values()), np.uint8)
 
 
+def palette_colors(palette: np.ndarray, indices: np.ndarray) -> dict[int, Color]:
+    """Return the colours of the `indices` in a file's palette, or none if they are all grey."""
+    used = np.flatnonzero(np.bincount(indices.ravel())).tolist()
+    colors = {index: _checked(palette[index, :3]) for index in used}
+    # Greys would tint nothing, and are what a library gives a palette that nobody chose.
+    return colors if any(len(set(color)) > 1 for color in colors.values()) else {}
+
+
 def _checked(color: Color) -> Color:
     if np.shape(color) != (3,) or not all(
         isinstance(part, numbers.Integral) and 0 <= int(part) <= 255 for part in color

@@ -1,14 +1,16 @@
-"""Reading a classifier's scores."""
+"""Reading a classifier's scores, and tables of costs."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from segcrf.base.checks import ChannelAxis
+from segcrf.base.errors import InputError
+from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
-from segcrf.io.images import as_image, without_nodata
+from segcrf.io.images import as_image
 from segcrf.io.labels import stored_values
+from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Placement
 from segcrf.io.reading import reading
 
@@ -19,31 +21,46 @@ class ScoreFile:
 
     Attributes
     ----------
-    values : ndarray
-    class_axis : int, None or "auto"
-        The axis that the file calls bands or channels, None if it has none, "auto" if it is silent.
+    class_axis : int or None
+        The axis that the file calls bands or channels; -1 if it names none.
     mask : ndarray of bool or None
-        False where the file is transparent or has its no-data value.
-    palette : ndarray or None
-        Present if `values` are the indices of a palette file, and so labels.
+        False where the file is fully transparent.
+    colors : dict
+        The colours of a palette file's labels.
     """
 
     values: np.ndarray = field(repr=False)
-    class_axis: ChannelAxis
+    class_axis: int | None
     mask: np.ndarray | None = field(repr=False)
-    palette: np.ndarray | None = field(repr=False)
+    nodata: float | None
+    colors: dict[int, Color]
     placement: Placement
 
 
-def read_scores(path: PathLike) -> ScoreFile:
+def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
     """Read probabilities, logits or a hard mask from an .npy, .npz, TIFF or PNG file."""
     with reading(path, "a file of scores") as file:
         raster = read_raster(file)
         values, axis, mask = raster.samples, raster.channel_axis, None
-        if isinstance(axis, int) and (single := stored_values(raster)) is not None:
-            # A grey map that was saved as RGB, or with alpha.
-            values, axis, mask = single, None, as_image(raster).mask
-        elif raster.nodata is not None and axis != "auto":
-            bands = values[..., np.newaxis] if axis is None else np.moveaxis(values, axis, -1)
-            mask = without_nodata(bands, raster.nodata)
-        return ScoreFile(values, axis, mask, raster.palette, raster.placement)
+        # tifffile marks the last of four bands as alpha, whatever they are. So alpha counts only
+        # in a map of whole numbers that is grey besides.
+        if isinstance(axis, int) and values.dtype.kind == "u":
+            has_colour_channels = values.shape[axis] - raster.has_alpha in (1, 3)
+            if has_colour_channels and (grey := stored_values(raster)) is not None:
+                values, axis, mask = grey, None, as_image(raster).mask
+        colors = {} if raster.palette is None else palette_colors(raster.palette, values)
+        if colors and not are_labels:
+            raise InputError('a palette image holds labels, not scores: pass kind="labels"')
+        if raster.palette is not None and not are_labels:
+            values = raster.palette[:, 0].take(values)
+    class_axis = axis if isinstance(axis, int) else -1
+    return ScoreFile(values, class_axis, mask, raster.nodata, colors, raster.placement)
+
+
+def read_table(path: PathLike) -> np.ndarray:
+    """Read a matrix from an .npy file, or from text with a row a line and commas or spaces."""
+    with reading(path, "a table of numbers") as file:
+        if file.suffix.lower() != ".npy":
+            return np.loadtxt(file.read_text("utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
+        with file.open("rb") as stream:
+            return read_npy(stream)

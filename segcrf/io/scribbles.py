@@ -12,7 +12,7 @@ from segcrf.io.formats import read_raster
 from segcrf.io.images import ImageFile, as_image, grid_shape, require_same_size
 from segcrf.io.labels import stored_values
 from segcrf.io.layers import HOW_TO_SAVE, is_copy_of, is_crisp, painted_strokes
-from segcrf.io.palette import Color
+from segcrf.io.palette import Color, palette_colors
 from segcrf.io.raster import Raster
 from segcrf.io.reading import reading
 
@@ -79,13 +79,7 @@ def _holds_ids(values: np.ndarray, raster: Raster, image: ImageFile) -> bool:
 
 def _stored_ids(values: np.ndarray, palette: np.ndarray | None) -> Scribbles:
     ids = integer_array(np.ascontiguousarray(values), "scribbles")
-    if palette is None:
-        return Scribbles(ids, {})
-    used = np.unique(ids[ids > 0]).tolist()
-    colors = {label: tuple(palette[label, :3].tolist()) for label in used}
-    # The greys that a library gives a palette nobody chose would tint nothing.
-    has_colors = any(len(set(color)) > 1 for color in colors.values())
-    return Scribbles(ids, colors if has_colors else {})
+    return Scribbles(ids, {} if palette is None else palette_colors(palette, ids[ids > 0]))
 
 
 def _numbered_by_hue(ids: np.ndarray, colors: list[Color]) -> Scribbles:

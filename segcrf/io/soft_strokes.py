@@ -63,6 +63,8 @@ class _Marks:
         miss = change - self.opacity(brush).clip(0, 1.2)[:, np.newaxis] * (brush - self.under)
         in_direction = _length(miss) / (self.slack * _length(change))
         in_color = _length(self.colors - brush) / _SAME_COLOR
+        # Of two brushes in one direction, such as grey and white on black, the nearer fits better.
+        in_direction += 0.02 * in_color
         return np.where(self.is_solid, in_color, np.minimum(in_color, in_direction))
 
 
@@ -108,15 +110,17 @@ def _find_marks(paint: np.ndarray, backdrop: np.ndarray, is_lossy: bool) -> tupl
         backdrop[marked].astype(np.float32),
         stroke,
         np.where(is_lossy & ~is_inner[marked], _JPEG_EDGE_SLACK, _SLACK),
-        _is_solid(paint, _top(lightest - darkest))[marked],
+        _is_solid(paint, change, _top(lightest - darkest))[marked],
     )
     return marks[is_paint], marks[is_paint & is_crest[marked]]
 
 
-def _is_solid(paint: np.ndarray, texture: np.ndarray) -> np.ndarray:
-    """Find even patches. On a photo they prove to be opaque only where they hide some texture."""
+def _is_solid(paint: np.ndarray, change: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    """Find the even patches that hide a photo's texture or, on a blank layer, have a hard edge."""
     unevenness = _top(_most(paint, 3) - _least(paint, 3))
-    return (unevenness < texture // 8) if texture.any() else (unevenness <= 4)
+    if texture.any():
+        return unevenness < texture // 8
+    return (unevenness <= _SAME_COLOR / 4) & (_least(change, 7) < change // 4)
 
 
 def _cover(crests: _Marks) -> list[np.ndarray]:
@@ -128,7 +132,8 @@ def _cover(crests: _Marks) -> list[np.ndarray]:
                 "the strokes have too many colours to tell apart: paint them with a hard brush on "
                 "a transparent layer, and save that layer as a PNG"
             )
-        brushes.append(_likeliest_brush(crests[crests.slack == crests.slack.min()]))
+        surest = crests.is_solid if crests.is_solid.any() else crests.slack == crests.slack.min()
+        brushes.append(_likeliest_brush(crests[surest]))
         crests = crests[crests.misfit(brushes[-1]) > 1]
     return brushes
 

@@ -1,0 +1,6 @@
+"""``python -m segcrf``."""
+
+from segcrf.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""The segcrf command: its subcommands, and how it ends."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from segcrf import __version__
+from segcrf.base.errors import InputError
+from segcrf.cli import terminal
+from segcrf.cli.compare import compare
+from segcrf.cli.denoise import denoise
+from segcrf.cli.evaluate import evaluate
+from segcrf.cli.groups import with_option_groups
+from segcrf.cli.refine import refine
+from segcrf.cli.segment import segment
+from segcrf.cli.train import train
+
+_FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False,
+    # Plain help prints several times as fast, and shows square brackets as they are.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (segment, denoise, refine, compare, train, evaluate):
+    app.command()(with_option_groups(command))
+
+
+@app.callback(invoke_without_command=True)
+def _segcrf(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Segment and denoise images with Markov and conditional random fields.
+
+    Start with: segcrf segment photo.jpg
+    """
+    if version:
+        terminal.say(f"segcrf {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(_WRONG_USAGE)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run the command and return its exit status."""
+    with warnings.catch_warnings():
+        terminal.route_warnings()
+        try:
+            status = app(list(arguments), prog_name="segcrf", standalone_mode=False) or 0
+        except typer.TyperException as error:
+            terminal.error(terminal.as_options(error.format_message()))
+            return _WRONG_USAGE
+        except (InputError, MemoryError, OSError) as error:
+            terminal.error(terminal.explain(error))
+            return _FAILED
+    if status == _INTERRUPTED:  # what typer returns for a KeyboardInterrupt
+        terminal.error("interrupted")
+    return status
+
+
+def main() -> NoReturn:
+    """Run the command as a process."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Decoders log what they make of a damaged file, which gets one line of ours instead.
+    logging.getLogger().addHandler(logging.NullHandler())
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        os._exit(status)  # a normal exit would wait for the kernels that are still running
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""What each command does with one input. Loaded only to run it, so that --help is quick."""

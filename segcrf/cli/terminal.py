@@ -1,0 +1,165 @@
+"""Everything that is printed. Results go to standard output, all else to standard error."""
+
+import json
+import math
+import re
+import sys
+import threading
+import traceback
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from segcrf.base.errors import InputError, SegcrfWarning
+
+# A keyword with its value, as the tasks' messages give them: kind="logits", class_axis=None.
+_KEYWORD = re.compile(
+    r"(?<![\w/.-])(kind|noise|solver|classes|smoothness|class_axis|channel_axis|ignore|dense)="
+    r"\"?(-?\w[\w-]*)?\"?(?![\w/]|\.\w)"
+)
+_this_thread = threading.local()
+
+
+def say(line: str) -> None:
+    """Print one line of results."""
+    print(_printable(line), flush=True)
+
+
+def say_json(record: dict[str, Any]) -> None:
+    """Print a record as one line of strict JSON, in which what is not finite is null."""
+    print(json.dumps(_plain(record)), flush=True)
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print a table whose first column is text and whose others are figures."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
+        say("  ".join(["", name.ljust(widths[0]), *cells]).rstrip())
+
+
+def note(line: str) -> None:
+    """Print one line that is not a result."""
+    print(_printable(line), file=sys.stderr, flush=True)
+
+
+def error(message: str) -> None:
+    note(f"error: {message.removeprefix('Invalid value: ')}")
+
+
+def warning(message: str) -> None:
+    note(f"warning: {message}")
+
+
+def explain(fault: Exception) -> str:
+    """Return one line about what went wrong."""
+    if isinstance(fault, InputError):
+        return as_options(str(fault))
+    if isinstance(fault, MemoryError):
+        return "out of memory: work in tiles with --tile, or on fewer cores with SEGCRF_THREADS=1"
+    if isinstance(fault, OSError):
+        return f"can't write {fault.filename or 'the output'}: {fault.strerror or fault}"
+    origin = traceback.extract_tb(fault.__traceback__)[-1]
+    place = f"{Path(origin.filename).name}:{origin.lineno}"
+    return f"unexpected {type(fault).__name__} at {place}: {' '.join(str(fault).split())}"
+
+
+def as_options(message: str) -> str:
+    """Reword the Python keywords in a message as the options of the same name."""
+
+    def option(match: re.Match[str]) -> str:
+        value = {None: "", "True": "", "None": " none"}.get(match[2], f" {match[2]}")
+        return f"--{match[1].replace('_', '-')}{value}"
+
+    return _KEYWORD.sub(option, message)
+
+
+def route_warnings() -> None:
+    """Send each warning to the thread's `collected_warnings`, or else print it as one line."""
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        getattr(_this_thread, "collect", warning)(as_options(str(message)))
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", SegcrfWarning)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings, so that each can be printed with the name of its input."""
+    route_warnings()  # a cluster's worker has not done so yet
+    messages: list[str] = []
+    _this_thread.collect = messages.append
+    try:
+        yield messages
+    finally:
+        del _this_thread.collect
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show a bar, or for one item the time so far, on a terminal. Gives the function to advance."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    counts = [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
+    with bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        *(counts if total > 1 else [bars.TimeElapsedColumn()]),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(_printable(description), total=total)
+        yield lambda: bar.advance(task)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so, once, if a kernel is not in Numba's cache and has to be compiled."""
+    from numba.core import event
+
+    first = threading.Lock()
+
+    class Announcer(event.Listener):
+        def on_start(self, _: object) -> None:
+            if first.acquire(blocking=False):
+                note("Compiling for this machine, once: up to a minute. Later runs start at once.")
+
+        def on_end(self, _: object) -> None:
+            """Nothing is said when it is done, since more may follow."""
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+def counted(number: int, noun: str) -> str:
+    """Return "1 file" or "2 files"."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def _printable(line: str) -> str:
+    """Escape the control characters that a file's name may hold, and nothing else."""
+    return "".join(
+        repr(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs") else letter
+        for letter in line
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "item"):  # a NumPy scalar
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

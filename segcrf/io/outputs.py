@@ -1,0 +1,103 @@
+"""The output folder: names that don't clash, and results that appear only when complete."""
+
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+
+@dataclass
+class Outputs:
+    """The files made from one input. They are drafted apart, then moved into place together."""
+
+    folder: Path
+    drafts: Path
+    stem: str
+    _names: list[str] = field(default_factory=list)
+
+    def draft(self, kind: str, suffix: str) -> Path:
+        """Return where to write what will become ``STEM.kind.suffix``."""
+        self._names.append(f"{self.stem}.{kind}{suffix}")
+        return self.drafts / self._names[-1]
+
+    def publish(self) -> list[Path]:
+        """Move the drafts into the output folder, and return their paths there."""
+        for name in self._names:
+            draft, target = self.drafts / name, self.folder / name
+            if draft.is_dir() and target.is_dir():  # a Zarr array can't be renamed onto another
+                target.rename(Path(tempfile.mkdtemp(dir=self.drafts)) / name)
+            draft.replace(target)
+        return [self.folder / name for name in self._names]
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Give a hidden folder for drafts inside `folder`, and remove it with whatever is left in it.
+
+    `folder` is created if need be, and removed again if nothing was published.
+    """
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        drafts = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from error
+    try:
+        yield drafts.absolute()
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def existing_outputs(folder: Path) -> dict[str, Path]:
+    """Return what is in `folder` by ``STEM.kind``, whatever the extension."""
+    return {path.stem: path for path in folder.iterdir()}
+
+
+def distinct_stems(
+    inputs: Sequence[Path], folder: Path, kinds: Collection[str], protected: Iterable[Path]
+) -> list[str]:
+    """Return a stem for each input, such that no output replaces another or a `protected` file.
+
+    Inputs that share a stem get their folder or their extension added, which gives each the same
+    name in every run, whatever their order. Names that differ only in case count as equal, as they
+    do on some disks.
+    """
+    namesakes = defaultdict(list)
+    for path in inputs:
+        namesakes[path.stem.casefold()].append(Path(os.path.abspath(path)))
+    taken = _stems_in_use(folder, kinds, [*inputs, *protected])
+    stems = {}
+    # Those that need no new name choose first, so that they keep their own.
+    for group in sorted(namesakes.values(), key=len):
+        for path in sorted(group):
+            wanted = _distinguished(path, group)
+            names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+            stems[path] = next(name for name in names if name.casefold() not in taken)
+            taken.add(stems[path].casefold())
+    return [stems[Path(os.path.abspath(path))] for path in inputs]
+
+
+def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -> set[str]:
+    """Return the stems whose outputs could have the name of one of `files`."""
+    here = folder.resolve()
+    places = (
+        place for file in files for place in (file.resolve(), file.parent.resolve() / file.name)
+    )
+    names = (Path(place.stem.casefold()) for place in places if place.parent == here)
+    return {name.stem for name in names if name.suffix[1:] in kinds}
+
+
+def _distinguished(path: Path, namesakes: list[Path]) -> str:
+    shared = os.path.commonpath([other.parent for other in namesakes])
+    parts = [path.stem, *path.parent.relative_to(shared).parts]
+    if sum(other.parent == path.parent for other in namesakes) > 1:
+        parts.append(path.suffix[1:])
+    return "-".join(parts)
