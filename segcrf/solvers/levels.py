@@ -15,7 +15,7 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.threads import over_spans
 from segcrf.energy.levels import HEAVIEST, SUBLEVELS, LevelEnergy
 from segcrf.energy.neighbours import flat_steps, offsets
-from segcrf.solvers.flow_graph import FREE, SOURCE, Backend, FlowGraph, neighbour
+from segcrf.solvers.flow_graph import SOURCE, Backend, FlowGraph, neighbour
 from segcrf.solvers.level_flow import approximate_flow
 from segcrf.solvers.run import Run
 
@@ -73,7 +73,7 @@ def _pose(
             sent = _on_edge(graph, flow, p, arc) * (-1 if arc & 1 else 1)
             graph.residual[p, arc] = _on_edge(graph, weights, p, arc) - sent
             gain -= sent
-        graph.terminal[p], graph.side[p] = gain, FREE
+        graph.terminal[p] = gain
 
 
 @kernel
@@ -104,13 +104,12 @@ def _halve(
                     change += 2 * _on_edge(graph, weights, p, arc) - graph.residual[p, arc]
                 graph.residual[p, arc] = 0
         graph.terminal[p] += change
-        graph.side[p] = FREE
 
 
 @step
 def _gain(centre: int, stiffness: int, threshold: int) -> int:
     """Return what a pixel's unary falls by from the level below `threshold` to that level."""
-    fall = stiffness * (centre + SUBLEVELS // 2 - SUBLEVELS * np.int64(threshold))
+    fall = stiffness * (centre + SUBLEVELS // 2 - SUBLEVELS * threshold)
     return min(max(fall, -_DECISIVE), _DECISIVE)
 
 

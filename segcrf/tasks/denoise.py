@@ -30,7 +30,7 @@ from segcrf.tasks.solving import SolverChoice
 
 NOISES = ("gaussian", "salt-and-pepper", "flips")
 _MOST_SMOOTHNESS = 1e6  # far past flat, and short of overflow
-_BYTES_PER_PIXEL, _BYTES_PER_VALUE = 150, 50  # measured at the peak, with grey levels
+_BYTES_PER_PIXEL, _BYTES_PER_VALUE = 160, 40  # measured at the peak, with grey levels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -112,9 +112,9 @@ def looks_labelled(samples: Sequence[Scene], values: np.ndarray) -> bool:
     for labels in (labels_of(scene, values) for scene in samples):
         for here, there in map(edge_ends, offsets(labels.ndim)):
             known = (labels[here] != UNKNOWN) & (labels[there] != UNKNOWN)
-            agreeing += np.count_nonzero(known & (labels[here] == labels[there]))
-            pairs += np.count_nonzero(known)
-    return bool(agreeing > _LEAST_AGREEMENT * pairs)
+            agreeing += int(np.count_nonzero(known & (labels[here] == labels[there])))
+            pairs += int(np.count_nonzero(known))
+    return agreeing > _LEAST_AGREEMENT * pairs
 
 
 def labels_of(scene: Scene, values: np.ndarray) -> np.ndarray:

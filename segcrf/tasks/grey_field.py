@@ -20,6 +20,7 @@ _SURVEY_WIDTH = 2.4  # pixels: of the blur that averages detail and slopes aroun
 _PULL = 0.6  # how far towards the pilot a centre moves where there is nothing but noise
 _PIXEL_WEIGHT = 3.3  # nats per sigma: of all the edges of a pixel in a flat area of a plane
 _HALVING_STEP = 0.4  # sigmas: where the pilot changes this much along edges, they weigh half
+_OUTLINE_STEP = 1.5  # sigmas: a step counts as at most this, or outlines would keep a rim of noise
 _APART = 1e3  # a spacing at which an axis counts for nothing, as one of length 1 must
 _STIFFEST = 1024  # the whole number that stands for the stiffness of a known pixel
 
@@ -102,6 +103,7 @@ def _edge_weights(smooth: np.ndarray, noise: np.ndarray, spacing: Sequence[float
         here, there = edge_ends(offset)
         sigma = np.maximum(noise[here], noise[there], dtype=np.float32)
         squares = np.square(smooth[here] - smooth[there], dtype=np.float32)
+        np.minimum(squares, (_OUTLINE_STEP * sigma) ** 2, out=squares)
         steepness = blur(squares, _SURVEY_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
         plane[here] = weight / (sigma * (1 + steepness))
     return weights

@@ -63,15 +63,15 @@ def impulse_amount(samples: Sequence[np.ndarray]) -> float:
     """
     from scipy.ndimage import binary_dilation, generate_binary_structure
 
-    chances = hits = near_misses = 0
+    counts = np.zeros(3, np.int64)
     for values in samples:
         ring = generate_binary_structure(values.ndim, 2)
         ring[(1,) * values.ndim] = False
         for distance in (values, 1 - values):
             alone = distance[~binary_dilation(distance < 0.5, ring)]
-            chances += np.count_nonzero(~np.isnan(alone))
-            hits += np.count_nonzero(alone == 0)
-            near_misses += np.count_nonzero((alone > 0) & (alone < _TAIL))
+            kinds = ~np.isnan(alone), alone == 0, (alone > 0) & (alone < _TAIL)
+            counts += np.count_nonzero(kinds, axis=1)
+    chances, hits, near_misses = counts.tolist()
     if hits < max(_LEAST_IMPULSES, 2 * near_misses, _LEAST_AMOUNT * chances):
         return 0.0
     return float(min(2 * hits / chances, _MOST_AMOUNT))
