@@ -29,7 +29,7 @@ class Stroke(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Sketch:
     """One step of the undo history. `opened` are the scribbles that the strokes lie on, if any."""
 
     opened: np.ndarray | None = field(default=None, compare=False)
@@ -48,28 +48,28 @@ class Drawing:
 
 @dataclass(frozen=True, eq=False)
 class Hints:
-    """Everything that decides the labels, with the drawings that undo and redo return to."""
+    """Everything that decides the labels, with the sketches that undo and redo return to."""
 
-    drawing: Drawing
+    sketch: Sketch
     solver: str
     smoothness: float | None
-    past: tuple[Drawing, ...] = ()
-    future: tuple[Drawing, ...] = ()
+    past: tuple[Sketch, ...] = ()
+    future: tuple[Sketch, ...] = ()
 
-    def drawn(self, drawing: Drawing) -> "Hints":
-        return replace(self, drawing=drawing, past=(*self.past, self.drawing), future=())
+    def drawn(self, sketch: Sketch) -> "Hints":
+        return replace(self, sketch=sketch, past=(*self.past, self.sketch), future=())
 
     def undone(self) -> "Hints":
         if not self.past:
             return self
-        future = (self.drawing, *self.future)
-        return replace(self, drawing=self.past[-1], past=self.past[:-1], future=future)
+        future = (self.sketch, *self.future)
+        return replace(self, sketch=self.past[-1], past=self.past[:-1], future=future)
 
     def redone(self) -> "Hints":
         if not self.future:
             return self
-        past = (*self.past, self.drawing)
-        return replace(self, drawing=self.future[0], past=past, future=self.future[1:])
+        past = (*self.past, self.sketch)
+        return replace(self, sketch=self.future[0], past=past, future=self.future[1:])
 
 
 class Journal:
@@ -95,15 +95,15 @@ class Journal:
             return self.hints
 
     def _edited(self, hints: Hints, edit: dict[str, Any]) -> Hints:
-        drawing = hints.drawing
+        sketch = hints.sketch
         match edit:
             case {"type": "stroke", "label": label, "size": size, "points": points}:
                 stroke = self._checked_stroke(label, size, points)
-                return hints.drawn(replace(drawing, strokes=(*drawing.strokes, stroke)))
+                return hints.drawn(replace(sketch, strokes=(*sketch.strokes, stroke)))
             case {"type": "box", "box": box}:
-                return hints.drawn(replace(drawing, box=_checked_box(box)))
+                return hints.drawn(replace(sketch, box=_checked_box(box)))
             case {"type": "clear"}:
-                return hints.drawn(Drawing())
+                return hints.drawn(Sketch())
             case {"type": "undo"}:
                 return hints.undone()
             case {"type": "redo"}:

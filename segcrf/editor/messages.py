@@ -29,9 +29,9 @@ def setup_message(session: Session) -> dict[str, Any]:
 def hints_message(hints: Hints) -> dict[str, Any]:
     """Return what the page draws over the labels, and the state of its controls."""
     return {
-        "strokes": [stroke._asdict() for stroke in hints.drawing.strokes],
-        "box": hints.drawing.box,
-        "showsOpened": hints.drawing.opened is not None,
+        "strokes": [stroke._asdict() for stroke in hints.sketch.strokes],
+        "box": hints.sketch.box,
+        "showsOpened": hints.sketch.opened is not None,
         "solver": hints.solver,
         "smoothness": hints.smoothness,
         "canUndo": bool(hints.past),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcrf.base.errors import InputError, SegcrfWarning
-from segcrf.editor.hints import Drawing, Hints, Journal
+from segcrf.editor.hints import Hints, Journal, Sketch
 from segcrf.io.images import ImageFile, grid_shape
 from segcrf.io.palette import Color, label_colors
 from segcrf.tasks.result import Segmentation
@@ -52,7 +52,7 @@ class Session:
                 f"{name} is a volume, and paint opens 2-D images: mark it in napari or Fiji, and "
                 "pass that file to segment --scribbles"
             )
-        self.opened = hints.drawing.opened
+        self.opened = hints.sketch.opened
         self.opened_ids = [] if self.opened is None else _stroke_ids(self.opened)
         self.colors = label_colors([*_OFFERED_IDS, *self.opened_ids], colors)
         self.journal = Journal(hints, set(self.colors))
@@ -86,10 +86,10 @@ class Session:
 
     def _solved(self, hints: Hints) -> Answer:
         start = time.perf_counter()
-        marks = hints.drawing.scribbles(self.shape, np.min_scalar_type(max(self.colors)))
+        marks = hints.sketch.scribbles(self.shape, np.min_scalar_type(max(self.colors)))
         largest = marks.max()
         scribbles = marks if largest else None
-        if advice := _missing_hints(hints.drawing, marks, largest):
+        if advice := _missing_hints(hints.sketch, marks, largest):
             return Answer(hints, scribbles, advice=advice)
         try:
             with warnings.catch_warnings(
@@ -104,7 +104,7 @@ class Session:
     def _segmented(self, hints: Hints, scribbles: np.ndarray | None) -> Segmentation:
         return segment(
             self.image.pixels,
-            box=hints.drawing.box,
+            box=hints.sketch.box,
             scribbles=scribbles,
             smoothness=hints.smoothness,
             solver=hints.solver,
@@ -124,8 +124,8 @@ def _stroke_ids(scribbles: np.ndarray) -> list[int]:
     return ids
 
 
-def _missing_hints(drawing: Drawing, marks: np.ndarray, largest: int) -> str:
-    if drawing.box is not None:
+def _missing_hints(sketch: Sketch, marks: np.ndarray, largest: int) -> str:
+    if sketch.box is not None:
         return ""
     if largest == 0:
         return "Paint a stroke on each class, or drag a box around an object"

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 import segcrf
-from segcrf.editor.hints import Drawing, Hints
+from segcrf.editor.hints import Hints, Sketch
 from segcrf.editor.session import Session
 from segcrf.io.palette import label_colors
 
@@ -41,7 +41,7 @@ def photo(tmp_path, truth):
 
 @pytest.fixture
 def session(photo):
-    return Session(photo.name, segcrf.open_image(photo), Hints(Drawing(), "graphcut", None), {})
+    return Session(photo.name, segcrf.open_image(photo), Hints(Sketch(), "graphcut", None), {})
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import segcrf
 from segcrf.editor import session as session_module
 from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.guards import LARGEST_REQUEST
-from segcrf.editor.hints import Drawing, Hints
+from segcrf.editor.hints import Hints, Sketch
 from segcrf.editor.session import Session
 from segcrf.io.images import ImageFile
 
@@ -96,7 +96,7 @@ def test_beside_a_box_every_other_class_is_background(edit, session):
     assert session.answer().result.class_ids == (1, 7)
 
 
-def test_undo_and_redo_walk_through_the_drawings(edit):
+def test_undo_and_redo_walk_through_the_sketches(edit):
     assert not edit({"type": "undo"}).json["canRedo"]
     for change in (GROUND, BOX, {"type": "clear"}):
         edit(change)
@@ -216,14 +216,14 @@ def test_the_server_listens_on_this_machine_alone(client):
 
 def test_a_volume_is_refused():
     with pytest.raises(segcrf.InputError, match="is a volume"):
-        Session("stack", ImageFile(np.zeros((5, 6, 7)), None), Hints(Drawing(), "icm", None), {})
+        Session("stack", ImageFile(np.zeros((5, 6, 7)), None), Hints(Sketch(), "icm", None), {})
 
 
 def test_opened_scribbles_keep_large_ids():
     opened = np.array([[3, 0, 0, 300]])
     image = ImageFile(np.array([[0, 0, 9, 9]]), None)
-    session = Session("row", image, Hints(Drawing(opened), "graphcut", None), {})
+    session = Session("row", image, Hints(Sketch(opened), "graphcut", None), {})
     session.warm_up()
     assert session.answer().result.labels.tolist() == [[3, 3, 300, 300]]
     with pytest.raises(segcrf.InputError, match="renumber"):
-        Session("row", image, Hints(Drawing(opened * 1000), "graphcut", None), {})
+        Session("row", image, Hints(Sketch(opened * 1000), "graphcut", None), {})

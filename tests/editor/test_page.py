@@ -114,7 +114,7 @@ def test_one_finger_paints_and_two_zoom_on_a_tablet(editor, page, session):
     width = page.locator("#photo").bounding_box()["width"]
     swipe([(70, 60), (90, 60)], [(60, 60), (100, 60)])
     assert page.locator("#photo").bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
-    assert len(session.journal.hints.drawing.strokes) == 1
+    assert len(session.journal.hints.sketch.strokes) == 1
     for control in ("#save", "#undo", "#solver", "#time"):
         expect(page.locator(control)).to_be_in_viewport()
 
@@ -126,7 +126,7 @@ def test_a_reload_loses_no_stroke_even_one_not_yet_sent(painted, page, session):
     page.unroute("**/edits")
     page.reload()
     painted.settle()
-    assert [stroke.label for stroke in session.journal.hints.drawing.strokes] == [1, 2, 3]
+    assert [stroke.label for stroke in session.journal.hints.sketch.strokes] == [1, 2, 3]
     assert [painted.label("#strokes", x, 60) for x in (150, 45, 120)] == [1, 2, 3]
     expect(page.get_by_label("Class 3")).to_be_visible()
 
