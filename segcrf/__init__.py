@@ -21,6 +21,7 @@ _HOMES = {
     "render.sheet": ["before_after"],
     "io.images": ["ImageFile", "open_image", "read_image", "write_image"],
     "io.labels": ["read_labels", "write_labels"],
+    "sequence.chain": ["ChainCRF"],
     "solvers.marginals": ["marginals"],
     "solvers.solution": ["Solution"],
     "solvers.solve": ["solve"],

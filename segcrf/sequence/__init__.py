@@ -1,0 +1,1 @@
+"""The linear-chain CRF, for labelling sequences."""
