@@ -13,6 +13,7 @@ from segcrf.energy.graph import FactorGraph, require_possible
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends
 from segcrf.solvers.run import Run
+from segcrf.solvers.units import safe_bound
 
 
 def solve_exact(graph: FactorGraph, run: Run) -> None:
@@ -26,7 +27,19 @@ def solve_exact(graph: FactorGraph, run: Run) -> None:
             offer_minimum(graph, run, elimination.best_labels(), rounding)
 
 
-def narrow_graph(crf: GridCRF) -> FactorGraph:
+def solve_exact_grid(crf: GridCRF, run: Run) -> None:
+    """Solve a grid as a factor graph, and score the answer as the grid itself does."""
+    graph = _narrow_graph(crf)
+    for _ in run.iterations():
+        elimination = run.sequel()
+        solve_exact(graph, elimination)
+        run.offer(elimination.labels, crf._flat_energy(elimination.labels))
+        if elimination.exact:
+            run.raise_bound(safe_bound(crf, run.energy - elimination.gap))
+            run.exact = True
+
+
+def _narrow_graph(crf: GridCRF) -> FactorGraph:
     """Convert a grid for `solve_exact`, unless its shape already shows it to be too wide.
 
     A solid block of joined pixels is at least as wide as its second longest side, and the bound

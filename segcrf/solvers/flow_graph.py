@@ -31,12 +31,15 @@ class FlowGraph(NamedTuple):
     terminal
         What a node gains on the source's side: capacity from the source, or if negative, to the
         sink. Adding all the node's arcs to it must not overflow.
+    warm
+        The capacities are posed as what a good flow leaves, which a head start would only undo.
     """
 
     steps: np.ndarray
     residual: np.ndarray
     terminal: np.ndarray
     side: np.ndarray
+    warm: bool = False
 
     @classmethod
     def empty(cls, size: int, flat_steps: np.ndarray, dtype: np.dtype) -> "FlowGraph":

@@ -39,7 +39,7 @@ def _bisect(energy: LevelEnergy, run: Run, backend: Backend) -> tuple[np.ndarray
     """Return the leading bits of the best levels, and how many bits time left open."""
     shape, size = energy.centres.shape, energy.centres.size
     steps = flat_steps(shape, offsets(len(shape), energy.connectivity))
-    graph = FlowGraph.empty(size, steps, np.dtype(np.int32))
+    graph = FlowGraph.empty(size, steps, np.dtype(np.int32))._replace(warm=True)
     terms = energy.centres.ravel(), energy.stiffness.ravel(), energy.weights.reshape(-1, size)
     levels = np.zeros(size, np.int32)
     cut = backend(graph)

@@ -59,14 +59,15 @@ class GridMaxflow:
             while unfinished := [search for search in searches if search[_FIRST_ACTIVE] != _NONE]:
                 if out_of_time():
                     return False
-                parallel_map(lambda search: _search(self._graph, self._trees, search), unfinished)
+                parallel_map(self._advance, unfinished)
             if len(searches) == 1:
                 return True
             parallel_map(self._join, zip(searches[::2], searches[1::2], strict=True))
             searches = searches[::2]
 
     def _begin(self, search: np.ndarray) -> None:
-        solve_lines(self._graph, search[_START], search[_STOP])
+        if not self._graph.warm:
+            solve_lines(self._graph, search[_START], search[_STOP])
         _plant(self._graph, self._trees, search)
         self._resume(search, search[_START], search[_STOP])
 
@@ -78,7 +79,10 @@ class GridMaxflow:
 
     def _resume(self, search: np.ndarray, start: int, stop: int) -> None:
         _wake(self._graph, self._trees, search, start, stop, np.empty(_BLOCK, np.bool_))
-        _search(self._graph, self._trees, search)
+        self._advance(search)
+
+    def _advance(self, search: np.ndarray) -> None:
+        _search(self._graph, self._trees, search, _STEPS_PER_CALL)
 
 
 @kernel
@@ -124,10 +128,10 @@ def _mark_open(graph: FlowGraph, arc: int, low: int, high: int, marks: np.ndarra
 
 
 @kernel
-def _search(graph: FlowGraph, trees: _Trees, search: np.ndarray) -> None:
+def _search(graph: FlowGraph, trees: _Trees, search: np.ndarray, most_steps: int) -> None:
     """Grow, augment and adopt until no node is active, or it is time to return to Python."""
     search[_WORK] = 0
-    while search[_FIRST_ACTIVE] != _NONE and search[_WORK] < _STEPS_PER_CALL:
+    while search[_FIRST_ACTIVE] != _NONE and search[_WORK] < most_steps:
         search[_WORK] += 1
         p = np.uint32(search[_FIRST_ACTIVE])
         arc = _grow(graph, trees, search, p) if graph.side[p] != FREE else -1

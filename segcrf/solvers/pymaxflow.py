@@ -34,7 +34,7 @@ class PyMaxflow:
         self._graph = graph
 
     def __call__(self, out_of_time: Callable[[], bool] = lambda: False) -> bool:
-        steps, residual, terminal, side = self._graph
+        steps, residual, terminal, side, _ = self._graph
         size = len(side)
         tails = np.concatenate([np.arange(size - step) for step in steps[::2]])
         arcs = np.repeat(np.arange(0, len(steps), 2), np.maximum(size - steps[::2], 0))

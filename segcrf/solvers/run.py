@@ -79,14 +79,20 @@ class Run:
     def out_of_time(self) -> bool:
         return time.perf_counter() >= self._deadline
 
-    def seconds_left(self) -> float:
-        return self._deadline - time.perf_counter()
+    def sequel(self) -> "Run":
+        """Return a run that starts from this one's answer, with the time that is left."""
+        sequel = Run(self.least_unary, time_limit=self._deadline - time.perf_counter())
+        sequel.offer(self.labels, self.energy)
+        return sequel
+
+    @property
+    def gap(self) -> float:
+        return math.inf if self.lower_bound is None else self.energy - self.lower_bound
 
     def is_optimal(self) -> bool:
         if self.lower_bound is None or self.energy == math.inf:
             return False
-        excess = abs(self.energy - self.least_unary)
-        return self.exact or self.energy - self.lower_bound <= _OPTIMAL_GAP * excess
+        return self.exact or self.gap <= _OPTIMAL_GAP * abs(self.energy - self.least_unary)
 
     def solution(self, solver: str, shape: tuple[int, ...]) -> Solution:
         return Solution(

@@ -1,12 +1,20 @@
 """One way in to every solver."""
 
+import math
+from contextlib import suppress
+from typing import cast
+
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import finite_number, one_of, whole_number
 from segcrf.base.errors import InputError
+from segcrf.energy.graph import FactorGraph
 from segcrf.energy.grid import GridCRF
+from segcrf.solvers.bp import solve_bp
 from segcrf.solvers.cut import solve_cut
+from segcrf.solvers.exact import solve_exact, solve_exact_grid
 from segcrf.solvers.flow_graph import Backend
+from segcrf.solvers.graph_solve import solve_graph
 from segcrf.solvers.icm import solve_icm
 from segcrf.solvers.maxflow import GridMaxflow
 from segcrf.solvers.moves import allows_expansion, allows_swap, solve_expansion, solve_swap
@@ -14,6 +22,8 @@ from segcrf.solvers.pymaxflow import PyMaxflow
 from segcrf.solvers.run import Callback, Run
 from segcrf.solvers.solution import Solution
 from segcrf.solvers.start import offer_start
+from segcrf.solvers.trws import solve_trws
+from segcrf.solvers.units import bound_above_least
 
 CUT_SOLVERS = ("graphcut", "expansion", "swap")
 GRID_SOLVERS = (*CUT_SOLVERS, "icm", "bp", "trws")
@@ -21,7 +31,7 @@ _BACKENDS: dict[str, Backend] = {"grid": GridMaxflow, "pymaxflow": PyMaxflow}
 
 
 def solve(
-    crf: GridCRF,
+    crf: GridCRF | FactorGraph,
     solver: str = "graphcut",
     *,
     init: ArrayLike | None = None,
@@ -31,11 +41,61 @@ def solve(
     callback: Callback | None = None,
     maxflow: str | None = None,
 ) -> Solution:
-    """Find a labelling of least energy."""
+    """Find a labelling of least energy.
+
+    Parameters
+    ----------
+    crf : GridCRF or FactorGraph
+        The energy. A factor graph takes ``"exact"``, ``"bp"``, ``"icm"`` and ``"graphcut"``.
+    solver : str
+        ``"graphcut"`` is one exact cut for two labels, else ``"expansion"`` if the pairwise costs
+        are a metric, else ``"swap"``. ``"trws"`` takes any costs and gives a lower bound. ``"bp"``
+        and ``"icm"`` are quick and local. ``"exact"`` is for small or narrow models.
+    init : array_like of int, optional
+        Labels to start from; the answer is never worse. A forbidden label in it is replaced.
+        By default each pixel starts at its cheapest label.
+    max_iter : int, optional
+        The most iterations: sweeps of the grid, or cycles through the labels.
+    time_limit : float, optional
+        Seconds after which to return the best labels so far. A sweep in progress is finished.
+    certify : bool
+        Also find a proven lower bound, if the solver gives none. The labels stay the solver's.
+    callback : callable, optional
+        Gets each entry of the history as it is made. Returning True stops the solver.
+    maxflow : {"grid", "pymaxflow"}, optional
+        The back end of a grid's cuts; by default ``"grid"``, segcrf's own.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> solution = solve(GridCRF([[0, 2], [1, 0], [0, 2]], weights=1))
+    >>> solution.labels.tolist(), solution.energy, solution.status
+    ([0, 0, 0], 1.0, 'optimal')
+    """
     check_options(solver, max_iter, time_limit, maxflow)
+    if not isinstance(crf, GridCRF | FactorGraph):
+        raise InputError(f"crf must be a GridCRF or a FactorGraph; got {type(crf).__name__}")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of one history entry; got {callback!r}")
     run = Run(crf._least_unary, max_iter, time_limit, callback)
-    _solve_grid(crf, solver, init, run, _BACKENDS[maxflow or "grid"])
-    return run.solution(solver, crf.shape)
+    if isinstance(crf, FactorGraph):
+        if maxflow == "grid":
+            raise InputError('maxflow="grid" needs a GridCRF: a factor graph is cut by PyMaxflow')
+        solve_graph(crf, solver, None if init is None else crf._checked_labels(init, "init"), run)
+        shape: tuple[int, ...] = (len(crf.states),)
+    else:
+        _solve_grid(crf, solver, init, run, maxflow_backend(maxflow))
+        shape = crf.shape
+    if certify and run.lower_bound is None:
+        run.raise_bound(_lower_bound(crf, run.sequel()))
+    return run.solution(solver, shape)
+
+
+def maxflow_backend(maxflow: str | None) -> Backend:
+    return _BACKENDS[maxflow or "grid"]
 
 
 def check_options(
@@ -66,8 +126,28 @@ def _solve_grid(
             solve_expansion(crf, run, backend)
         case "swap":
             solve_swap(crf, run, backend)
-        case _:
+        case "icm":
             solve_icm(crf, run)
+        case "bp":
+            solve_bp(crf, run)
+        case "trws":
+            solve_trws(crf, run)
+        case "exact":
+            solve_exact_grid(crf, run)
+
+
+def _lower_bound(crf: GridCRF | FactorGraph, run: Run) -> float:
+    """Return the best bound that can be had for the labels that `run` starts from."""
+    if isinstance(crf, FactorGraph):
+        run.raise_bound(math.nextafter(crf._least_unary, -math.inf))
+        with suppress(InputError):  # too wide: the least energy of each factor must do
+            solve_exact(crf, run)
+    elif crf.n_labels == 2 and allows_swap(crf._costs):
+        run.raise_bound(bound_above_least(crf, 0.0))
+        solve_cut(crf, run, GridMaxflow)
+    else:
+        solve_trws(crf, run, decode=False)
+    return cast(float, run.lower_bound)
 
 
 def _cut_method(crf: GridCRF, solver: str) -> str:

@@ -81,9 +81,9 @@ def fill_unary(crf: GridCRF, units: Units, out: np.ndarray) -> None:
     over_spans(_fill_unary, len(out), crf._flat_unary, *units, out)
 
 
-def bound_from_units(crf: GridCRF, units: Units, bound: float) -> float:
-    """Turn a lower bound in units into one on the energy."""
-    return safe_bound(crf, crf._least_unary + _least_pairs(crf) + bound / units.scale)
+def bound_above_least(crf: GridCRF, excess: float) -> float:
+    """Turn a lower bound on what the costs add to their least values into one on the energy."""
+    return safe_bound(crf, crf._least_unary + _least_pairs(crf) + excess)
 
 
 def safe_bound(crf: GridCRF, bound: float) -> float:

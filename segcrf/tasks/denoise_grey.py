@@ -11,7 +11,7 @@ from segcrf.energy.levels import LevelEnergy
 from segcrf.solvers.levels import solve_levels
 from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
-from segcrf.solvers.solve import _BACKENDS
+from segcrf.solvers.solve import maxflow_backend
 from segcrf.tasks.contexts import REACH
 from segcrf.tasks.filters import FILL_REACH, filled
 from segcrf.tasks.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
@@ -156,5 +156,5 @@ def _solved(energy: LevelEnergy, choice: SolverChoice) -> Solution:
     if choice.solver != "graphcut":
         return choice.solve(energy.tabulated())
     run = Run(time_limit=choice.time_limit)
-    solve_levels(energy, run, _BACKENDS[choice.maxflow or "grid"])
+    solve_levels(energy, run, maxflow_backend(choice.maxflow))
     return run.solution(choice.solver, energy.centres.shape)

@@ -1,0 +1,156 @@
+"""Eight numbers at once: the vector instructions that message passing is made of.
+
+A loop over a few labels is too short for the compiler to vectorise, so kernels say it themselves.
+``load(array, i)`` gives ``array[i:i + LANES]`` of a 1-D array as one value, which works with
+``+``, ``-`` and the functions here. LLVM turns that into whatever the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+SHARE_BITS = 12  # `share` takes fractions in 4096ths
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"{LANES} x {dtype}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    first = context.cast(builder, arguments[1], index_type, types.intp)
+    if context.enable_boundscheck:
+        for index in (first, builder.add(first, first.type(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems, 0)
+    vector = context.get_value_type(_Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(array.data, [first]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(order))
+
+
+def _minimum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", left, right), left, right)
+
+
+def _spread(context: Any, builder: Any, value: Any, value_type: Any, lanes: _Lanes) -> Any:
+    if value_type == lanes:
+        return value
+    number = context.cast(builder, value, value_type, lanes.dtype)
+    vector = builder.insert_element(context.get_value_type(lanes)(None), number, ir.IntType(32)(0))
+    return _shuffle(builder, vector, [0] * LANES)
+
+
+def _lane_by_lane(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make an operation on lanes and either lanes or one number, which stands for all lanes."""
+
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return emit(builder, arguments[0], _spread(context, builder, arguments[1], right, left))
+
+        return left(left, right), generate
+
+    return operation
+
+
+def _share(builder: Any, values: Any, fraction: Any) -> Any:
+    # floor(v·f / 2^b) for v ≥ 0, with v split in two so that no product overflows.
+    bits, low_bits = values.type(SHARE_BITS), values.type((1 << SHARE_BITS) - 1)
+    high = builder.mul(builder.lshr(values, bits), fraction)
+    low = builder.mul(builder.and_(values, low_bits), fraction)
+    return builder.add(high, builder.lshr(low, bits))
+
+
+minimum = _lane_by_lane(_minimum)
+share = _lane_by_lane(_share)
+_add = _lane_by_lane(lambda builder, left, right: builder.add(left, right))
+_subtract = _lane_by_lane(lambda builder, left, right: builder.sub(left, right))
+
+
+@overload(operator.add)
+def _plus(left: Any, right: Any) -> Any:
+    def plus(left: Any, right: Any) -> Any:
+        return _add(left, right)
+
+    return plus if isinstance(left, _Lanes) else None
+
+
+@overload(operator.sub)
+def _minus(left: Any, right: Any) -> Any:
+    def minus(left: Any, right: Any) -> Any:
+        return _subtract(left, right)
+
+    return minus if isinstance(left, _Lanes) else None
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _Lanes(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, index, lanes), generate
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """Return the least of the lanes, as a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for distance in (4, 2, 1):
+            partners = _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)])
+            vector = _minimum(builder, vector, partners)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def position(_: Any, lanes: Any, value: Any) -> Any:
+    """Return the first lane that holds `value`, which one of them must."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wanted = _spread(context, builder, arguments[1], value, lanes)
+        bits = builder.bitcast(builder.icmp_signed("==", arguments[0], wanted), ir.IntType(LANES))
+        return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+
+    return types.int64(lanes, value), generate
+
+
+@intrinsic
+def load_scaled(_: Any, floats: Any, index: Any, factor: Any, like: Any) -> Any:
+    """Load float64 values, multiply by `factor`, and round down to the integers of array `like`."""
+    lanes = _Lanes(like.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, arguments), align=4)
+        factors = _spread(context, builder, arguments[2], factor, _Lanes(floats.dtype))
+        return builder.fptosi(builder.fmul(values, factors), context.get_value_type(lanes))
+
+    return lanes(floats, index, factor, like), generate
