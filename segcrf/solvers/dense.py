@@ -23,7 +23,8 @@ from segcrf.solvers.dense_rows import zero_rows
 from segcrf.solvers.solution import Status
 
 _BLOCK = 1 << 16  # this many scores stay in the cache through all steps of an update
-_LEAST_SCORE = np.float32(-50)  # much lower ones would give subnormal numbers, which are slow
+# Within this of 0, exponentials and their ratios neither overflow nor turn subnormal and slow.
+_SAFE_SCORE = np.float32(30)
 
 
 class Gaussian(NamedTuple):
@@ -45,7 +46,8 @@ def mean_field(
     points, n_labels = unary.shape
     gaussians = [gaussian for gaussian in gaussians if gaussian.weight > 0]
     lattices = parallel_map(lambda gaussian: Lattice(gaussian.features), gaussians)
-    q = zero_rows(points, n_labels)
+    q, own_scores = zero_rows(points, n_labels), zero_rows(points, n_labels)
+    np.negative(unary, out=own_scores[:, :n_labels])
 
     def support(index: int) -> np.ndarray:
         at_corners = lattices[index].blurred(q)
@@ -53,46 +55,51 @@ def mean_field(
         if not isinstance(pairwise, Potts):
             rewards = -pairwise.costs(n_labels).astype(np.float32)
             at_corners[:, :n_labels] = at_corners[:, :n_labels] @ rewards
+        at_corners[:, n_labels:] = 0  # so that the padding's scores stay 0
         at_corners *= np.float32(gaussians[index].weight)
         return at_corners
 
-    over_spans(_update, points, q, unary, [])
+    over_spans(_update, points, q, own_scores, n_labels, [])
     for _ in range(iterations):
         if time.perf_counter() > deadline:
             return q[:, :n_labels], "time_limit"
         supports = parallel_map(support, range(len(lattices)))
-        over_spans(_update, points, q, unary, list(zip(lattices, supports, strict=True)))
+        over_spans(
+            _update, points, q, own_scores, n_labels, list(zip(lattices, supports, strict=True))
+        )
     return q[:, :n_labels], "max_iter"
 
 
 def _update(
     q: np.ndarray,
-    unary: np.ndarray,
+    own_scores: np.ndarray,
+    n_labels: int,
     supports: list[tuple[Lattice, np.ndarray]],
     start: int,
     stop: int,
 ) -> None:
-    """Set a span of Q to the softmax of the supports at its corners, less its unary costs."""
+    """Set a span of Q to the softmax of its own scores plus the supports at its corners."""
     length = max(1, _BLOCK // q.shape[1])
     for first in range(start, stop, length):
         last = min(first + length, stop)
         block = q[first:last]
-        block.fill(0)
+        block[...] = own_scores[first:last]
         for lattice, at_corners in supports:
             lattice.add_slice(at_corners, q, first, last)
-        _subtract_costs_and_peak(block, unary[first:last])
-        np.exp(np.clip(block, _LEAST_SCORE, 0, out=block), out=block)
-        _normalise(block, unary.shape[1])
+        if max(block.max(), -block.min()) > _SAFE_SCORE:
+            _lower_peaks_to_zero(block, n_labels)
+            np.clip(block, -_SAFE_SCORE, 0, out=block)
+        _normalise(np.exp(block, out=block), n_labels)
 
 
 @kernel
-def _subtract_costs_and_peak(scores: np.ndarray, unary: np.ndarray) -> None:
+def _lower_peaks_to_zero(scores: np.ndarray, n_labels: int) -> None:
     for p in range(len(scores)):
         peak = np.float32(-np.inf)
-        for label in range(unary.shape[1]):
-            peak = max(peak, scores[p, label] - unary[p, label])
-        for label in range(unary.shape[1]):
-            scores[p, label] = scores[p, label] - unary[p, label] - peak
+        for label in range(n_labels):
+            peak = max(peak, scores[p, label])
+        for label in range(n_labels):
+            scores[p, label] -= peak
 
 
 @kernel

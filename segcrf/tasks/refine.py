@@ -1,6 +1,7 @@
 """Cleaning up the output of any classifier."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -118,10 +119,12 @@ def refine(
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
     scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
     pairwise.costs(len(scores.class_ids))  # refuses a table of another size
-    plan = plan_refine([(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance)
+    learn = partial(
+        plan_refine, [(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance
+    )
     if dense:
-        return _on_all_pairs(scores, scene, plan, settings, choice)
-    return _on_the_grid(scores, scene, plan, choice)
+        return _on_all_pairs(scores, scene, pairwise, learn, settings, choice)
+    return _on_the_grid(scores, scene, learn(), choice)
 
 
 def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
@@ -170,19 +173,21 @@ def _on_the_grid(
 def _on_all_pairs(
     scores: Scores,
     scene: Scene | None,
-    plan: RefinePlan,
+    pairwise: Pairwise,
+    learn: Callable[[], RefinePlan],
     settings: DenseSettings,
     choice: SolverChoice,
 ) -> Refinement:
-    q, status = dense_marginals(scores, scene, plan, settings, choice)
-    return _result(
-        scores,
-        q.argmax(axis=-1),
-        smoothness=None if settings.has_weights else plan.smoothness,
-        solver="meanfield",
-        status=status,
-        probabilities=q,
-    )
+    smoothness = None
+    if not settings.has_weights:
+        plan = learn()
+        smoothness, scores = plan.smoothness, replace(scores, costs=plan.unary(scores))
+        settings = settings.completed(smoothness)
+    elif settings.gaussian_weight is None or (scene and settings.bilateral_weight is None):
+        settings = settings.completed(learn().smoothness)
+    q, status = dense_marginals(scores, scene, pairwise, settings, choice)
+    fields = {"smoothness": smoothness, "solver": "meanfield", "status": status}
+    return _result(scores, q.argmax(axis=-1), probabilities=q, **fields)
 
 
 def _itself(crf: GridCRF) -> GridCRF:

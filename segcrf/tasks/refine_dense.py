@@ -1,15 +1,16 @@
 """The fully connected CRF of `refine`: its settings, and the features of its two kernels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
+from segcrf.energy.pairwise import Pairwise
 from segcrf.solvers.dense import Gaussian, mean_field
 from segcrf.solvers.solution import Status
-from segcrf.tasks.refine_plan import RefinePlan, checked_strength
+from segcrf.tasks.refine_plan import checked_strength
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.scores import Scores
 from segcrf.tasks.solving import SolverChoice
@@ -43,6 +44,12 @@ class DenseSettings:
     def has_weights(self) -> bool:
         return self.gaussian_weight is not None or self.bilateral_weight is not None
 
+    def completed(self, smoothness: float) -> "DenseSettings":
+        """Return the settings with each missing weight taken from `smoothness`."""
+        shares = {"gaussian_weight": _GAUSSIAN_SHARE, "bilateral_weight": _BILATERAL_SHARE}
+        missing = [name for name in shares if getattr(self, name) is None]
+        return replace(self, **{name: shares[name] * smoothness for name in missing})
+
     def check(
         self, dense: bool, has_image: bool, choice: SolverChoice, **automatic: float | None
     ) -> None:
@@ -71,46 +78,35 @@ class DenseSettings:
 def dense_marginals(
     scores: Scores,
     scene: Scene | None,
-    plan: RefinePlan,
+    pairwise: Pairwise,
     settings: DenseSettings,
     choice: SolverChoice,
 ) -> tuple[np.ndarray, Status]:
     """Return each pixel's mean-field probabilities; a masked pixel's are those of its scores."""
     _require_room(scores, scene)
     used = slice(None) if scores.mask is None else scores.mask.ravel()
-    costs = (scores.costs if settings.has_weights else plan.unary(scores)).reshape(
-        scores.best.size, -1
-    )
-    gaussians = _gaussians(scores, scene, used, plan.smoothness, settings)
+    costs = scores.costs.reshape(scores.best.size, -1)
+    gaussians = _gaussians(scores, scene, used, settings)
     iterations = _ITERATIONS if choice.max_iter is None else choice.max_iter
-    q, status = mean_field(costs[used], gaussians, plan.pairwise, iterations, choice.time_limit)
+    q, status = mean_field(costs[used], gaussians, pairwise, iterations, choice.time_limit)
     if scores.mask is not None:
-        q, inside = mean_field(costs, [], plan.pairwise, 0)[0], q
+        q, inside = mean_field(costs, [], pairwise, 0)[0], q
         q[used] = inside
     return np.ascontiguousarray(q).reshape(scores.costs.shape), status
 
 
 def _gaussians(
-    scores: Scores,
-    scene: Scene | None,
-    used: slice | np.ndarray,
-    smoothness: float,
-    settings: DenseSettings,
+    scores: Scores, scene: Scene | None, used: slice | np.ndarray, settings: DenseSettings
 ) -> list[Gaussian]:
     indices = np.indices(scores.best.shape, np.float32).reshape(scores.best.ndim, -1)
     places = indices.T[used] * np.array(scores.spacing, np.float32)
     near = _in_sigmas(places, settings.gaussian_sigma or _GAUSSIAN_SIGMA)
-    gaussians = [Gaussian(near, _given(settings.gaussian_weight, _GAUSSIAN_SHARE * smoothness))]
+    gaussians = [Gaussian(near, settings.gaussian_weight or 0)]
     if scene is not None:
         colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], settings.color_sigma)
         far = _in_sigmas(places, settings.bilateral_sigma or _BILATERAL_SIGMA)
-        weight = _given(settings.bilateral_weight, _BILATERAL_SHARE * smoothness)
-        gaussians.append(Gaussian(np.hstack([far, colors]), weight))
+        gaussians.append(Gaussian(np.hstack([far, colors]), settings.bilateral_weight or 0))
     return gaussians
-
-
-def _given(weight: float | None, default: float) -> float:
-    return default if weight is None else weight
 
 
 def _in_sigmas(values: np.ndarray, sigma: float) -> np.ndarray:
@@ -136,7 +132,7 @@ def _require_room(scores: Scores, scene: Scene | None) -> None:
     channels = 0 if scene is None else scene.pixels.shape[-1]
     corners = 2 * (scores.best.ndim + 1) + min(channels, _MOST_CHANNELS)
     require_memory(
-        pixels * (20 * n_classes + 100 + 16 * channels + 40 * corners),
+        pixels * (24 * n_classes + 140 + 16 * channels + 40 * corners),
         f"a dense CRF of {pixels:,} pixels and {n_classes:,} classes",
         "leave dense out and work in tiles (--tile, or segcrf.tiled)",
     )

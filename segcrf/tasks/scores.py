@@ -9,6 +9,7 @@ import numpy as np
 from segcrf.base.checks import integer_array
 from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
+from segcrf.base.threads import parallel_map
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.tasks.score_layout import full_scale
 
@@ -73,9 +74,12 @@ class Coding:
             _require_probabilities(values if mask is None else values[mask])
         costs, best = np.empty((*grid, n_classes), np.float32), np.empty(grid, np.int32)
         rows = max(1, _BLOCK // costs[0].size)
-        for start in range(0, len(values), rows):
+
+        def convert(start: int) -> None:
             part = slice(start, start + rows)
             costs[part], best[part] = self._costs_and_best(np.ascontiguousarray(values[part]))
+
+        parallel_map(convert, range(0, len(values), rows))
         return Scores(costs, best, self.class_ids, mask, spacing)
 
     def _costs_and_best(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

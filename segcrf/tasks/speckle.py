@@ -1,9 +1,10 @@
 """How hard to smooth a classifier's output, judged by its specks.
 
-A lone pixel has no neighbour of its class, diagonals included; a pair is two pixels that have only
-each other. Lone pixels need just enough smoothing to remove them. Pairs show that the errors come
-in clumps, and so that there are larger ones too. Straight runs one pixel wide show the opposite:
-noise seldom makes them, so the map has fine detail, and its specks may be the dots of a text.
+A lone pixel has no neighbour of its class, diagonals included. A pair is two pixels that have only
+each other, or two lone ones side by side. Lone pixels need just enough smoothing to remove them.
+Pairs show that the errors come in clumps, and so that there are larger ones too. Straight runs one
+pixel wide show the opposite: noise seldom makes them, so the map has fine detail, and its specks
+may be the dots of a text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ _OVERSHOOT = 1.2
 # A lone pixel with less than this share of the mean outline is on the grid's border, or is a dot
 # that the image shows too. Smoothing that removed it would remove lines as well.
 _ORDINARY_OUTLINE = 0.7
+_WEAK_QUANTILE = 0.1  # the image's noise weakens some outlines, and those specks should go too
 
 
 def speckliness(samples: Sequence[Scores]) -> float:
@@ -49,7 +51,7 @@ def least_smoothness(
     samples: Sequence[Scores], weights: Sequence[np.ndarray], steps: Steps, most_cost: float
 ) -> float:
     """Return the factor on each sample's edge `weights` that removes a typical lone pixel."""
-    needed = []
+    at_stake, outlines = [], []
     for scores, planes in zip(samples, weights, strict=True):
         around = offsets(scores.best.ndim, scores.best.ndim)
         lone = _surrounded(scores, around) & (_companions(scores, around) == 0)
@@ -57,9 +59,12 @@ def least_smoothness(
         for plane, (here, there) in zip(planes, map(edge_ends, steps), strict=True):
             outline[there] += plane[here]
         lone &= outline > _ORDINARY_OUTLINE * outline.sum() / max(1, np.count_nonzero(outline))
-        needed.append(np.minimum(margins(scores.costs[lone]), most_cost) / outline[lone])
-    every = np.concatenate(needed)
-    return _OVERSHOOT * float(np.median(every)) if every.size else 0.0
+        at_stake.append(np.minimum(margins(scores.costs[lone]), most_cost))
+        outlines.append(outline[lone])
+    if not any(map(len, outlines)):
+        return 0.0
+    weak_outline = np.quantile(np.concatenate(outlines), _WEAK_QUANTILE)
+    return float(_OVERSHOOT * np.median(np.concatenate(at_stake)) / weak_outline)
 
 
 def margins(costs: np.ndarray) -> np.ndarray:
@@ -72,12 +77,13 @@ def _census(scores: Scores, steps: Steps) -> tuple[int, int, int]:
     companions, counted = _companions(scores, steps), _surrounded(scores, steps)
     has_one, has_two = counted & (companions == 1), companions == 2
     has_two &= companions.max() > 2  # in a single row, no run is thinner than another
-    pairs = runs = 0
+    lone, pairs, runs = counted & (companions == 0), 0, 0
     for step, (here, there, agree) in zip(steps, _agreements(scores, steps), strict=True):
         pairs += int(np.count_nonzero(agree & has_one[here] & has_one[there]))
+        pairs += int(np.count_nonzero(lone[here] & lone[there]))
         in_line = has_two & (_companions(scores, [step]) == 2)
         runs += int(np.count_nonzero(agree & in_line[here] & in_line[there]))
-    return int(np.count_nonzero(counted & (companions == 0))), pairs, runs
+    return int(np.count_nonzero(lone)), pairs, runs
 
 
 def _surrounded(scores: Scores, steps: Steps) -> np.ndarray:

@@ -72,6 +72,15 @@ def test_mean_field_agrees_with_the_sum_over_all_pairs(n_labels, pairwise):
     assert (q.argmax(axis=1) == exact.argmax(axis=1)).mean() > 0.98
 
 
+@pytest.mark.parametrize("pairwise", [Potts(), Linear()])
+@pytest.mark.parametrize("weight", [100, 1e20])
+def test_huge_weights_give_a_local_vote(weight, pairwise):
+    unary = np.tile(np.float32([3, 0, 3]), (100, 1))
+    unary[55] = 0, 9, 9
+    q, _ = mean_field(unary, [Gaussian(places(10, 10) / 2, weight)], pairwise, 5)
+    np.testing.assert_allclose(q, np.eye(3)[[1] * 100], atol=1e-6)
+
+
 def test_the_thread_count_changes_nothing(monkeypatch):
     where = places(260, 260)
     unary = np.random.default_rng(0).random((len(where), 3), np.float32)

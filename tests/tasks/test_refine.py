@@ -74,6 +74,16 @@ def test_confident_specks_can_be_smoothed_away(dense):
     np.testing.assert_array_equal(labels, np.indices((40, 40))[1] >= 20)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5, 21])
+def test_random_wrong_labels_are_removed(n_classes):
+    _, image, truth = noisy()
+    rng = np.random.default_rng(0)
+    flipped = np.where(
+        rng.random(truth.shape) < 0.2, rng.integers(0, n_classes, truth.shape), truth
+    )
+    assert (refine(flipped, image, kind="labels").labels == truth).mean() > 0.99
+
+
 def test_balance_keeps_a_faint_rare_class():
     truth = ball((96, 96), 12)
     chance = np.where(truth, np.random.default_rng(0).uniform(0.2, 0.8, truth.shape), 0.02)
@@ -204,6 +214,12 @@ def test_dense_parameters_are_those_of_the_paper():
         q = 1 / (1 + (1 - p) / p * np.exp(kernel @ (1 - 2 * q)))
     assert np.abs(result.probabilities[..., 1].ravel() - q).mean() < 0.01
     assert (result.crf, result.energy, result.smoothness) == (None, None, None)
+
+
+def test_a_weight_left_out_is_chosen_from_the_scores():
+    chance, image, truth = noisy()
+    for name in ("gaussian_weight", "bilateral_weight"):
+        assert (refine(chance, image, dense=True, **{name: 0}).labels == truth).mean() > 0.98
 
 
 def test_dense_stops_at_its_time_limit():
