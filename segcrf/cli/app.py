@@ -17,6 +17,7 @@ from segcrf.cli.compare import compare
 from segcrf.cli.denoise import denoise
 from segcrf.cli.evaluate import evaluate
 from segcrf.cli.groups import with_option_groups
+from segcrf.cli.paint import paint
 from segcrf.cli.refine import refine
 from segcrf.cli.segment import segment
 from segcrf.cli.train import train
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (segment, denoise, refine, compare, train, evaluate):
+for command in (segment, denoise, refine, compare, train, evaluate, paint):
     app.command()(with_option_groups(command))
 
 

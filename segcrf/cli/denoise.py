@@ -47,7 +47,9 @@ def denoise(
 ) -> None:
     """Remove noise from images, scans and label maps.
 
-    Masked pixels are filled in. Writes STEM.denoised.EXT, at the input's depth, and STEM.compare.png.
+    Masked pixels are filled in.
+
+    Writes STEM.denoised.EXT, at the input's depth, and STEM.compare.png.
     """
     from segcrf.cli.jobs.denoise import run_denoise
 

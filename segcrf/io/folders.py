@@ -75,7 +75,7 @@ class Companions:
         # The last name is for an input with a tag of its own, such as cat.unet.npy.
         names = (path.stem.casefold(), _subject(path), Path(path.stem).stem.casefold())
         for name in names:
-            files = [file for file in self._by_name.get(name, []) if not _is_same(file, path)]
+            files = [file for file in self._by_name.get(name, []) if self._can_serve(file, path)]
             if files:
                 return self._best(files, path)
         raise InputError(
@@ -88,6 +88,13 @@ class Companions:
         subject = _subject(path)
         is_numbered = self._role == "truth" and not self._is_single and subject not in self._by_name
         return (self._by_series.get(subject) if is_numbered else None) or [self.of(path)]
+
+    def _can_serve(self, file: Path, path: Path) -> bool:
+        # Masks, labels and truth are all called by each other's names.
+        kin = {"mask", "labels", "truth"} if self._role in ("mask", "labels", "truth") else set()
+        is_beside = _is_same(file.parent, path.parent)
+        fits = not is_beside or _role(file) in {None, self._role, *kin}
+        return fits and not _is_same(file, path)
 
     def _best(self, files: list[Path], path: Path) -> Path:
         def fit(file: Path) -> tuple[bool, ...]:

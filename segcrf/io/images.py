@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -13,13 +14,13 @@ from segcrf.base.errors import InputError, warn
 from segcrf.io.atomic import PathLike, replacing
 from segcrf.io.formats import read_raster
 from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster
+from segcrf.io.raster import Raster, full_scale
 from segcrf.io.reading import reading
 from segcrf.io.tiff import write_tiff
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 # Written by Pillow, at 8 bits, with the keywords that lose the least.
-_EIGHT_BIT_FORMATS: dict[str, dict[str, int]] = {
+_EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
     ".jpg": {"quality": 95, "subsampling": 0},
     ".jpeg": {"quality": 95, "subsampling": 0},
     ".webp": {"lossless": True, "exact": True},
@@ -78,6 +79,13 @@ def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFi
         raster = read_raster(file)
         if channel_axis == "auto":
             _warn_of_doubtful_axes(raster, path)
+        if file.suffix.lower() in TIFF_SUFFIXES and _alpha_looks_measured(raster):
+            if channel_axis != "auto":
+                return as_image(replace(raster, has_alpha=False), channel_axis)
+            warn(
+                f"{path} marks its last band as alpha, though hardly a pixel is opaque: if the "
+                f"band is data, pass channel_axis={-1 if raster.channel_axis else 0}"
+            )
         return as_image(raster, channel_axis)
 
 
@@ -105,6 +113,8 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
         If the format can't hold the pixels. They are never rescaled to fit.
     """
     array = real_array(pixels, "pixels")
+    if not 2 <= array.ndim <= 4:
+        raise InputError(f"can't write pixels of shape {array.shape}: they need 2 to 4 axes")
     image = like or ImageFile(array, _unnamed_channel_axis(array.shape))
     if array.shape != image.pixels.shape:
         raise InputError(f"pixels has shape {array.shape}, but like has {image.pixels.shape}")
@@ -258,6 +268,15 @@ def _stored_samples(image: ImageFile, suffix: str) -> tuple[np.ndarray, int | No
 
 def _unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:
     return -1 if len(shape) > 3 or (len(shape) == 3 and shape[-1] <= 4) else None
+
+
+def _alpha_looks_measured(raster: Raster) -> bool:
+    """Some writers mark a fourth band, such as infrared, as alpha unless they are told not to."""
+    if not raster.has_alpha or not isinstance(raster.channel_axis, int):
+        return False
+    alpha = raster.samples.take(-1, raster.channel_axis)
+    is_partial = (alpha != 0) & (alpha != full_scale(alpha.dtype))
+    return bool(is_partial.mean() > 0.9)
 
 
 def _warn_of_doubtful_axes(raster: Raster, path: PathLike) -> None:

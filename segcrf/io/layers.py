@@ -4,6 +4,8 @@ Layers are compared as 8-bit RGBA with the colours multiplied by alpha. In that 
 layer is one more backdrop, and every brush mixes its colour with the backdrop along a line.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -42,9 +44,11 @@ def painted_strokes(
     backdrops.append(_as_copied(image, paint))
     shares = [_matching_share(paint, backdrop) for backdrop in backdrops]
     backdrop = backdrops[int(np.argmax(shares))]
-    if not is_lossy and (strokes := _crisp_strokes(straight, (paint != backdrop).any(axis=-1))):
+    has_backdrop = max(shares) >= _LEAST_BARE_SHARE
+    strokes = None if is_lossy else _crisp_strokes(straight, (paint != backdrop).any(axis=-1))
+    if strokes and not (has_backdrop and _has_overlaps(strokes[0])):
         return strokes
-    if max(shares) < _LEAST_BARE_SHARE:
+    if not has_backdrop:
         raise InputError(
             "the strokes can't be told from what is under them, which is neither transparent, "
             f"black, white nor the image itself: {HOW_TO_SAVE}"
@@ -58,10 +62,9 @@ def is_copy_of(layer: ImageFile, image: ImageFile) -> bool:
     """Whether an 8-bit layer is more like the 8-bit `image` than like a black sheet."""
     if image.pixels.dtype != np.uint8 or _channels(image) not in (1, 3):
         return False
-    paint, photo = _rgba(layer), _rgba(image)
-    return np.count_nonzero(paint == photo) > np.count_nonzero(paint == _BLACK) and bool(
-        np.mean((paint == photo).all(axis=-1)) > _LEAST_BARE_SHARE
-    )
+    paint = _rgba(layer)
+    like_photo, like_black = ((paint == b).all(axis=-1).mean() for b in (_rgba(image), _BLACK))
+    return bool(like_photo > max(like_black, _LEAST_BARE_SHARE))
 
 
 def is_crisp(ids: np.ndarray) -> bool:
@@ -70,14 +73,29 @@ def is_crisp(ids: np.ndarray) -> bool:
     A blend is a value that hardly occurs except beside another. Hard strokes have a few where they
     overlap; soft ones have more blends than solid values.
     """
-    touches = np.zeros(ids.shape, bool)
-    for first, second in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
-        differ = (ids[first] != ids[second]) & (ids[first] > 0) & (ids[second] > 0)
-        touches[first] |= differ
-        touches[second] |= differ
+    touches = _beside(ids, lambda neighbour: neighbour > 0)
     areas = np.bincount(ids[ids > 0])
     blends = np.count_nonzero(np.bincount(ids[touches], minlength=len(areas)) > 0.75 * areas)
     return bool(blends < _LEAST_BLENDS or 2 * blends <= np.count_nonzero(areas))
+
+
+def _has_overlaps(ids: np.ndarray) -> bool:
+    """Whether some colour is hemmed in by others, as where two translucent strokes cross."""
+    to_paint, to_backdrop = (
+        np.bincount(ids[_beside(ids, is_wanted)], minlength=256)
+        for is_wanted in (lambda neighbour: neighbour > 0, lambda neighbour: neighbour == 0)
+    )
+    return bool((to_paint > 2 * to_backdrop).any())
+
+
+def _beside(ids: np.ndarray, is_wanted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Return the marked pixels that have a wanted neighbour of another id."""
+    found = np.zeros(ids.shape, bool)
+    for first, second in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
+        differ = ids[first] != ids[second]
+        found[first] |= differ & is_wanted(ids[second])
+        found[second] |= differ & is_wanted(ids[first])
+    return found & (ids > 0)
 
 
 def _crisp_strokes(rgba: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, list[Color]] | None:

@@ -52,7 +52,7 @@ def palette_colors(palette: np.ndarray, indices: np.ndarray) -> dict[int, Color]
     return colors if any(len(set(color)) > 1 for color in colors.values()) else {}
 
 
-def _checked(color: Color) -> Color:
+def _checked(color: Color | np.ndarray) -> Color:
     if np.shape(color) != (3,) or not all(
         isinstance(part, numbers.Integral) and 0 <= int(part) <= 255 for part in color
     ):

@@ -35,7 +35,7 @@ def reading(path: PathLike, expected: str) -> Iterator[Path]:
         raise InputError(f"{path}: no such file") from error
     except PermissionError as error:
         raise InputError(f"{path}: no permission to read it") from error
-    except MemoryError:
+    except (MemoryError, Warning):
         raise
     except Exception as error:  # decoders report damage with every type of exception there is
         reason = " ".join(str(error).split()) or type(error).__name__

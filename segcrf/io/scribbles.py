@@ -41,7 +41,8 @@ def read_scribbles(path: PathLike, image: ImageFile, *, beside_box: bool = False
     """
     with reading(path, "a scribble image") as file:
         raster = read_raster(file)
-        values = stored_values(raster)
+        is_bare_grid = raster.channel_axis == "auto" and raster.samples.shape == grid_shape(image)
+        values = raster.samples if is_bare_grid else stored_values(raster)
         shape = grid_shape(as_image(raster)) if values is None else values.shape
         require_same_size(shape, grid_shape(image), "the scribbles are")
         if values is not None and _holds_ids(values, raster, image):

@@ -29,6 +29,8 @@ _SLACK, _JPEG_EDGE_SLACK = 0.14, 0.4
 _RIPPLE_WINDOW, _RIPPLE_SHARE = 17, 0.4
 # No pixel shows the full colour of a translucent brush, so each of these opacities is tried.
 _OPACITIES = (1.0, 0.85, 0.7, 0.55, 0.4)
+# A colour whose pixels another brush fits this nearly is that brush, read at another place.
+_REPEAT = 1.4
 _MOST_BRUSHES = 64
 _MOST_CANDIDATES = 32
 _MOST_VOTERS = 2000
@@ -95,7 +97,8 @@ def _find_marks(paint: np.ndarray, backdrop: np.ndarray, is_lossy: bool) -> tupl
     # Compression blurs the backdrop's own edges, so only colours beyond those nearby are paint.
     beyond = _top(cv2.max(cv2.subtract(paint, lightest), cv2.subtract(darkest, paint)))
     marked = beyond >= _LEAST_CHANGE / 2
-    stroke = cv2.connectedComponents(marked.view(np.uint8))[1][marked]
+    # A stroke stays one where it fades for a few pixels into a backdrop of its own colour.
+    stroke = cv2.connectedComponents(_most(marked.view(np.uint8), 5))[1][marked]
     excess = np.bincount(stroke, cv2.subtract(beyond, _LEAST_CHANGE)[marked])
     is_paint = excess[stroke] > (_MOST_NOISE if is_lossy else 0)
 
@@ -119,7 +122,7 @@ def _is_solid(paint: np.ndarray, change: np.ndarray, texture: np.ndarray) -> np.
     """Find the even patches that hide a photo's texture or, on a blank layer, have a hard edge."""
     unevenness = _top(_most(paint, 3) - _least(paint, 3))
     if texture.any():
-        return unevenness < texture // 8
+        return (texture >= _SAME_COLOR) & (unevenness < texture // 8)
     return (unevenness <= _SAME_COLOR / 4) & (_least(change, 7) < change // 4)
 
 
@@ -162,9 +165,10 @@ def _without_blends(brushes: list[np.ndarray], crests: _Marks) -> list[np.ndarra
         own = crests[brush_of == index]
         strokes, sizes = np.unique(own.stroke, return_counts=True)
         has_own_stroke = sizes[sizes > stroke_sizes[strokes] / 2].sum() >= len(own) / 4
-        larger = [brushes[other] for other in kept if counts[other] > 3 * len(own)]
+        larger = [brushes[other] for other in kept if counts[other] > 2 * len(own)]
         is_stray = bool(kept) and 20 * len(own) < counts[kept[0]] and not own.is_solid.any()
-        if has_own_stroke or not (is_stray or _is_mixture(own, larger)):
+        is_repeat = any(np.median(own.misfit(brushes[other])) <= _REPEAT for other in kept)
+        if not is_repeat and (has_own_stroke or not (is_stray or _is_mixture(own, larger))):
             kept.append(index)
     return [brushes[index] for index in kept]
 

@@ -23,14 +23,8 @@ _IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
 def read_tiff(file: Path) -> Raster:
     """Decode the first image of a TIFF, with all its slices and bands."""
     with tifffile.TiffFile(file) as tiff:
-        series = tiff.series[0]
-        page, axes = series.keyframe, series.axes
-        require_room(series.shape, series.dtype.itemsize)
-        require_countable([n for axis, n in series.sizes.items() if axis != "sample"])
-        _require_complete(tiff)
-        if len(tiff.series) > 1:
-            warn(f"{file} holds {len(tiff.series)} separate images: only the first is used")
-        samples = series.asarray()
+        page = tiff.series[0].keyframe
+        samples, axes = _first_image(tiff, file)
         if "YX" in axes:
             samples = upright(samples, page.tags.valueof("Orientation", 1), axes.index("YX"))
         samples, axes = _with_one_channel_axis(samples, axes)
@@ -41,7 +35,7 @@ def read_tiff(file: Path) -> Raster:
             samples,
             channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
             has_alpha=bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS,
-            palette=_palette(page.colormap) if has_palette else None,
+            palette=_palette(np.asarray(page.colormap)) if has_palette else None,
             to_shown=_conversion(page),
             is_lossy=page.compression in _JPEGS,
             nodata=None if nodata is None else float(nodata),
@@ -79,6 +73,27 @@ def write_tiff(
     tifffile.imwrite(file, samples, imagej=imagej, compression="zlib", **options)
 
 
+def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
+    """Return the samples of the first image or stack, and the letters of their axes."""
+    first, count = tiff.series[0], len(tiff.series)
+    # Slices that were appended one by one are each a series to tifffile, and a stack to a viewer.
+    is_appended = count > 1 and first.kind == "shaped" and len(tiff.pages) == count
+    is_appended &= len({(series.shape, series.dtype) for series in tiff.series}) == 1
+    shape, axes = first.shape, first.axes
+    if is_appended:
+        shape, axes = (count, *shape), f"I{axes}"
+    require_room(shape, first.dtype.itemsize)
+    require_countable(
+        [length for axis, length in zip(axes, shape, strict=True) if axis not in "CS"]
+    )
+    _require_complete(tiff)
+    if is_appended:
+        return tiff.asarray(key=slice(None)).reshape(shape), axes
+    if count > 1:
+        warn(f"{file} holds {count} separate images: only the first is used")
+    return first.asarray(), axes
+
+
 def _require_complete(tiff: tifffile.TiffFile) -> None:
     """Refuse a file that is cut short, of which tifffile would return the part that is there."""
     series, size = tiff.series[0], tiff.filehandle.size
@@ -87,7 +102,7 @@ def _require_complete(tiff: tifffile.TiffFile) -> None:
     last = tiff.pages[-1]
     end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False)), default=0)
     # The last page of a whole file links to no further one.
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     (link,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
     if described > pages or end > size or link >= size:
         raise InputError("the file is cut short")

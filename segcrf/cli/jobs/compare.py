@@ -71,7 +71,10 @@ class _Job:
         shape = (*[_WARM_UP_SIDE] * len(crf.shape), crf.n_labels)
         unary = np.random.default_rng(0).random(shape, np.float32)
         solve(GridCRF(unary, 0.5, crf.pairwise, crf.connectivity), solver, maxflow=maxflow)
-        limits = {"max_iter": self.limits.max_iter, "time_limit": self.limits.time_limit}
+        limits: dict[str, Any] = {
+            "max_iter": self.limits.max_iter,
+            "time_limit": self.limits.time_limit,
+        }
         started = time.perf_counter()
         solution = solve(crf, solver, maxflow=maxflow, **limits)
         return solution, time.perf_counter() - started

@@ -1,0 +1,94 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+
+import segcrf
+from segcrf.cli import terminal
+
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+# The command, with a task that says when it starts and then never ends.
+ENDLESS = """
+import threading
+from segcrf.cli.app import main
+from segcrf.cli.jobs import results
+results.before_after = lambda *_, **__: print("working", flush=True) or threading.Event().wait()
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("segment", "IMAGE"),
+        ("segment a.png --colour", "--colour"),
+        ("segment a.png --box 9,9,3,3", "left, top, right, bottom"),
+        ("segment a.png --box 1,2,3", "four whole numbers"),
+        ("segment a.png --classes 0", "--classes"),
+        ("segment a.png --classes 2 --box 1,1,9,9", "--box can't be used with --classes"),
+        ("segment a.png --model m --scribbles s", "--scribbles can't be used with --model"),
+        ("segment a.png b.png --save-model m", "one image"),
+        ("segment a.png --solver magic", "graphcut"),
+        ("segment a.png --solver icm --maxflow grid", "maxflow"),
+        ("segment a.png --smoothness nan", "finite"),
+        ("segment a.png --spacing 1,0", "--spacing"),
+        ("segment a.png --channel-axis last", "--channel-axis"),
+        ("denoise a.png --noise flips --sigma 3", "sigma"),
+        ("refine a.npy --gaussian-sigma 3", "--dense"),
+        ("refine a.npy --dense --solver bp", "--dense"),
+        ("refine a.npy --channel-axis 0", "--class-axis"),
+        ("train a.png b.png", "--model"),
+    ],
+)
+def test_wrong_usage_gets_one_line_and_status_2(command, line, advice):
+    (complaint,) = command(line, status=2).complaints
+    assert advice in complaint
+    assert not os.listdir()
+
+
+def test_a_missing_or_damaged_companion_gets_one_line(command, photo):
+    Path("m.npz").write_bytes(b"PK damaged")
+    assert "damaged" in command("segment a.png --model m.npz", status=1).err
+    assert command("segment a.png --mask gone", status=1).complaints == [
+        "error: gone: no such file"
+    ]
+
+
+def test_no_command_shows_the_help(command):
+    assert "segment" in command("", status=2).err
+    assert command("--version").out == f"segcrf {segcrf.__version__}\n"
+
+
+def test_compiling_is_announced_once(capsys):
+    with terminal.announcing_compilation():
+        assert [numba.njit(lambda: 1)(), numba.njit(lambda: 2)()] == [1, 2]
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+@pytest.mark.parametrize("launcher", [["-m", "segcrf"], [ROOT / "cli.py"]])
+def test_help_loads_no_heavy_library(launcher):
+    arguments = [sys.executable, "-X", "importtime", *launcher, "segment", "--help"]
+    done = subprocess.run(arguments, env=ENVIRONMENT, capture_output=True, text=True, check=True)
+    assert "--scribbles" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+def test_ctrl_c_ends_a_running_job_with_one_line_and_no_output(photo):
+    arguments = [sys.executable, "-c", ENDLESS, "segment", "a.png", "--classes", "1"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(arguments, env=ENVIRONMENT, **pipes) as process:
+        try:
+            assert process.stdout.readline() == "working\n"
+            process.send_signal(signal.SIGINT)
+            lines = process.communicate(timeout=60)[1].splitlines()
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert [line for line in lines if not line.startswith("Compiling")] == ["error: interrupted"]
+    assert os.listdir() == ["a.png"]

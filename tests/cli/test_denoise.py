@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import segcrf
+
+
+def test_a_reference_adds_scores(command, square):
+    clean = np.where(square, 180, 60).astype(np.uint8)
+    noisy = (clean + np.random.default_rng(0).normal(0, 12, clean.shape)).astype(np.uint8)
+    segcrf.write_image("a.png", noisy)
+    segcrf.write_image("clean.png", clean)
+    (record,) = command("denoise a.png --sigma 12 --reference clean.png --json --report").records
+    restored = segcrf.read_image("segcrf-out/a.denoised.png")
+    np.testing.assert_array_equal(restored, segcrf.denoise(noisy, sigma=12).image, strict=True)
+    error = np.mean((restored - clean.astype(float)) ** 2)
+    assert record["psnr"] == pytest.approx(10 * np.log10(255**2 / error))
+    assert record["psnr"] > record["before_psnr"]
+    assert "PSNR" in Path("segcrf-out/a.report.html").read_text("utf-8")
+
+
+def test_the_output_has_the_inputs_format_shape_and_dtype(command, photo):
+    bands = np.moveaxis(np.tile(photo, 2), -1, 0).astype(np.int16)
+    tifffile.imwrite("b.tiff", bands, photometric="minisblack", planarconfig="separate")
+    np.save("c.npy", photo / 255)
+    rgba = np.dstack([photo, np.full(photo.shape[:2], 200, np.uint8)])
+    segcrf.write_image("a.png", rgba)
+    command("denoise a.png b.tiff c.npy --sigma 0")
+    np.testing.assert_array_equal(Image.open("segcrf-out/a.denoised.png"), rgba, strict=True)
+    np.testing.assert_array_equal(tifffile.imread("segcrf-out/b.denoised.tiff"), bands, strict=True)
+    np.testing.assert_allclose(np.load("segcrf-out/c.denoised.npy"), photo / 255, strict=True)
+
+
+def test_a_palette_label_map_stays_one(command, square):
+    flipped = square ^ (np.random.default_rng(0).random(square.shape) < 0.03)
+    segcrf.write_labels("a.png", 3 + 4 * flipped)
+    assert "flips" in command("denoise a.png").out
+    assert np.mean(segcrf.read_labels("segcrf-out/a.denoised.png") != 3 + 4 * square) < 0.01

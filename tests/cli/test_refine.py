@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import segcrf
+from segcrf import read_labels
+
+
+@pytest.fixture
+def chance(square):
+    """P(square), with one wrong speck."""
+    values = np.where(square, 0.8, 0.2)
+    values[2, 2] = 0.7
+    return values
+
+
+def test_every_form_of_scores_gives_the_same_labels(command, photo, square, chance):
+    both = np.stack([1 - chance, chance]).astype(np.float32)
+    Path("in").mkdir()
+    np.save("in/last.npy", np.moveaxis(both, 0, -1).astype(np.float16))
+    np.savez("in/sigmoid.npz", chance)
+    tifffile.imwrite("in/bands.tif", both, photometric="minisblack", planarconfig="separate")
+    segcrf.write_image("in/grey.png", (255 * chance).astype(np.uint8))
+    np.save("first.npy", np.log(both)[np.newaxis])
+    command("refine in --image a.png --smoothness 1")
+    command("refine first.npy --class-axis 1 --kind logits --smoothness 1 --uncertainty")
+    for name in ("last", "sigmoid", "bands", "grey", "first"):
+        np.testing.assert_array_equal(read_labels(f"segcrf-out/{name}.labels.png"), square, name)
+
+
+def test_errors_name_the_option_that_would_fit(command, photo, chance):
+    np.save("first.npy", np.stack([1 - chance, chance]))
+    np.save("logits.npy", np.log(chance))
+    assert "--class-axis 0" in command("refine first.npy --image a.png", status=1).err
+    assert "--kind logits" in command("refine logits.npy", status=1).err
+
+
+def test_a_map_keeps_its_place_and_its_no_data_is_masked(command, square, chance):
+    bands = np.dstack([1 - chance, chance]).astype(np.float32)
+    bands[-2:] = -9999
+    tags = [(33550, "d", 3, (10.0, 10.0, 0.0), True), (42113, "s", 0, "-9999", True)]
+    tifffile.imwrite(
+        "a.tif", bands, photometric="minisblack", planarconfig="contig", extratags=tags
+    )
+    assert "(64 masked)" in command("refine a.tif --smoothness 1").out
+    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), square)
+    assert segcrf.open_image("segcrf-out/a.labels.tif").spacing == (10, 10)
+
+
+def test_a_table_and_hard_labels(command, square, chance):
+    segcrf.write_labels("a.png", chance > 0.5)
+    Path("free.txt").write_text("0 0\n0 0\n")
+    command("refine a.png --kind labels --pairwise free.txt")
+    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.png"), chance > 0.5)
+    command("refine a.png --kind labels")
+    assert not read_labels("segcrf-out/a.labels.png")[2, 2]
+
+
+def test_dense_passes_its_settings_on(command, photo, chance, written):
+    np.save("a.npy", chance)
+    command("refine a.npy --image a.png --dense --bilateral-weight 3 --uncertainty")
+    result = segcrf.refine(chance, photo, dense=True, bilateral_weight=3)
+    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.png"), result.labels)
+    assert written() == ["a.compare.png", "a.labels.png", "a.overlay.png", "a.uncertainty.png"]
