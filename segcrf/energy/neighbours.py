@@ -64,8 +64,8 @@ def flat_steps(shape: Sequence[int], steps: Sequence[Sequence[int]]) -> np.ndarr
     """Return each offset as a distance in the flattened grid.
 
     A flat step from the grid's border wraps into another row. Kernels may ignore that, because
-    such edges have weight 0. So do all edges of an offset that the grid is too thin for, which
-    may therefore take any step: they get 1, so that every step is positive.
+    such edges have weight 0. An offset that the grid is too thin for steps past its end.
     """
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return np.maximum(np.array(steps, np.int64) @ np.array(strides, np.int64), 1)
+    fits = (np.abs(steps) < shape).all(axis=1)
+    return np.where(fits, np.dot(steps, strides), math.prod(shape)).astype(np.int64)

@@ -34,15 +34,18 @@ from segcrf.solvers.units import bound_above_least, fill_unary, pair_costs, unit
 
 # A share of a capped cost must still outweigh a message, or forbidden labels weaken the bound.
 _HEADROOM = 4
+_WHOLE = 1 << SHARE_BITS
+_HUGE = np.iinfo(np.int64).max
 _THINNEST_STRIP = 6  # rows or slices; news crosses only one strip in a sweep
 
 
 class _Field(NamedTuple):
     unary: np.ndarray  # flattened from (pixels, width)
     messages: np.ndarray  # flattened from (pixels, offsets, width), at each edge's first end
-    weights: np.ndarray
+    weights: np.ndarray  # flattened from (offsets, pixels)
     steps: np.ndarray
     labels: np.ndarray
+    reach: int  # the longest step
     reweighted: bool
 
 
@@ -52,11 +55,12 @@ class _Part(NamedTuple):
     start: int
     stop: int
     is_strip: bool  # it comes before all pixels next to it; a parting row comes after them
-    belief: np.ndarray
+    share: np.ndarray  # what the pixel in hand sends of its belief
     scratch: np.ndarray
-    messages: np.ndarray  # for the pixel in hand: where each edge's message is, those to send first
-    neighbours: np.ndarray
-    weights: np.ndarray
+    # The edges of the pixel in hand, those to later pixels first, as distances from its own entries.
+    to_message: np.ndarray
+    to_weight: np.ndarray
+    to_neighbour: np.ndarray
 
 
 class MessagePassing:
@@ -75,9 +79,9 @@ class MessagePassing:
         fill_unary(crf, self._units, unary[:, : crf.n_labels])
         messages = np.zeros(unary.size * len(crf.offsets), unary.dtype)
         self.labels = np.zeros(size, np.int32)
-        arrays = unary.ravel(), messages, crf._flat_weights, crf._steps, self.labels
-        self._field = _Field(*arrays, reweighted)
-        borders = _borders(size, int(crf._steps.max()))
+        arrays = unary.ravel(), messages, crf.weights.ravel(), crf._steps, self.labels
+        self._field = _Field(*arrays, int(crf._steps.max()), reweighted)
+        borders = _borders(size, self._field.reach)
         parts = [self._part(*span, index % 2 == 0) for index, span in enumerate(pairwise(borders))]
         self._strips, self._rows = parts[::2], parts[1::2]
 
@@ -99,7 +103,7 @@ class MessagePassing:
         # Longer than any pixel needs, so that two threads never write to one cache line.
         ceiling, room = self._units.ceiling, 64
         vectors = np.full(self._rule.width + room, ceiling), self._rule.scratch(ceiling)
-        edges = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+        edges = np.empty((3, room), np.int64)
         return _Part(start, stop, is_strip, *vectors, *edges)
 
 
@@ -115,94 +119,94 @@ def _sweep(
     field: _Field, rule: MessageRule, part: _Part, forward: bool, decode: bool
 ) -> tuple[int, int]:
     """Return the part's share of the bound as its high and low 32 bits, which can't overflow."""
-    high, low = 0, 0
-    for visited in range(part.stop - part.start):
+    if rule.width == LANES:  # a known width lets the compiler drop the loops over lanes
+        return _visit_all(field, rule, part, forward, decode, LANES)
+    return _visit_all(field, rule, part, forward, decode, rule.width)
+
+
+@step
+def _visit_all(
+    field: _Field, rule: MessageRule, part: _Part, forward: bool, decode: bool, width: int
+) -> tuple[int, int]:
+    high = low = later = edges = fraction = 0
+    count, reach = part.stop - part.start, field.reach
+    for visited in range(count):
         p = part.start + visited if forward else part.stop - 1 - visited
-        later, first_earlier = _list_edges(field, rule, part, p, forward)
+        if visited <= reach or visited >= count - reach:  # between, all pixels have the same edges
+            later, edges = _list_edges(field, part, p, forward, width)
+            fraction = _WHOLE // max(1, later, edges - later) if field.reweighted else _WHOLE
         if decode:
-            field.labels[p] = _best_label(field, rule, part, p, later, first_earlier)
-        taken = least_belief = _believe(field, rule, part, p, later, first_earlier)
-        earlier = 2 * len(field.steps) - first_earlier
-        fraction = 1 << SHARE_BITS
-        if field.reweighted:
-            fraction = np.uint32(fraction) // np.uint32(max(1, later, earlier))
+            field.labels[np.uint64(p)] = _best_label(field, rule, part, p, later, edges, width)
+        lowest = _believe(field, part, p, edges, fraction, width)
+        kept = max(0, _WHOLE - later * fraction)  # the part of the belief that is not shared out
+        taken = (lowest >> SHARE_BITS) * kept + ((lowest & (_WHOLE - 1)) * kept >> SHARE_BITS)
         for edge in range(later):
-            taken += _send(field, rule, part, edge, least_belief, fraction)
+            taken += _send(field, rule, part, p, edge, width)
         high, low = high + (taken >> 32), low + (taken & 0xFFFFFFFF)
     return high, low
 
 
 @step
-def _list_edges(
-    field: _Field, rule: MessageRule, part: _Part, p: int, forward: bool
-) -> tuple[int, int]:
-    """List p's edges to later pixels from the front, and those to earlier ones from the back."""
-    directions = len(field.steps)
-    later, first_earlier = 0, 2 * directions
-    for d in range(directions):
-        for q in (p + field.steps[d], p - field.steps[d]):
-            first_end = min(p, q)
-            if first_end < 0 or field.weights[d, np.uint64(first_end)] == 0:
-                continue
-            if (q > p if part.start <= q < part.stop else part.is_strip) == forward:
-                slot, later = np.uint64(later), later + 1
-            else:
-                first_earlier -= 1
-                slot = np.uint64(first_earlier)
-            part.messages[slot] = (first_end * directions + d) * rule.width
-            part.neighbours[slot], part.weights[slot] = q, field.weights[d, np.uint64(first_end)]
-    return later, first_earlier
+def _list_edges(field: _Field, part: _Part, p: int, forward: bool, width: int) -> tuple[int, int]:
+    """Fill the part's lists of p's edges. Return how many lead to later pixels, and how many in all."""
+    size, directions = len(field.labels), len(field.steps)
+    later = edges = 0
+    for wants_later in (True, False):
+        later = edges
+        for d, stride in enumerate(field.steps):
+            for q in (p - stride, p + stride):
+                is_later = (q > p if part.start <= q < part.stop else part.is_strip) == forward
+                if 0 <= q < size and is_later == wants_later:
+                    first_end = min(0, q - p)
+                    part.to_message[edges] = (first_end * directions + d) * width
+                    part.to_weight[edges], part.to_neighbour[edges] = d * size + first_end, q - p
+                    edges += 1
+    return later, edges
 
 
 @step
-def _believe(
-    field: _Field, rule: MessageRule, part: _Part, p: int, later: int, first_earlier: int
-) -> int:
-    """Add up p's unary and the messages to it. Return the least entry."""
-    lowest = np.iinfo(np.int64).max
-    for lane in range(0, rule.width, LANES):
-        belief = load(field.unary, p * rule.width + lane)
-        for edge in range(later):
-            belief = belief + load(field.messages, part.messages[edge] + lane)
-        for edge in range(first_earlier, 2 * len(field.steps)):
-            belief = belief + load(field.messages, part.messages[np.uint64(edge)] + lane)
-        store(part.belief, lane, belief)
+def _believe(field: _Field, part: _Part, p: int, edges: int, fraction: int, width: int) -> int:
+    """Add up p's unary and the messages to it, and keep a fraction to send. Return the least sum."""
+    own, lowest = p * len(field.steps) * width, _HUGE
+    for lane in range(0, width, LANES):
+        belief = load(field.unary, p * width + lane)
+        for edge in range(edges):
+            belief = belief + load(field.messages, own + part.to_message[edge] + lane)
+        store(part.share, lane, share(belief, fraction) if field.reweighted else belief)
         lowest = min(lowest, least(belief))
     return lowest
 
 
 @step
-def _send(
-    field: _Field, rule: MessageRule, part: _Part, edge: int, least_belief: int, fraction: int
-) -> int:
+def _send(field: _Field, rule: MessageRule, part: _Part, p: int, edge: int, width: int) -> int:
     """Replace the message that came over an edge by the reply. Return the constant taken off it."""
-    at, weight = part.messages[edge], part.weights[edge]
-    lowest = np.iinfo(np.int64).max
-    for lane in range(0, rule.width, LANES):
-        costs = share(load(part.belief, lane) - least_belief, fraction)
-        costs = costs - load(field.messages, at + lane)
-        store(field.messages, at + lane, costs)
-        lowest = min(lowest, least(costs))
-    cap = np.int64(weight * rule.cap)
-    for lane in range(at, at + rule.width, LANES):
-        store(field.messages, lane, minimum(load(field.messages, lane) - lowest, cap))
+    at = p * len(field.steps) * width + part.to_message[edge]
+    weight = field.weights[np.uint64(p + part.to_weight[edge])]
+    lows = load(part.share, 0) - load(field.messages, at)
+    for lane in range(LANES, width, LANES):
+        lows = minimum(lows, load(part.share, lane) - load(field.messages, at + lane))
+    lowest, cap = least(lows), np.int64(weight * rule.cap)
+    for lane in range(0, width, LANES):
+        costs = load(part.share, lane) - load(field.messages, at + lane)
+        store(field.messages, at + lane, minimum(costs - lowest, cap))
     spread(rule, weight, field.messages, at, part.scratch)
     return lowest
 
 
 @step
 def _best_label(
-    field: _Field, rule: MessageRule, part: _Part, p: int, later: int, first_earlier: int
+    field: _Field, rule: MessageRule, part: _Part, p: int, later: int, edges: int, width: int
 ) -> int:
     """Choose p's label given the labels of earlier pixels and the messages from later ones."""
-    best, lowest = 0, np.iinfo(np.int64).max
-    for lane in range(0, rule.width, LANES):
-        costs = load(field.unary, p * rule.width + lane)
+    own, best, lowest = p * len(field.steps) * width, 0, _HUGE
+    for lane in range(0, width, LANES):
+        costs = load(field.unary, p * width + lane)
         for edge in range(later):
-            costs = costs + load(field.messages, part.messages[edge] + lane)
-        for edge in range(np.uint64(first_earlier), np.uint64(2 * len(field.steps))):
-            row = field.labels[np.uint64(part.neighbours[edge])] * rule.width
-            costs = costs + load_scaled(rule.table, row + lane, part.weights[edge], field.unary)
+            costs = costs + load(field.messages, own + part.to_message[edge] + lane)
+        for edge in range(np.uint64(later), np.uint64(edges)):
+            row = field.labels[np.uint64(p + part.to_neighbour[edge])] * width
+            weight = field.weights[np.uint64(p + part.to_weight[edge])]
+            costs = costs + load_scaled(rule.table, row + lane, weight, field.unary)
         if least(costs) < lowest:
             lowest = least(costs)
             best = lane + position(costs, lowest)
