@@ -1,7 +1,7 @@
 """Two labels by one minimum cut (Greig, Porteous and Seheult 1989; Kolmogorov and Zabih 2004).
 
 Exact if ``V(0,0) + V(1,1) ≤ 2·V(0,1)``. Of several optima it returns the one with the fewest
-pixels of label 1. Memory is 32 bytes a pixel with 4 neighbours, and 4 more for each further one.
+pixels of label 1. Memory is 31 bytes a pixel with 4 neighbours, and 4 more for each further one.
 """
 
 from collections.abc import Callable

@@ -6,7 +6,7 @@ solved side by side, each from the head start of `line_flow`, and then joined in
 their flow and trees (Liu and Sun 2010). The least minimum cut is unique, so the answer doesn't
 depend on the strips.
 
-Time is O(N²·E·cut) at worst and near-linear on images. The trees take 11 bytes a node.
+Time is O(N²·E·cut) at worst and near-linear on images. The trees take 10 bytes a node.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from segcrf.solvers.line_flow import solve_lines
 
 _ROOT, _ORPHAN = 254, 255  # in place of the arc to a parent
 _NONE = 0xFFFFFFFF  # in place of a node
-_DEEPEST = 0xFFFF
+_DEEPEST = 0xFF
 # A search returns to Python after this many steps, so that Ctrl-C and time limits act promptly.
 _STEPS_PER_CALL = 1 << 23
 # The state of one strip's search, padded so that two searches share no cache line.
@@ -43,7 +43,7 @@ class GridMaxflow:
 
     def __init__(self, graph: FlowGraph) -> None:
         self._graph = graph
-        dtypes = np.uint8, np.uint32, np.uint32, np.uint16
+        dtypes = np.uint8, np.uint32, np.uint32, np.uint8
         self._trees = _Trees(*(np.empty(len(graph.side), dtype) for dtype in dtypes))
         size, strips = len(graph.side), len(spans(len(graph.side)))
         while strips > 2 and size < strips * _THINNEST_STRIP * graph.steps.max():

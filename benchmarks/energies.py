@@ -1,0 +1,117 @@
+"""The energies that the solver benchmarks run on, as int32 arrays that every peer accepts."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import tifffile
+from scipy.cluster.vq import kmeans2
+
+import segcrf
+
+SMOOTHING = {"weak": 1, "moderate": 5, "strong": 25}  # the weight of an edge, in nats
+UNITS_PER_NAT = 20
+NOISE = 25
+
+
+class Energy(NamedTuple):
+    name: str
+    unary: np.ndarray
+    weights: np.ndarray
+    pairwise: object
+    connectivity: int
+
+    def crf(self) -> segcrf.GridCRF:
+        return segcrf.GridCRF(self.unary, self.weights, self.pairwise, self.connectivity)
+
+
+def mosaic(data: Path, rows: int, first: int = 0) -> np.ndarray:
+    """Join rows × rows photos of 0.15 megapixels, so that a large image has real detail."""
+    paths = sorted((data / "bsds" / "images").iterdir())
+    photos = [cv2.imread(str(paths[(first + n) % len(paths)])) for n in range(rows * rows)]
+    wide = [photo if photo.shape[0] < photo.shape[1] else photo.swapaxes(0, 1) for photo in photos]
+    return np.vstack([np.hstack(wide[row * rows : (row + 1) * rows]) for row in range(rows)])
+
+
+def photo_energy(
+    data: Path,
+    labels: int,
+    smoothing: str,
+    *,
+    rows: int = 1,
+    noisy: bool = False,
+    connectivity: int = 1,
+    photo: int = 0,
+) -> Energy:
+    image = mosaic(data, rows, photo).astype(np.float32)
+    if noisy:
+        image += np.random.default_rng(0).normal(0, NOISE, image.shape).astype(np.float32)
+    name = (
+        f"{image[..., 0].size / 1e6:.2g} MP, {labels} labels, {smoothing}, "
+        f"{'noisy' if noisy else 'clean'}, {4 * connectivity} neighbours"
+    )
+    return _potts_energy(name, image, labels, smoothing, connectivity)
+
+
+def volume_energy(data: Path, labels: int, smoothing: str) -> Energy:
+    volume = tifffile.imread(data / "volume" / "em_image.tif").astype(np.float32)[..., np.newaxis]
+    return _potts_energy(f"volume, {labels} labels, {smoothing}", volume, labels, smoothing, 1)
+
+
+def _potts_energy(
+    name: str, image: np.ndarray, labels: int, smoothing: str, connectivity: int
+) -> Energy:
+    """Round Gaussians at the k-means colours, and contrast-sensitive Potts weights."""
+    pixels = image.reshape(-1, image.shape[-1])
+    sample = pixels[:: max(1, len(pixels) // 20_000)]
+    centres, nearest = kmeans2(sample, labels, minit="++", seed=0)
+    variance = np.mean((sample - centres[nearest]) ** 2)
+    unary = np.empty((*image.shape[:-1], labels), np.int32)
+    for label, centre in enumerate(centres):
+        nats = np.square(image - centre).sum(axis=-1) / (2 * variance)
+        unary[..., label] = np.rint(UNITS_PER_NAT * nats)
+    weights = segcrf.contrast_weights(image, connectivity, channel_axis=-1)
+    weights = np.rint(UNITS_PER_NAT * SMOOTHING[smoothing] * weights).astype(np.int32)
+    return Energy(name, unary, weights, segcrf.Potts(), connectivity)
+
+
+def middlebury(data: Path, name: str) -> Energy:
+    """The energies of Szeliski et al. 2008."""
+    folder = data / "middlebury"
+    if name == "penguin":
+        image, known = (
+            cv2.imread(str(folder / f"penguin-{part}.png"), 0) for part in ("input", "mask")
+        )
+        unary = (image[..., np.newaxis].astype(np.int32) - np.arange(256, dtype=np.int32)) ** 2
+        unary[known == 0] = 0
+        return Energy(
+            name, unary, np.full((2, *image.shape), 25, np.int32), segcrf.Quadratic(200), 1
+        )
+    left, right = (cv2.imread(str(folder / f"{name}-im{eye}.png")).astype(np.int32) for eye in "LR")
+    labels, power, cap, weight, pairwise, flat_step, flat_factor = {
+        "tsukuba": (16, 1, 765, 20, segcrf.Linear(2), 8, 2),
+        "venus": (20, 2, 256, 50, segcrf.Quadratic(7), 0, 1),
+        "teddy": (60, 1, 48, 10, segcrf.Linear(1), 10, 3),
+    }[name]
+    unary = np.full((*left.shape[:2], labels), cap, np.int32)
+    for disparity in range(labels):
+        distances = _birchfield_tomasi(left, right, disparity)
+        unary[:, disparity:, disparity] = np.minimum((distances**power).sum(axis=-1), cap)
+    steps = [np.square(left - np.roll(left, -1, axis)).mean(axis=-1) for axis in (0, 1)]
+    weights = np.where(np.sqrt(steps) < flat_step, weight * flat_factor, weight).astype(np.int32)
+    return Energy(name, unary, weights, pairwise, 1)
+
+
+def _birchfield_tomasi(left: np.ndarray, right: np.ndarray, disparity: int) -> np.ndarray:
+    def outside(image: np.ndarray, part: slice, values: np.ndarray) -> np.ndarray:
+        """Return how far `values` are from those that `image` takes within half a pixel."""
+        padded = np.pad(image, ((0, 0), (1, 1), (0, 0)), mode="edge")
+        near = np.stack([image, (image + padded[:, :-2]) // 2, (image + padded[:, 2:]) // 2])
+        near = near[:, :, part]
+        return np.maximum(0, np.maximum(near.min(axis=0) - values, values - near.max(axis=0)))
+
+    in_left, in_right = slice(disparity, None), slice(None, left.shape[1] - disparity)
+    return np.minimum(
+        outside(right, in_right, left[:, in_left]), outside(left, in_left, right[:, in_right])
+    )
