@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -53,7 +54,10 @@ def create_app(session: Session, save: Callable[[Answer], Saved]) -> Flask:
 
     @app.post("/edits")
     def edits() -> dict[str, Any]:
-        return hints_message(session.journal.apply(request.get_json()))
+        hints = session.journal.apply(request.get_json())
+        # The page asks for the labels next; starting now hides that round trip.
+        threading.Thread(target=session.answer, daemon=True).start()
+        return hints_message(hints)
 
     @app.get("/labels/<any(before, after):layer>")
     def labels(layer: str) -> Response:

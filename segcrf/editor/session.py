@@ -85,19 +85,19 @@ class Session:
             segment(pixels, box=box, channel_axis=self.image.channel_axis)
 
     def _solved(self, hints: Hints) -> Answer:
-        start = time.perf_counter()
         marks = hints.sketch.scribbles(self.shape, np.min_scalar_type(max(self.colors)))
         largest = marks.max()
         scribbles = marks if largest else None
         if advice := _missing_hints(hints.sketch, marks, largest):
             return Answer(hints, scribbles, advice=advice)
+        start = time.perf_counter()
         try:
             with warnings.catch_warnings(
                 record=True, action="always", category=SegcrfWarning
             ) as caught:
                 result = self._segmented(hints, scribbles)
-        except InputError as error:
-            return Answer(hints, scribbles, warning=str(error))
+        except (InputError, MemoryError) as error:
+            return Answer(hints, scribbles, warning=str(error) or "out of memory")
         warning = "; ".join(str(each.message) for each in caught)
         return Answer(hints, scribbles, result, time.perf_counter() - start, warning=warning)
 

@@ -13,7 +13,7 @@ from segcrf.base.memory import require_memory
 
 _PAPER = 255
 # Masked pixels get the chequers that image editors use for "nothing here".
-_CHEQUER_LEVELS = np.array([200, 228], np.uint8)
+_DARK_CHEQUER, _LIGHT_CHEQUER = np.uint8(200), np.uint8(228)
 _CHEQUER_SIDE = 8
 _SLICE_GAP = 6
 # Unless a size is asked for, a volume's slices fill between this many pixels and that many.
@@ -123,5 +123,5 @@ def _centres(count: int, samples: int) -> np.ndarray:
 def _chequer(picture: np.ndarray, valid: np.ndarray) -> None:
     if not valid.all():
         rows, columns = (np.arange(count) // _CHEQUER_SIDE % 2 == 1 for count in valid.shape)
-        levels = np.where(rows[:, np.newaxis] ^ columns, *_CHEQUER_LEVELS)
+        levels = np.where(rows[:, np.newaxis] ^ columns, _DARK_CHEQUER, _LIGHT_CHEQUER)
         np.copyto(picture, levels[..., np.newaxis], where=~valid[..., np.newaxis])

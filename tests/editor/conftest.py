@@ -41,7 +41,9 @@ def photo(tmp_path, truth):
 
 @pytest.fixture
 def session(photo):
-    return Session(photo.name, segcrf.open_image(photo), Hints(Sketch(), "graphcut", None), {})
+    session = Session(photo.name, segcrf.open_image(photo), Hints(Sketch(), "graphcut", None), {})
+    yield session
+    session.answer()  # so that no segmentation runs on into the next test
 
 
 @pytest.fixture(scope="module")

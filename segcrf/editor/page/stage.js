@@ -37,8 +37,10 @@ export class Stage {
   }
 
   showHints(hints) {
+    // Usually these only confirm a stroke that is on the canvas already.
+    const isDrawn = appearance(hints) === appearance(this.#hints);
     this.#hints = hints;
-    this.#drawHints();
+    if (!isDrawn) this.#drawHints();
   }
 
   /** Show the stroke or box that is being drawn. It only grows, so nothing needs wiping. */
@@ -48,10 +50,12 @@ export class Stage {
     else this.#drawStroke({ ...draft, points: draft.points.slice(-2) });
   }
 
-  /** A draft that is `kept` stays on the canvas until the hints that hold it are shown. */
   endDraft({ kept }) {
+    const draft = this.#draft;
     this.#draft = null;
     if (!kept) this.#drawHints();
+    else if (draft.type === "box") this.showHints({ ...this.#hints, box: draft.box });
+    else this.#hints = { ...this.#hints, strokes: [...this.#hints.strokes, draft] };
   }
 
   /** Show the brush's outline at a point of the stage, or hide it if that is null. */
@@ -139,6 +143,11 @@ export class Stage {
     const [x0, y0, x1, y1] = box.map((edge) => edge * scale);
     place(element("box"), left + x0, top + y0, x1 - x0, y1 - y0);
   }
+}
+
+function appearance({ strokes, box, showsOpened }) {
+  const lines = strokes.map(({ label, size, points }) => [label, size, points]);
+  return JSON.stringify([lines, box, showsOpened]);
 }
 
 function place({ style }, x, y, width, height) {

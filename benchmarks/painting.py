@@ -1,0 +1,131 @@
+"""Time from the end of a stroke in ``segcrf paint`` to the frame that shows the new overlay.
+
+Needs Playwright, from the dev extra, and chromium on PATH.
+"""
+
+import csv
+import math
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import parser, print_table
+from playwright.sync_api import Browser, Page, sync_playwright
+
+import segcrf
+
+PHOTOS, STROKES_A_PHOTO = 4, 4
+TARGETS_MS = {1: 200, 12: 1000}
+# Enlarging a photo removes its grain, which a camera's file of that size would have.
+GRAIN = 3
+OBJECT, BACKGROUND = 255, 0
+QUIET_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+# The clock stops in the first task after the frame in which the page is no longer busy.
+STOPWATCH = """() => {
+    const main = document.querySelector("main");
+    window.latency = new Promise((resolve) => {
+        addEventListener("pointerup", ({ timeStamp }) => {
+            const observer = new MutationObserver(() => {
+                if (main.ariaBusy === "true") return;
+                observer.disconnect();
+                const stop = () => resolve(performance.now() - timeStamp);
+                requestAnimationFrame(() => setTimeout(stop));
+            });
+            observer.observe(main, { attributes: true });
+        }, { once: true, capture: true });
+    });
+}"""
+
+
+def enlarged(data: Path, row: dict[str, str], megapixels: int, folder: Path) -> dict[str, list]:
+    """Write a photo at the wanted size; return the arguments for each kind of hint."""
+    photo = segcrf.read_image(next(data.glob(f"images/{row['name']}.*")))
+    scale = math.sqrt(megapixels * 1e6 / math.prod(photo.shape[:2]))
+    large = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    grain = GRAIN * np.random.default_rng(0).standard_normal(large.shape, np.float32)
+    image, scribbles = folder / "photo.npy", folder / "scribbles.png"
+    segcrf.write_image(image, np.clip(large + grain, 0, 255).astype(np.uint8))
+    marks = segcrf.read_labels(data / "scribbles" / f"{row['name']}.png")
+    segcrf.write_labels(
+        scribbles, cv2.resize(marks, large.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    )
+    box = ",".join(str(round(int(row[edge]) * scale)) for edge in ("x0", "y0", "x1", "y1"))
+    return {"strokes": [image, "--scribbles", scribbles], "box": [image, "--box", box]}
+
+
+@contextmanager
+def editor(browser: Browser, arguments: list) -> Iterator[Page]:
+    """Run the command, and give its page once that shows the first overlay."""
+    command = [sys.executable, "-m", "segcrf", "paint", *arguments, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            with browser.new_page(viewport={"width": 1440, "height": 900}) as page:
+                page.set_default_timeout(180_000)
+                page.goto(re.search(r"http://\S+", process.stdout.readline().decode())[0])
+                page.wait_for_selector("main[aria-busy=false]")
+                yield page
+        finally:
+            process.terminate()
+
+
+def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, float]]:
+    """Paint short strokes of each class in turn; give the latency and segment's time, in ms."""
+    photo, generator = page.locator("#photo").bounding_box(), np.random.default_rng(0)
+    for index in range(STROKES_A_PHOTO):
+        key, value = [("1", OBJECT), ("2", BACKGROUND)][index % 2]
+        depth = cv2.distanceTransform(np.pad(truth == value, 1).view(np.uint8), cv2.DIST_L2, 3)
+        row, column = generator.choice(np.argwhere(depth[1:-1, 1:-1] > depth.max() / 2))
+        scale = photo["width"] / truth.shape[1]
+        x, y = photo["x"] + column * scale, photo["y"] + row * scale
+        page.keyboard.press(key)
+        page.evaluate(STOPWATCH)
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x + depth.max() / 3 * scale, y, steps=8)
+        page.mouse.up()
+        latency = page.evaluate("latency")
+        number, unit = page.inner_text("#time").split()
+        yield latency, float(number) * {"ms": 1, "s": 1000}[unit]
+
+
+def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
+    with (data / "boxes.csv").open() as file:
+        photos = list(csv.DictReader(file))
+    for megapixels, target in TARGETS_MS.items():
+        times: dict[str, list] = {"strokes": [], "box": []}
+        for photo in photos[:: len(photos) // PHOTOS][:PHOTOS]:
+            truth = segcrf.read_labels(data / "truth" / f"{photo['name']}.png")
+            for hint, arguments in enlarged(data, photo, megapixels, folder).items():
+                with editor(browser, [*arguments, "--out", folder]) as page:
+                    times[hint] += stroke_times(page, truth)
+        for hint, pairs in times.items():
+            whole, solving = np.transpose(pairs)
+            medians = map(np.median, (whole, solving, whole - solving))
+            figures = [*medians, whole.max(), target]
+            yield [f"{megapixels} MP", hint, *(f"{figure:,.0f} ms" for figure in figures)]
+
+
+def main() -> None:
+    data = parser(__doc__).parse_args().data / "objects"
+    header = ["Photo", "Hints", "Median", "In `segment`", "In the editor", "Worst", "Target"]
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        program = shutil.which("chromium") or sys.exit("chromium is not on PATH")
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        print_table(header, rows(browser, data, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
