@@ -167,7 +167,8 @@ def _without_blends(brushes: list[np.ndarray], crests: _Marks) -> list[np.ndarra
         has_own_stroke = sizes[sizes > stroke_sizes[strokes] / 2].sum() >= len(own) / 4
         larger = [brushes[other] for other in kept if counts[other] > 2 * len(own)]
         is_stray = bool(kept) and 20 * len(own) < counts[kept[0]] and not own.is_solid.any()
-        is_repeat = any(np.median(own.misfit(brushes[other])) <= _REPEAT for other in kept)
+        best = own[own.is_solid] if own.is_solid.any() else own
+        is_repeat = any(np.median(best.misfit(brushes[other])) <= _REPEAT for other in kept)
         if not is_repeat and (has_own_stroke or not (is_stray or _is_mixture(own, larger))):
             kept.append(index)
     return [brushes[index] for index in kept]
