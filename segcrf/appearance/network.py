@@ -58,10 +58,14 @@ class Network(NamedTuple):
 def fit_network(
     features: np.ndarray, classes: np.ndarray, n_classes: int, rng: np.random.Generator
 ) -> Network:
-    """Fit examples of shape ``(n, count)`` by Adam (Kingma and Ba 2015), at a falling rate."""
+    """Fit examples of shape ``(n, count)`` by Adam (Kingma and Ba 2015), at a falling rate.
+
+    Rows of a negative class are unlabelled. They show how far each feature varies, which strokes
+    that stay clear of all edges don't.
+    """
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     spread = np.maximum(features.std(axis=0, dtype=np.float64), _LEAST_SPREAD).astype(np.float32)
-    standard = (features - centre) / spread
+    standard, classes = (features[classes >= 0] - centre) / spread, classes[classes >= 0]
     network = Network(
         _random_layer(_HIDDEN_UNITS, len(centre), rng), _random_layer(n_classes, _HIDDEN_UNITS, rng)
     )

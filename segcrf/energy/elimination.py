@@ -82,7 +82,7 @@ class Elimination:
         chosen = [0] * len(self._buckets)
         for turn in reversed(range(len(chosen))):
             rows = (
-                scores[:, *(chosen[later] for later in turns[1:])]
+                scores.T[tuple(chosen[later] for later in reversed(turns[1:]))]
                 for turns, scores in self._buckets[turn]
             )
             chosen[turn] = int(np.argmax(sum(rows)))

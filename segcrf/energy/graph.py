@@ -64,7 +64,7 @@ class FactorGraph:
         for step, weights in zip(crf._steps, crf._flat_weights, strict=True):
             factors += [
                 Factor((p, p + step), energy=weights[p] * crf._costs)
-                for p in np.flatnonzero(weights)
+                for p in np.flatnonzero(weights).tolist()
             ]
         return cls([crf.n_labels] * pixels, factors)
 

@@ -24,7 +24,7 @@ from segcrf.tasks.segment_plan import plan_segment
 _SIDE = {1: 1024, 2: 64, 3: 32}
 _HELD_OUT_SHARE = 4  # one block in this many
 _MOST_HELD_OUT = 48
-# (constant, contrast) pairs, weakest first, so that a tie goes to less smoothing.
+# (constant, contrast) pairs, weakest first.
 _CANDIDATES = [(0.0, 0.0)] + [
     (total * constant, total * (1 - constant))
     for total in (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
@@ -65,7 +65,9 @@ def best_strengths(
     for example, parts in zip(examples, held_out, strict=True):
         if parts:
             mistakes += sum(_mistakes_in(example, parts, unit))
-    return _CANDIDATES[mistakes.argmin()]
+    # Strokes seldom tell strengths apart. The middle of a tie is farthest from those that failed.
+    best = np.flatnonzero(mistakes == mistakes.min())
+    return _CANDIDATES[best[(len(best) - 1) // 2]]
 
 
 def _side(scene: Scene) -> int:

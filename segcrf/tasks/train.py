@@ -15,6 +15,7 @@ from segcrf.base.errors import warn
 from segcrf.base.threads import parallel_map
 from segcrf.tasks.examples import UNLABELLED, Example, checked_examples
 from segcrf.tasks.model import Model
+from segcrf.tasks.result import full_mask
 from segcrf.tasks.strengths import best_strengths, split_examples
 
 _SAMPLED_PIXELS = 200_000
@@ -87,8 +88,8 @@ def train(
 
 
 def _some_pixels(examples: list[Example]) -> np.ndarray:
-    """Return evenly spread labelled pixels, of shape ``(n, channels)``."""
-    pixels = [example.scene.pixels[example.classes != UNLABELLED] for example in examples]
+    """Return evenly spread unmasked pixels, of shape ``(n, channels)``."""
+    pixels = [e.scene.pixels[full_mask(e.scene.mask, e.scene.shape)] for e in examples]
     stride = sum(map(len, pixels)) // _COLOUR_PIXELS + 1
     return np.concatenate([part[::stride] for part in pixels])
 
@@ -99,23 +100,29 @@ def _class_sizes(examples: list[Example]) -> np.ndarray:
     return np.sum([np.bincount(classes, minlength=count) for classes in known], axis=0)
 
 
+def _sampling_rates(examples: list[Example]) -> np.ndarray:
+    """Return how often a pixel of each class is drawn, on average; `UNLABELLED` comes last."""
+    sizes = _class_sizes(examples)
+    shares = np.maximum(sizes / sizes.sum(), _LEAST_SHARE / len(sizes))
+    pixels = sum(example.classes.size for example in examples)
+    return _SAMPLED_PIXELS * np.append(shares / np.maximum(sizes, 1), 1 / pixels)
+
+
 def _sample(
     examples: list[Example], space: ColourSpace, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the features ``(n, count)`` and the classes of randomly drawn labelled pixels."""
-    sizes = _class_sizes(examples)
-    shares = np.maximum(sizes / sizes.sum(), _LEAST_SHARE / len(sizes))
-    # How often a pixel of each class is drawn, on average. The last entry is for `UNLABELLED`.
-    rates = np.append(_SAMPLED_PIXELS * shares / np.maximum(sizes, 1), 0)
+    """Return the features ``(n, count)`` and classes of random pixels from blocks with labels."""
+    rates = _sampling_rates(examples)
 
     def draw(job: tuple[Example, Block, int]) -> tuple[np.ndarray, np.ndarray] | None:
         example, block, seed = job
         scene, classes = example.scene, example.classes[block.core].ravel()
-        drawn = np.repeat(
-            np.arange(len(classes)), np.random.default_rng(seed).poisson(rates[classes])
-        )
-        if not drawn.size:
+        counts = np.random.default_rng(seed).poisson(rates[classes])
+        if not counts[classes != UNLABELLED].any():
             return None
+        if scene.mask is not None:
+            counts *= scene.mask[block.core].ravel()
+        drawn = np.repeat(np.arange(len(classes)), counts)
         stack = block_features(space, scene.pixels, scene.mask, scene.spacing, block)
         return stack.T[drawn], classes[drawn]
 
@@ -135,7 +142,7 @@ def _warn_of_strokes(
 ) -> None:
     sizes = _class_sizes(examples)
     commonest, share = sizes.argmax(), sizes.max() / sizes.sum()
-    alike = np.mean(guesses[classes != commonest] == commonest) > 0.5
+    alike = np.mean(guesses[(classes != commonest) & (classes != UNLABELLED)] == commonest) > 0.5
     if (share > _MOST and alike) or (share > _NEARLY_ALL and len(ids) > 2):
         warn(
             f"labels look like sparse strokes: {share:.0%} of the pixels are {ids[commonest]}, "

@@ -89,6 +89,15 @@ def test_strokes_need_ignore_and_keep_their_ids():
     assert segcrf.train(image, strokes, ignore=[], smoothness=1).class_ids == (0, 3, 6, 9)
 
 
+def test_strokes_that_stay_clear_of_the_outline_still_find_it():
+    rows, columns = np.indices((128, 128)) - 64
+    truth = 1 + (np.hypot(rows, columns) < 30)
+    image = truth + np.random.default_rng(0).normal(0, 0.05, truth.shape)
+    strokes = np.zeros_like(truth)
+    strokes[64, 50:78], strokes[10, 10:118] = 2, 1
+    assert accuracy(segcrf.train(image, strokes, ignore=0), image, truth) > 0.995
+
+
 def test_neither_masked_pixels_nor_threads_change_the_model(tmp_path, monkeypatch):
     image, truth = textures(0)
     mask = np.indices(image.shape)[0] > 9
