@@ -21,9 +21,10 @@ from segcrf.solvers.move_graphs import CURRENT, MoveField, apply_move, pose_expa
 from segcrf.solvers.run import Run
 
 _ROUNDING = 1e-12
-# On images each cycle gains a tenth to a hundredth of what the one before did, yet costs as much.
-# So a large grid stops after a cycle that gains less than this part of `energy - Σ min unary`.
-_SMALL_GAIN = 0.01
+# A late cycle costs as much as the first and gains next to nothing. So a large grid stops once a
+# cycle gained little and the next, if gains keep shrinking at the same rate, will gain less still.
+# Both are parts of `energy - Σ min unary`.
+_SMALL_GAIN, _SMALL_NEXT_GAIN = 0.01, 0.0005
 _LARGE_GRID = 1 << 16
 
 
@@ -58,7 +59,8 @@ def _improve(
     size = len(field.labels)
     graph = FlowGraph.empty(size, crf._steps, field.unary.dtype)
     cut = backend(graph)
-    small_gain = _SMALL_GAIN if size >= _LARGE_GRID and run.max_iter is None else 0
+    may_stop_early = size >= _LARGE_GRID and run.max_iter is None
+    gains = []
     idle = 0  # moves since the last change, that one included: repeating them would gain nothing
     for _ in run.iterations():
         before = run.energy
@@ -70,6 +72,13 @@ def _improve(
             if cut(run.out_of_time) and apply_move(graph.side, field, *move):
                 idle = 1
         run.offer(field.labels, crf._flat_energy(field.labels))
-        # With no gain at all, this also ends a cycle of changes between equally good labellings.
-        settled = before - run.energy <= small_gain * abs(run.energy - run.least_unary)
-        run.converged = (settled or idle == len(moves)) and not run.out_of_time()
+        gains.append(before - run.energy)
+        # Stopping at no gain also ends a cycle of changes between equally good labellings.
+        done = idle == len(moves) or gains[-1] == 0
+        done = done or (may_stop_early and _dwindled(gains, abs(run.energy - run.least_unary)))
+        run.converged = done and not run.out_of_time()
+
+
+def _dwindled(gains: list[float], excess: float) -> bool:
+    next_gain = gains[-1] * (gains[-1] / gains[-2] if len(gains) > 1 else 1)
+    return gains[-1] <= _SMALL_GAIN * excess and next_gain <= _SMALL_NEXT_GAIN * excess

@@ -200,3 +200,11 @@ def test_graphcut_swaps_where_it_cannot_expand():
 def test_refusals(pairwise, arguments, message):
     with pytest.raises(InputError, match=message):
         segcrf.solve(random_crf(0, (2, 3), 3, pairwise), **arguments)
+
+
+def test_a_large_grid_stops_early_unless_given_max_iter():
+    crf = random_crf(0, (256, 256), 3, strength=1.5)
+    quick, full = solve(crf), solve(crf, max_iter=100)
+    assert quick.status == full.status == "converged"
+    assert len(quick.history) < len(full.history)
+    assert 0 <= quick.energy - full.energy < 0.002 * (full.energy - crf._least_unary)
