@@ -16,7 +16,7 @@ from segcrf.base.errors import InputError
 from segcrf.base.threads import thread_count
 from segcrf.cli import terminal
 from segcrf.cli.options import Output
-from segcrf.io.folders import Companions
+from segcrf.io.folders import Companions, is_folder
 from segcrf.io.outputs import Outputs, distinct_stems, drafting, existing_outputs
 
 # After any other failure to write, such as a full disk, the remaining inputs would fail too.
@@ -140,6 +140,9 @@ class Batch:
                 outputs = [existing[name] for name in names]
                 yield Outcome(headline="skipped, done before", outputs=outputs, is_skipped=True)
                 continue
+            if is_folder(path):
+                yield Outcome(error=f'no image in this folder; "{path}/**" looks in subfolders')
+                continue
             try:
                 files = {role: each.all_of(path) for role, each in paired.items()}
                 yield Item(path, files, Outputs(folder, drafts, stem))
@@ -147,7 +150,7 @@ class Batch:
                 yield Outcome(error=str(fault))
 
     def _print(self, path: Path, outcome: Outcome) -> None:
-        for message in outcome.warnings:
+        for message in dict.fromkeys(outcome.warnings):
             terminal.warning(_about(path, message))
         if outcome.error is not None:
             terminal.error(_about(path, outcome.error))
@@ -172,15 +175,14 @@ def _attempt(job: Job, item: Item) -> Outcome:
             outcome = job(item)
             outputs = [*item.outputs.publish(), *outcome.outputs]
         except OSError as fault:
-            # The draft's name would mean nothing to the user.
-            named = OSError(fault.errno, fault.strerror or str(fault), str(item.outputs.folder))
+            named = item.outputs.without_draft_name(fault)
             if fault.errno not in _FAULTS_OF_ONE_FILE:
                 raise named from fault
             return Outcome(error=terminal.explain(named))
         except Exception as fault:
             return Outcome(error=terminal.explain(fault), warnings=warnings)
     record = outcome.record | {"seconds": round(time.perf_counter() - started, 3)}
-    return replace(outcome, record=record, outputs=outputs, warnings=list(dict.fromkeys(warnings)))
+    return replace(outcome, record=record, outputs=outputs, warnings=warnings)
 
 
 def _about(path: Path, message: str) -> str:

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from segcrf.base.errors import InputError
 
+# HEIC can't be read, but a phone's photos should get an error and not be passed over in silence.
 _READABLE = re.compile(
-    r"\.(png|jpe?g|jfif|tiff?|btf|webp|gif|bmp|p[bgpnf]m|jp2|avif|tga|np[yz]|zarr)", re.IGNORECASE
+    r"\.(png|jpe?g|jfif|tiff?|btf|webp|gif|bmp|p[bgpnf]m|jp2|avif|tga|np[yz]|zarr|hei[cf])",
+    re.IGNORECASE,
 )
 # What segcrf draws for people to look at. These are never inputs unless they are named.
 _VIEWS = ("overlay", "compare", "cutout", "uncertainty", "errors", "solvers", "energy")

@@ -14,7 +14,7 @@ from segcrf.base.errors import InputError, warn
 from segcrf.io.atomic import PathLike, replacing
 from segcrf.io.formats import read_raster
 from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster, full_scale
+from segcrf.io.raster import Raster, full_scale, with_depth
 from segcrf.io.reading import reading
 from segcrf.io.tiff import write_tiff
 
@@ -54,7 +54,7 @@ class ImageFile:
     spacing: tuple[float, ...] | None = None
     _alpha: np.ndarray | None = field(default=None, repr=False)
     _palette: np.ndarray | None = field(default=None, repr=False)
-    _stored_channel_axis: int = field(default=-1, repr=False)
+    _stored_channel_axis: int | None = field(default=None, repr=False)
     _placement: Placement = field(default_factory=Placement, repr=False)
 
 
@@ -115,7 +115,9 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
     array = real_array(pixels, "pixels")
     if not 2 <= array.ndim <= 4:
         raise InputError(f"can't write pixels of shape {array.shape}: they need 2 to 4 axes")
-    image = like or ImageFile(array, _unnamed_channel_axis(array.shape))
+    require_image_file(like)
+    axis = _unnamed_channel_axis(array.shape)
+    image = like or ImageFile(array, axis, _stored_channel_axis=axis)
     if array.shape != image.pixels.shape:
         raise InputError(f"pixels has shape {array.shape}, but like has {image.pixels.shape}")
     write_pixels(path, replace(image, pixels=array))
@@ -174,7 +176,7 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
         spacing=spacing if spacing and len(spacing) == shown.ndim - 1 else None,
         _alpha=None if alpha is None else alpha.copy(),
         _palette=raster.palette,
-        _stored_channel_axis=-1 if axis is None else axis,
+        _stored_channel_axis=axis,
         _placement=raster.placement,
     )
 
@@ -218,6 +220,12 @@ def grid_shape(image: ImageFile) -> tuple[int, ...]:
     return image.pixels.shape if image.channel_axis is None else image.pixels.shape[:-1]
 
 
+def require_image_file(like: object) -> None:
+    """Refuse a `like` keyword that is neither None nor what `open_image` returns."""
+    if like is not None and not isinstance(like, ImageFile):
+        raise InputError(f"like must be an ImageFile from open_image; got {type(like).__name__}")
+
+
 def require_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...], subject: str) -> None:
     """Refuse a file that doesn't cover the image. `subject` starts the sentence: "the mask is"."""
     if shape != image_shape:
@@ -259,10 +267,12 @@ def _stored_samples(image: ImageFile, suffix: str) -> tuple[np.ndarray, int | No
         samples = samples * np.uint8(255)
     samples = samples.reshape(*grid_shape(image), -1)
     if image._alpha is not None:
-        samples = np.concatenate([samples, image._alpha[..., np.newaxis]], -1, dtype=samples.dtype)
-    if samples.shape[-1] == 1:
+        alpha = with_depth(image._alpha, samples.dtype)
+        samples = np.concatenate([samples, alpha[..., np.newaxis]], axis=-1)
+    axis = image._stored_channel_axis if suffix in (".npy", *TIFF_SUFFIXES) else None
+    if samples.shape[-1] == 1 and (axis is None or suffix != ".npy"):
         return samples[..., 0], None
-    axis = image._stored_channel_axis if suffix in (".npy", *TIFF_SUFFIXES) else -1
+    axis = -1 if axis is None else axis
     return np.moveaxis(samples, -1, axis), axis
 
 

@@ -18,6 +18,7 @@ from segcrf.io.images import (
     as_image,
     grid_shape,
     placement_of,
+    require_image_file,
     require_same_size,
     write_pixels,
 )
@@ -98,6 +99,7 @@ def write_labels(
     array = _narrowest(integer_array(labels, "labels"))
     if array.ndim not in (2, 3):
         raise InputError(f"labels must have 2 or 3 axes to be written; got shape {array.shape}")
+    require_image_file(like)
     if like is not None:
         require_shape(array, grid_shape(like), "labels", "like")
     suffix = Path(path).suffix.lower()

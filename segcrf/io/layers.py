@@ -12,7 +12,7 @@ import numpy as np
 from segcrf.base.errors import InputError
 from segcrf.io.images import ImageFile, grid_shape
 from segcrf.io.palette import Color
-from segcrf.io.raster import full_scale
+from segcrf.io.raster import with_depth
 
 HOW_TO_SAVE = (
     "paint them in a few distinct colours on a transparent layer, and save that layer as a PNG"
@@ -136,17 +136,10 @@ def _rgba(image: ImageFile) -> np.ndarray:
     """Return an image in 8-bit RGBA, from its first channel or its first three."""
     planes = np.atleast_3d(image.pixels)
     rgba = np.full((*planes.shape[:2], 4), 255, np.uint8)
-    rgba[..., :3] = _eight_bits(planes[..., :3] if planes.shape[-1] >= 3 else planes[..., :1])
+    rgba[..., :3] = with_depth(planes[..., : 3 if planes.shape[-1] >= 3 else 1], np.uint8)
     if image._alpha is not None:
-        rgba[..., 3] = _eight_bits(image._alpha)
+        rgba[..., 3] = with_depth(image._alpha, np.uint8)
     return rgba
-
-
-def _eight_bits(values: np.ndarray) -> np.ndarray:
-    if values.dtype == np.uint8:
-        return values
-    scaled = np.nan_to_num(values * np.float32(255 / full_scale(values.dtype)))
-    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
 
 
 def _matching_share(paint: np.ndarray, backdrop: np.ndarray) -> float:

@@ -34,6 +34,13 @@ class Outputs:
             draft.replace(target)
         return [self.folder / name for name in self._names]
 
+    def without_draft_name(self, fault: OSError) -> OSError:
+        """Return a failure to write under a name that the user knows, which a draft's is not."""
+        place = fault.filename2 or fault.filename
+        if place is None or Path(place).is_relative_to(self.drafts):
+            place = self.folder
+        return OSError(fault.errno, fault.strerror or str(fault), str(place))
+
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:

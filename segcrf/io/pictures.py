@@ -43,11 +43,10 @@ def read_picture(file: Path) -> Raster:
 
 def _opened(file: Path) -> Image.Image:
     """Read the header. Pillow's own limit, below 100 megapixels, is lifted for just that long."""
-    Image.init()
     with _OPENING:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
+            return Image.open(file, formats=_FORMATS)
         except UnidentifiedImageError:
             raise InputError(
                 "not an image, or one in a format that can't be read: use PNG, JPEG, TIFF or .npy"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.io.placement import Placement
@@ -55,3 +56,13 @@ def upright(samples: np.ndarray, orientation: int, rows: int = 0) -> np.ndarray:
 def full_scale(dtype: np.dtype) -> float:
     """Return the value that means white, or opaque, in an image of this dtype."""
     return np.iinfo(dtype).max if dtype.kind in "iu" else 1.0
+
+
+def with_depth(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """Return `values` in another dtype, with white still white."""
+    target = np.dtype(dtype)
+    if values.dtype == target:
+        return values
+    shares = np.nan_to_num(values / np.float32(full_scale(values.dtype))).clip(0, 1)
+    scaled = shares if target.kind == "f" else np.rint(shares * full_scale(target))
+    return scaled.astype(target)

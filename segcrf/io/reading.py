@@ -24,6 +24,8 @@ def reading(path: PathLike, expected: str) -> Iterator[Path]:
     """
     file = Path(path)
     try:
+        if file.is_dir() and file.suffix.lower() == ".zarr":
+            raise InputError("a Zarr array is read only with --tile (segcrf.tiled in Python)")
         if file.is_dir():
             raise InputError(f"this is a folder, not {expected}")
         if file.stat().st_size == 0:

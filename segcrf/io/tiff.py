@@ -132,7 +132,9 @@ def _conversion(page: tifffile.TiffPage) -> Callable[[np.ndarray], np.ndarray]:
         return _ycbcr_to_rgb
     # tifffile also reports min-is-white for a file that lacks the tag.
     is_inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
-    return partial(_levels, bits=np.max(page.bitspersample), is_inverted=is_inverted)
+    # Channels of unequal depth, as in RGB 5-6-5, come already spread over 8 bits.
+    bits = 8 if np.ndim(page.bitspersample) else page.bitspersample
+    return partial(_levels, bits=bits, is_inverted=is_inverted)
 
 
 def _levels(samples: np.ndarray, bits: int, is_inverted: bool) -> np.ndarray:

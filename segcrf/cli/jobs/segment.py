@@ -10,7 +10,7 @@ import numpy as np
 from segcrf.cli.batch import Batch, Item, Outcome
 from segcrf.cli.jobs.inputs import geometry, in_turn, open_input, refuse_to_overwrite
 from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted, workers_for
-from segcrf.cli.options import Hints, Output, Reading, Solving, Tiling, usage_error
+from segcrf.cli.options import Hints, Output, Reading, Solving, Tiling, refuse_with, usage_error
 from segcrf.cli.terminal import counted
 from segcrf.io.folders import find_files
 from segcrf.io.images import ImageFile, grid_shape, image_suffix, write_pixels
@@ -107,6 +107,7 @@ def run_segment(
 ) -> None:
     inputs = find_files(images)
     if save_model is not None:
+        refuse_with("--save-model", skip_existing=output.skip_existing)
         if len(inputs) > 1:
             raise usage_error("--save-model takes one image; segcrf train learns from several")
         others = filter(None, (hints.scribbles, hints.model, reading.mask))
