@@ -16,7 +16,9 @@ from segcrf.solvers.solution import Solution
 from segcrf.tasks.result import TaskResult
 
 _INCHES, _DOTS_PER_INCH = (8, 4.2), 150
-# Markers tell the solvers apart in grey print too.
+# The default colours without yellow, which is too faint for a line. Markers tell the solvers
+# apart in grey print too.
+_COLOR_IDS = (1, 2, 3, 4, 7, 6)
 _MARKERS = "osD^vP"
 # An axis turns logarithmic when its values span more than this factor.
 _WIDEST_LINEAR = 30
@@ -39,8 +41,8 @@ def energy_plot(
 
     figure = Figure(_INCHES, _DOTS_PER_INCH, facecolor="white", layout="constrained")
     axes = figure.add_subplot()
-    colors = class_colors(range(1, len(solutions) + 1), None) / 255
-    for solution, color, marker in zip(solutions, colors, cycle(_MARKERS)):
+    styles = zip(class_colors(_COLOR_IDS, None) / 255, _MARKERS, strict=True)
+    for solution, (color, marker) in zip(solutions, cycle(styles)):
         _plot_history(axes, solution, floor, tuple(color), marker)
     levels = [(floor_name, floor, "-")]
     if before is not None and math.isfinite(before):
@@ -87,6 +89,7 @@ def _choose_scales(axes: Axes, levels: list[float]) -> None:
         # Linear near 0, where an optimal solver ends; five decades are as many as can be read.
         least = max(sizes.min(), sizes.max() * 1e-5)
         axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(least)))
+    axes.autoscale_view()
 
 
 def _dress(axes: Axes, height_name: str) -> None:

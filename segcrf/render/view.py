@@ -15,7 +15,7 @@ _PAPER = 255
 # Masked pixels get the chequers that image editors use for "nothing here".
 _DARK_CHEQUER, _LIGHT_CHEQUER = np.uint8(200), np.uint8(228)
 _CHEQUER_SIDE = 8
-_SLICE_GAP = 6
+_SLICE_GAP = 2
 # Unless a size is asked for, a volume's slices fill between this many pixels and that many.
 _VOLUME_SIDES = (512, 4096)
 # A picture that shrinks is drawn this much finer and averaged, which hides the sampling.

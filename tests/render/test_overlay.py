@@ -82,7 +82,7 @@ def test_a_volume_shows_three_slices_in_true_proportions():
     ball = ((4 * (z - 5)) ** 2 + (y - 20) ** 2 + (x - 30) ** 2 < 15**2).astype(int)
     picture = segcrf.overlay(np.zeros(ball.shape), ball, colors={1: RED}, spacing=(2, 0.5, 0.5))
     is_red = picture[..., 0] > picture[..., 2]
-    scale, gap = 4, 6
+    scale, gap = 4, 2
     assert picture.shape == ((41 + 44) * scale + gap, (61 + 44) * scale + gap, 3)
     rows, columns = 41 * scale, 61 * scale
     for pane in (is_red[:rows, :columns], is_red[:rows, columns:], is_red[rows:, :columns]):

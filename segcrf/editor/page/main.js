@@ -44,7 +44,7 @@ function setUpButtons() {
   element("zoom-fit").onclick = () => stage.viewport.fit();
   element("save").onclick = () => save().catch(showError);
   onChoice("tool", showTool);
-  onChoice("label", () => choose("tool", "brush"));
+  element("classes").onclick = () => choose("tool", "brush");
   onChoice("layer", refresh);
 }
 
