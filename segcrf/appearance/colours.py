@@ -11,6 +11,8 @@ _OPPONENT = np.array([[0.3, 0.59, 0.11], [1.0, -1.0, 0.0], [0.45, 0.45, -0.9]])
 _MOST_PLANES = 8
 # In units of the sampled range: far enough to be an outlier, near enough to square in float32.
 _FARTHEST = 1e4
+# Keeps the root's slope finite at black, where it would otherwise magnify noise without limit.
+_TOE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +30,35 @@ class ColourSpace:
             values = np.subtract(pixels[..., channel], self.origin[channel], dtype=np.float64)
             values /= self.span[channel]
             unit = np.clip(values, -_FARTHEST, _FARTHEST, out=values).astype(np.float32)
+            unit = self._curve(unit)
             for plane, share in zip(planes, shares, strict=True):
                 plane += share * unit
         return planes
+
+    def _curve(self, unit: np.ndarray) -> np.ndarray:
+        return unit
+
+
+class PhotoSpace(ColourSpace):
+    """Takes the root of each channel first, so that shadows keep their hues apart."""
+
+    def _curve(self, unit: np.ndarray) -> np.ndarray:
+        root = np.sqrt(np.abs(unit) + np.float32(_TOE)) - np.float32(_TOE**0.5)
+        return np.copysign(root, unit, out=root)
+
+
+def photo_space(space: ColourSpace) -> ColourSpace:
+    """Return the variant of `space` that best tells objects apart in RGB photos."""
+    if len(space.origin) != 3:
+        return space
+    return PhotoSpace(space.origin, space.span, space.axes * [[1.15], [2.3], [2.3]])
+
+
+def even_space(space: ColourSpace) -> ColourSpace:
+    """Return the variant of `space` that favours no direction, so that white noise stays white."""
+    if len(space.origin) != 3:
+        return space
+    return ColourSpace(space.origin, space.span, np.eye(3) / np.sqrt(3))
 
 
 def fit_colour_space(pixels: np.ndarray) -> ColourSpace:

@@ -9,6 +9,7 @@ from segcrf.base.jit import kernel
 # Added to each standard deviation, in units of the image's range: about 2.5 grey levels of 255.
 # Without it a flat or saturated area would get an infinitely narrow Gaussian.
 LEAST_SPREAD = 0.01
+_SAMPLES_EACH = 64  # enough for a covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +31,23 @@ class Gaussians:
         _gaussian_costs(np.ascontiguousarray(colours), *terms, np.empty_like(costs[0]), costs)
         return costs
 
+    def nearest(self, colours: np.ndarray) -> np.ndarray:
+        """Return the number of each colour's likeliest Gaussian."""
+        return least_rows(self.costs(colours))
+
     def likelihoods(self, colours: np.ndarray) -> np.ndarray:
         """Return the densities, each colour's divided by its greatest."""
         costs = self.costs(colours)
         np.subtract(costs.min(axis=0), costs, out=costs)
         return np.exp(np.maximum(costs, -40, out=costs), out=costs)  # subnormal numbers are slow
+
+
+def least_rows(costs: np.ndarray) -> np.ndarray:
+    """Return ``costs.argmin(axis=0)`` without the transposed copy that NumPy makes."""
+    rows, least = np.zeros(costs.shape[1:], np.int64), costs.min(axis=0)
+    for row in range(len(costs) - 1, -1, -1):
+        np.putmask(rows, costs[row] == least, row)
+    return rows
 
 
 def fit_gaussians(colours: np.ndarray, groups: np.ndarray) -> Gaussians:
@@ -79,12 +92,10 @@ def split_colours(colours: np.ndarray, count: int) -> np.ndarray:
         groups = np.where(beyond, halves[groups], groups)
 
 
-def fit_palette(colours: np.ndarray, count: int, rounds: int = 2) -> Gaussians:
-    """Return at most `count` Gaussians that cover the colours, by hard-assignment EM."""
-    palette = fit_gaussians(colours, split_colours(colours, count))
-    for _ in range(rounds):
-        palette = fit_gaussians(colours, palette.costs(colours).argmin(axis=0))
-    return palette
+def fit_palette(colours: np.ndarray, count: int) -> Gaussians:
+    """Return at most `count` Gaussians that cover the colours: splits, then a round of hard EM."""
+    some = np.ascontiguousarray(colours[:, :: colours.shape[1] // (count * _SAMPLES_EACH) | 1])
+    return fit_gaussians(some, fit_gaussians(some, split_colours(some, count)).nearest(some))
 
 
 @kernel

@@ -5,13 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.gaussians import Gaussians
+from segcrf.appearance.colours import ColourSpace, PhotoSpace
+from segcrf.appearance.gaussians import Gaussians, fit_palette
 from segcrf.base.jit import kernel
 from segcrf.base.threads import parallel_map
 
 # The densities of this many pixels under a whole palette stay in the processor's cache.
-_CHUNK = 1 << 13
+_CHUNK = 1 << 12
+# Every pixel pays for every Gaussian, and more than these tell a photo's classes no further apart.
+_PALETTE_SIZE = 24
+# The share of a class that may have any colour at all, which bounds what one pixel can cost.
+_DOUBT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +46,14 @@ class Mixtures:
 
         def fill(start: int) -> None:
             likelihoods = self.palette.likelihoods(flat[:, start : start + _CHUNK])
-            costs[start : start + _CHUNK] = mixture_costs(self.shares, likelihoods).T
+            costs[start : start + _CHUNK] = _mixture_costs(self.shares, likelihoods).T
 
         parallel_map(fill, range(0, len(costs), _CHUNK))
-        return costs.reshape(*colours.shape[1:], -1)
+        return costs.reshape(*colours.shape[1:], len(self.shares))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {**vars(self.space), **vars(self.palette), "shares": self.shares}
+        photo = np.array(isinstance(self.space, PhotoSpace))
+        return {**vars(self.space), **vars(self.palette), "shares": self.shares, "photo": photo}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Mixtures":
@@ -69,10 +74,20 @@ class Mixtures:
         origin, span, axes, means, whiteners, shares = parts
         if min(span.min(), shares.min(), np.diagonal(whiteners, axis1=1, axis2=2).min()) <= 0:
             raise ValueError("a scale or a share is not positive")
-        return cls(ColourSpace(origin, span, axes), Gaussians(means, whiteners), shares)
+        space = (PhotoSpace if arrays["photo"] else ColourSpace)(origin, span, axes)
+        return cls(space, Gaussians(means, whiteners), shares)
 
 
-def mixture_costs(shares: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+def fit_mixtures(space: ColourSpace, pixels: np.ndarray, members: np.ndarray) -> Mixtures:
+    """Fit to `pixels` ``(n, channels)``, which belong to the classes by `members` ``(K, n)``."""
+    colours = space.colours(pixels)
+    palette = fit_palette(colours, _PALETTE_SIZE)
+    likelihoods = palette.likelihoods(colours)
+    counts = members.astype(np.float32) @ (likelihoods / likelihoods.sum(axis=0)).T
+    return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
+
+
+def _mixture_costs(shares: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
     """Return ``-log(shares @ likelihoods)``, with the same rounding wherever a pixel stands."""
     densities = np.zeros((len(shares), likelihoods.shape[1]), np.float32)
     _mix(np.ascontiguousarray(shares, np.float32), likelihoods, densities)
@@ -83,12 +98,6 @@ def count_shares(counts: np.ndarray, doubt: float) -> np.ndarray:
     """Turn counts ``(K, palette)`` into shares, of which `doubt` is spread over the palette."""
     seen = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
     return (1 - doubt) * seen + doubt / counts.shape[1]
-
-
-def cross_counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Count how often each (row, column) pair occurs."""
-    pairs = rows.astype(np.int64).ravel() * shape[1] + columns.ravel()
-    return np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from segcrf.appearance.colours import ColourSpace
 from segcrf.appearance.mixtures import Mixtures
 from segcrf.appearance.softmax import Softmax
 from segcrf.base.errors import InputError
@@ -20,6 +21,9 @@ class Appearance(Protocol):
     """Gives each pixel a cost for each class, from the pixels within `halo` of it alone."""
 
     KIND: ClassVar[str]
+
+    @property
+    def space(self) -> ColourSpace: ...
 
     @property
     def channels(self) -> int: ...

@@ -1,0 +1,109 @@
+"""How likely each pixel in a box is to be the object, in log-odds.
+
+The weights of the cues are logistic-regression coefficients from public photos, rounded.
+"""
+
+import numpy as np
+
+from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
+from segcrf.appearance.resample import blurred
+from segcrf.appearance.sketch import Sketch, probabilities
+from segcrf.appearance.strokes import path_lengths
+
+# The first guess: a bias; the barrier from outside; the colours inside against those outside;
+# likeness to the background close by; the place in the box.
+_BIAS, _BARRIER, _COLOUR, _NEAR_COLOUR, _PLACE = -0.7, 1.8, 1.2, 0.3, 0.4
+# Each refit: a bias; the first guess; local colours; the region's vote; reaching the box's sides.
+_REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 4.5
+_REFITS = 3
+# The object is expected to come within this share of the half-width of each side.
+_REACH = 0.92
+# A correcting stroke outweighs the other cues, and fades over a few typical edges.
+_STROKE, _STROKE_FADE = 6.0, 2.0
+# If less than this share of the sketch lies outside the box, the image's border stands in.
+_LEAST_OUTSIDE = 0.04
+
+
+def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> np.ndarray:
+    """Return scores ``(2, *grid)`` for background and object. `strokes` are their marks."""
+    inside = np.zeros(sketch.shape, bool)
+    inside[box] = sketch.valid[box]
+    places = _places(sketch.shape, box)
+    first = _first_guess(sketch, inside, places, strokes)
+    corrections = _corrections(sketch, strokes)
+    odds = first + corrections
+    for _ in range(_REFITS):
+        chance = np.where(strokes.any(axis=0), strokes[1], _chance(odds) * inside)
+        local = sketch.local_log_density(np.stack([1 - chance, chance]))
+        odds = _REFIT_BIAS + _FIRST * first + _LOCAL * (local[1] - local[0]) + corrections
+        odds += _REGION * sketch.spread(chance[np.newaxis])[0]
+        odds += _TIGHT * _tightness(blurred(chance, sketch.axes, 4), places)
+    return np.stack([np.zeros_like(odds), odds])
+
+
+def _first_guess(
+    sketch: Sketch, inside: np.ndarray, places: list[np.ndarray], strokes: np.ndarray
+) -> np.ndarray:
+    outside = sketch.valid & ~inside
+    if outside.sum() < _LEAST_OUTSIDE * sketch.valid.sum():
+        outside |= _outermost(sketch)
+    outside = (outside | strokes[0]) & ~strokes[1]
+    barrier = barrier_distance(outside, sketch.colours, sketch.lengths)
+    reached = inside & (barrier < UNREACHED)
+    typical = barrier[reached].mean() if reached.any() else 0.0
+    barrier = np.log((np.where(reached, barrier, typical * inside) + 0.05) / (typical + 0.05))
+
+    central = _chance(2 - 3 * sum(place**2 for place in places)) * inside
+    background, centre = sketch.log_density(np.stack([outside, central]), doubt=0.02)
+    near = sketch.local_density(outside[np.newaxis])[0]
+    near /= blurred(outside, sketch.axes, 0).mean() + 1e-3
+    place = sum(np.log(np.maximum(1 - place**2, 0.02)) for place in places)
+    return (
+        _BIAS
+        + _BARRIER * barrier
+        + _COLOUR * sketch.spread((centre - background)[np.newaxis])[0]
+        - _NEAR_COLOUR * (np.log(near + 1e-3) - centre)
+        + _PLACE * place
+    ).astype(np.float32)
+
+
+def _outermost(sketch: Sketch) -> np.ndarray:
+    """Return the image's border, or the mask's if the mask hides it."""
+    if sketch.rim.any():
+        return sketch.rim
+    return sketch.valid & np.isinf(sketch.lengths).any(axis=0)
+
+
+def _tightness(chance: np.ndarray, places: list[np.ndarray]) -> np.ndarray:
+    """Favour the likeliest pixels of each row and column that has no likely pixel yet.
+
+    A connected object that fills its box crosses them all (Lempitsky et al. 2009).
+    """
+    bonus = np.zeros_like(chance)
+    for axis, place in enumerate(places):
+        best = chance.max(axis=tuple(set(range(chance.ndim)) - {axis}), keepdims=True)
+        need = (1 - best) * (np.abs(place) < _REACH)
+        np.maximum(bonus, need * (chance + 0.01) / (best + 0.01), out=bonus)
+    return bonus
+
+
+def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
+    """Let each stroke claim the area round it, as far as the next edges."""
+    odds = np.zeros(sketch.shape, np.float32)
+    for sign, marks in zip((-1, 1), strokes, strict=True):
+        if marks.any():
+            distance = geodesic_distance(at_seeds(marks), path_lengths(sketch))
+            odds += sign * _STROKE * np.exp(-np.minimum(distance / _STROKE_FADE, 30))
+    return odds
+
+
+def _places(shape: tuple[int, ...], box: tuple[slice, ...]) -> list[np.ndarray]:
+    """Return each axis's coordinate, from -1 to 1 across the box."""
+    return [
+        ((2 * index + 1 - side.start - side.stop) / (side.stop - side.start)).astype(np.float32)
+        for index, side in zip(np.indices(shape, sparse=True), box, strict=True)
+    ]
+
+
+def _chance(odds: np.ndarray) -> np.ndarray:
+    return probabilities(np.stack([np.zeros_like(odds), odds]))[1]

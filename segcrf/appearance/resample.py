@@ -1,0 +1,120 @@
+"""Moving between grids of different sizes that cover the same image."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from segcrf.base.jit import kernel
+from segcrf.base.threads import parallel_map, spans
+
+Shape = tuple[int, ...]
+
+
+def reduced_shape(shape: Shape, spacing: Sequence[float], size: int) -> Shape:
+    """Return a grid of at most about `size` cells, as near to cubes as the image allows."""
+    extents, cell, reduced = np.multiply(shape, spacing), 1.0, np.array(shape, np.float64)
+    while (excess := reduced.prod() / size) > 1.001:
+        cell *= excess ** (1 / len(shape))
+        reduced = np.clip(extents / cell, 1, shape)
+    return tuple(round(length) for length in reduced.tolist())
+
+
+def cells_of(positions: np.ndarray, length: int, cells: int) -> np.ndarray:
+    """Return the cell that holds the centre of each pixel, along an axis of `length` pixels."""
+    return (2 * positions + 1) * cells // (2 * length)
+
+
+def enlarged(array: np.ndarray, shape: Shape) -> np.ndarray:
+    """Return a new array of a larger `shape`, in which each pixel has the value of its cell."""
+    for axis in reversed(range(len(shape))):  # the last, largest copy then moves whole rows
+        cells = cells_of(np.arange(shape[axis]), shape[axis], array.shape[axis])
+        array = array.take(cells, axis=axis)
+    return array
+
+
+def scattered(shape: Shape, cells: Shape, seed: int) -> tuple[np.ndarray, ...]:
+    """Index one random pixel in each cell. Unlike a regular pick, no thin line can slip through."""
+    rng = np.random.default_rng(seed)
+    return tuple(
+        ((index + rng.random(cells)) * length / count).astype(np.intp).clip(max=length - 1)
+        if count < length
+        else index
+        for index, length, count in zip(np.indices(cells), shape, cells, strict=True)
+    )
+
+
+def shrunk(pixels: np.ndarray, cells: Shape) -> np.ndarray:
+    """Return the float64 mean of ``(*grid, channels)`` over each cell, by area."""
+    if pixels.dtype.name not in ("uint8", "uint16", "float32", "float64"):
+        pixels = pixels.astype(np.float32 if np.can_cast(pixels.dtype, np.float32) else np.float64)
+    padding, channels = (1,) * (3 - len(cells)), pixels.shape[-1]
+    rows = np.ascontiguousarray(pixels).reshape(*(padding + pixels.shape)[:2], -1)
+    rows.flags.writeable = False  # one signature, whether or not the caller's array is read-only
+    means = np.zeros((*padding, *cells, channels))
+    count, width = math.prod(means.shape[:2]), rows.shape[2]
+    parts = [
+        (start * count // pixels.size, stop * count // pixels.size)
+        for start, stop in spans(pixels.size)
+    ]
+    parallel_map(lambda part: _shrink(rows, np.empty(width), means, *part), parts)
+    return means.reshape(*cells, channels)
+
+
+def interpolated(planes: np.ndarray, points: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
+    """Read float32 ``(*cells, K)`` linearly at the pixels `points` of `shape`, as ``(n, K)``."""
+    places = np.zeros((3, len(points[0])), np.float32)
+    for place, point, length, cells in zip(
+        places[3 - len(shape) :], points, shape, planes.shape[:-1], strict=True
+    ):
+        place[:] = ((np.arange(length) + 0.5) * cells / length - 0.5).clip(0, cells - 1)[point]
+    values = np.zeros((places.shape[1], planes.shape[-1]), np.float32)
+    _interpolate(planes.reshape((1,) * (4 - planes.ndim) + planes.shape), places, values)
+    return values
+
+
+def blurred(array: np.ndarray, axes: Iterable[int], passes: int) -> np.ndarray:
+    """Filter with [1, 2, 1] / 4 along `axes`: a Gaussian of variance ``passes / 2``."""
+    array = array.astype(np.float32)
+    for axis in axes:
+        along = array.swapaxes(0, axis)
+        for _ in range(passes):
+            flow = along[1:] - along[:-1]
+            flow *= np.float32(0.25)
+            along[:-1] += flow
+            along[1:] -= flow
+    return array
+
+
+@kernel
+def _shrink(rows: np.ndarray, line: np.ndarray, means: np.ndarray, start: int, stop: int) -> None:
+    depth, height, width, channels = means.shape
+    length = len(line) // channels
+    deep, high, wide = rows.shape[0] / depth, rows.shape[1] / height, length / width
+    for row in range(start, stop):
+        k, j = divmod(row, height)
+        for i in range(len(line)):
+            line[i] = 0
+        for z in range(int(k * deep), min(math.ceil((k + 1) * deep), rows.shape[0])):
+            for y in range(int(j * high), min(math.ceil((j + 1) * high), rows.shape[1])):
+                share = (min(z + 1, (k + 1) * deep) - max(z, k * deep)) / deep
+                share *= (min(y + 1, (j + 1) * high) - max(y, j * high)) / high
+                for i in range(len(line)):
+                    line[i] += share * rows[z, y, i]
+        for i in range(width):
+            for x in range(int(i * wide), min(math.ceil((i + 1) * wide), length)):
+                share = (min(x + 1, (i + 1) * wide) - max(x, i * wide)) / wide
+                for c in range(channels):
+                    means[k, j, i, c] += share * line[np.uint64(x * channels + c)]
+
+
+@kernel
+def _interpolate(planes: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
+    for p in range(len(values)):
+        z, y, x = places[0, p], places[1, p], places[2, p]
+        for k in range(int(z), math.ceil(z) + 1):
+            for j in range(int(y), math.ceil(y) + 1):
+                for i in range(int(x), math.ceil(x) + 1):
+                    share = (1 - abs(z - k)) * (1 - abs(y - j)) * (1 - abs(x - i))
+                    for label in range(values.shape[1]):
+                        values[p, label] += share * planes[k, j, i, label]

@@ -1,0 +1,123 @@
+"""An image at working size, prepared so that colour models can be refitted by counting."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from segcrf.appearance.edges import colour_steps, connectivity_of
+from segcrf.appearance.gaussians import fit_palette, least_rows
+from segcrf.appearance.mixtures import count_shares
+from segcrf.appearance.paths import diffused
+from segcrf.appearance.resample import blurred, cells_of, reduced_shape
+from segcrf.energy.contrast import mean_step
+from segcrf.energy.neighbours import edge_length, offsets
+
+_WORDS = 64
+# An e-fold rise in local contrast counts as much as this difference of colour.
+_TEXTURE_WEIGHT = 0.1
+# Diffusion fades over 1 / _FADE pixels of flat colour, and by exp(-_EDGE_FADE) at a typical edge.
+_FADE, _EDGE_FADE = 0.02, 0.7
+# Local colour models are counted in this many cells, and blurred over a tenth of the image's side.
+_LOCAL_CELLS, _LOCAL_PASSES = 150, 3
+# Added to a local density, so that a colour unseen nearby is unlikely but possible.
+_LOCAL_DOUBT = 1e-3
+
+
+class Sketch:
+    """Each pixel has a "word": the likeliest of many Gaussians over colour and texture.
+
+    A class's mixture of those Gaussians is then its count of words, spread to the words that
+    overlap them. "Members" are arrays ``(K, *grid)`` of how much each pixel is of each class.
+
+    Attributes
+    ----------
+    colours, valid, spacing
+        The image, of shape ``(planes, *grid)``; its mask; its pixel sizes.
+    lengths, contrast : ndarray, in the layout of weights
+        Each edge's length, and its step in colour over the typical step; inf if there is no edge.
+    words : ndarray
+        The word of each pixel.
+    overlap : ndarray, shape (words, words)
+        Row w says how the Gaussians share the pixels of the word w.
+    """
+
+    def __init__(self, colours: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]):
+        self.colours, self.spacing = colours, spacing
+        self.shape, self.axes = colours.shape[1:], range(colours.ndim - 1)
+        self.valid = np.ones(self.shape, bool) if mask is None else mask
+        squares = colour_steps(colours, mask)
+        exists = np.isfinite(squares)
+        self.contrast = np.sqrt(squares / np.float32(max(mean_step(squares), 1e-12)))
+        self.lengths = np.full_like(squares, np.inf)
+        for d, offset in enumerate(offsets(len(spacing), connectivity_of(len(spacing)))):
+            self.lengths[d][exists[d]] = edge_length(offset, spacing)
+        gradient = np.sqrt(np.where(exists, squares, 0)[: len(spacing)].sum(axis=0))
+        texture = _TEXTURE_WEIGHT * np.log(blurred(gradient, self.axes, 4) + 0.01)
+        self._find_words(np.concatenate([colours, texture[np.newaxis]]))
+
+    def _find_words(self, features: np.ndarray) -> None:
+        known = features[:, self.valid]
+        palette = fit_palette(known, _WORDS)
+        self.words = palette.nearest(features.reshape(len(features), -1)).reshape(self.shape)
+        likelihoods = palette.likelihoods(known[:, :: known.shape[1] // (64 * _WORDS) | 1])
+        likelihoods /= likelihoods.sum(axis=0)
+        words = least_rows(-likelihoods)
+        overlap = np.array([np.bincount(words, row, len(palette)) for row in likelihoods]).T
+        overlap += 1e-3 * np.eye(len(palette))
+        self.overlap = (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def counts(self, members: np.ndarray) -> np.ndarray:
+        """Return how many pixels of each class each Gaussian explains, as ``(K, words)``."""
+        return _tally(self.words, members * self.valid, len(self.overlap)) @ self.overlap
+
+    def log_density(self, members: np.ndarray, doubt: float) -> np.ndarray:
+        """Fit a mixture to each class, and return its log-density at each pixel."""
+        densities = count_shares(self.counts(members), doubt) @ self.overlap.T
+        return np.log(densities).take(self.words, axis=1)
+
+    def local_density(self, members: np.ndarray) -> np.ndarray:
+        """Return what share of the pixels round each pixel has its colour and is of each class."""
+        cells, bins = self._local_bins
+        counts = _tally(bins, members * self.valid, math.prod(cells) * len(self.overlap))
+        counts *= math.prod(cells) / self.words.size
+        counts = counts.reshape(len(members), *cells, -1)
+        near = blurred(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
+        densities = near.reshape(-1, len(self.overlap)) @ (self.overlap @ self.overlap.T)
+        return densities.reshape(len(members), -1).take(bins, axis=1)
+
+    def local_log_density(self, members: np.ndarray) -> np.ndarray:
+        return np.log(self.local_density(members) + _LOCAL_DOUBT)
+
+    def spread(self, planes: np.ndarray) -> np.ndarray:
+        """Average ``(planes, *grid)`` over each pixel's surroundings, as far as the next edge."""
+        return diffused(planes, self._conductance)
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """The pixels on the image's border. An axis too short to have an inside has none."""
+        inside = tuple(slice(1, -1) if length > 2 else slice(None) for length in self.shape)
+        rim = self.valid.copy()
+        rim[inside] = False
+        return rim
+
+    @cached_property
+    def _conductance(self) -> np.ndarray:
+        return np.exp(-_FADE * self.lengths - _EDGE_FADE * self.contrast)
+
+    @cached_property
+    def _local_bins(self) -> tuple[tuple[int, ...], np.ndarray]:
+        cells = reduced_shape(self.shape, self.spacing, _LOCAL_CELLS * 4 ** (len(self.shape) == 3))
+        places = map(cells_of, np.indices(self.shape, sparse=True), self.shape, cells)
+        return cells, np.ravel_multi_index((*places, self.words), (*cells, len(self.overlap)))
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    """Return the softmax of ``(K, *grid)`` over the classes."""
+    odds = np.exp(np.maximum(scores - scores.max(axis=0), -30))
+    return odds / odds.sum(axis=0)
+
+
+def _tally(bins: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
+    return np.array([np.bincount(bins.ravel(), m.ravel(), count) for m in members], np.float32)

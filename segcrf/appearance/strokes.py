@@ -1,0 +1,86 @@
+"""How likely each pixel is to be of each scribbled class, as log-probabilities up to a constant.
+
+Every class is treated alike, whatever its id. The weights of the cues were fitted to public
+photos, and rounded.
+"""
+
+import numpy as np
+
+from segcrf.appearance.edges import colour_steps
+from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
+from segcrf.appearance.resample import blurred
+from segcrf.appearance.sketch import Sketch, probabilities
+
+# The first guess: distance in the plane; the barrier of colours; geodesic distance in the map of
+# class probabilities; the colours of the strokes.
+_PLANE, _BARRIER, _GEODESIC, _COLOUR = 1.2, 1.5, 6.0, 0.4
+# Each refit: the first guess; local colours; the region's vote.
+_FIRST, _LOCAL, _REGION = 0.3, 0.6, 3.0
+_REFITS = 2
+# A class that is nearest to this share of the image's border surrounds the others.
+_SURROUNDING = 0.6
+
+
+def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
+    """Return scores ``(K, *grid)``, given each class's marked pixels in the same shape."""
+    first = _first_guess(sketch, strokes)
+    scores, marked = first, strokes.any(axis=0)
+    for _ in range(_REFITS):
+        members = np.where(marked, strokes, probabilities(scores))
+        scores = _FIRST * first + _LOCAL * sketch.local_log_density(members)
+        scores += _REGION * sketch.spread(members)
+    return scores
+
+
+def path_lengths(sketch: Sketch) -> np.ndarray:
+    """Return edge lengths in which steps of colour count, less the small ones of noise."""
+    return np.maximum(sketch.contrast - 0.3, 0) + 0.02 * sketch.lengths
+
+
+def _first_guess(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
+    in_plane = _distances(strokes, sketch.lengths)
+    barrier = np.stack([barrier_distance(s, sketch.colours, sketch.lengths) for s in strokes])
+    colour = sketch.log_density(strokes, doubt=0.05)
+
+    # Strokes are thin samples of their classes. The pixels clearly nearest to each add to them.
+    in_image = _distances(strokes, path_lengths(sketch))
+    cores = strokes | (2 * in_image < _second_least(in_image))
+    chances = probabilities(sketch.log_density(cores, doubt=0.02))
+    # Paths are long where the likely class changes (Bai and Sapiro 2007).
+    steps = colour_steps(blurred(chances, range(1, chances.ndim), 1), None)
+    lengths = steps / 2 + 0.001 * sketch.lengths
+    geodesic = _surrounded(_distances(strokes, lengths), in_plane, sketch.rim, lengths)
+    return (
+        _COLOUR * sketch.spread(colour)
+        - _PLANE * _log(in_plane, 3.0)
+        - _BARRIER * _log(barrier, 0.05)
+        - _GEODESIC * _log(geodesic, 0.1)
+    )
+
+
+def _surrounded(
+    distances: np.ndarray, in_plane: np.ndarray, rim: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """Give a class that surrounds the others the image's border as a further, weaker stroke."""
+    votes = np.bincount(in_plane[:, rim].argmin(axis=0), minlength=len(distances))
+    if votes.max() > _SURROUNDING * votes.sum():
+        own = distances[votes.argmax()]
+        start = np.where(rim, np.minimum(own, np.median(own[rim]) / 2), own)
+        distances[votes.argmax()] = geodesic_distance(start, lengths)
+    return distances
+
+
+def _distances(strokes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.stack([geodesic_distance(at_seeds(marks), lengths) for marks in strokes])
+
+
+def _second_least(distances: np.ndarray) -> np.ndarray:
+    least, second = distances[0], np.full_like(distances[0], UNREACHED)
+    for distance in distances[1:]:
+        least, second = np.minimum(least, distance), np.minimum(second, np.maximum(least, distance))
+    return second
+
+
+def _log(distances: np.ndarray, softening: float) -> np.ndarray:
+    """Only ratios of distances count, so that no cue depends on the image's size or contrast."""
+    return np.log(distances + np.float32(softening))
