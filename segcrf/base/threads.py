@@ -1,9 +1,11 @@
 """Running kernels side by side. They release the GIL, so plain Python threads do."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -16,6 +18,7 @@ Outcome = TypeVar("Outcome")
 # Handing a thread less work than this many pixels costs more than it saves.
 _SMALLEST_SPAN = 1 << 15
 _MOST_SPANS = 16
+_this_thread = threading.local()
 
 
 def thread_count() -> int:
@@ -45,15 +48,25 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
         finally:
             waiting.clear()  # after an error or Ctrl-C, no thread starts another item
 
-    helpers = [
-        _pool(os.getpid()).submit(work) for _ in range(min(len(waiting), thread_count()) - 1)
-    ]
+    count = 1 if getattr(_this_thread, "is_serial", False) else thread_count()
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(len(waiting), count) - 1)]
     # The caller works too, and waits only for helpers that began: so calls can nest.
     work()
     for helper in helpers:
         if not helper.cancel():
             helper.result()
     return [outcomes[index] for index in range(len(outcomes))]
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """Keep this thread's work on it, for when a scheduler already gives each core a task."""
+    was_serial = getattr(_this_thread, "is_serial", False)
+    _this_thread.is_serial = True
+    try:
+        yield
+    finally:
+        _this_thread.is_serial = was_serial
 
 
 def spans(size: int) -> list[tuple[int, int]]:

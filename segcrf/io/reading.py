@@ -17,7 +17,7 @@ _WAY_OUT = "store it as a tiled TIFF or Zarr array and use --tile (segcrf.tiled 
 
 
 @contextmanager
-def reading(path: PathLike, expected: str) -> Iterator[Path]:
+def reading(path: PathLike, expected: str, may_be_folder: bool = False) -> Iterator[Path]:
     """Turn whatever goes wrong while reading `path` into an `InputError` that names it.
 
     `expected` says what the file should be, such as "an image".
@@ -26,9 +26,9 @@ def reading(path: PathLike, expected: str) -> Iterator[Path]:
     try:
         if file.is_dir() and file.suffix.lower() == ".zarr":
             raise InputError("a Zarr array is read only with --tile (segcrf.tiled in Python)")
-        if file.is_dir():
+        if file.is_dir() and not may_be_folder:
             raise InputError(f"this is a folder, not {expected}")
-        if file.stat().st_size == 0:
+        if not file.is_dir() and file.stat().st_size == 0:
             raise InputError("the file is empty")
         yield file
     except InputError as error:

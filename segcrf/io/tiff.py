@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -27,20 +28,25 @@ def read_tiff(file: Path) -> Raster:
         samples, axes = _first_image(tiff, file)
         if "YX" in axes:
             samples = upright(samples, page.tags.valueof("Orientation", 1), axes.index("YX"))
-        samples, axes = _with_one_channel_axis(samples, axes)
-        # In ImageJ a palette only tints the display of measured values.
-        has_palette = page.photometric == PHOTOMETRIC.PALETTE and not tiff.is_imagej
-        nodata = page.tags.valueof("GDAL_NODATA")
-        return Raster(
-            samples,
-            channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
-            has_alpha=bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS,
-            palette=_palette(np.asarray(page.colormap)) if has_palette else None,
-            to_shown=_conversion(page),
-            is_lossy=page.compression in _JPEGS,
-            nodata=None if nodata is None else float(nodata),
-            placement=read_placement(tiff, axes.replace("C", "")),
-        )
+        return raster_of(tiff, *_with_one_channel_axis(samples, axes))
+
+
+def raster_of(tiff: tifffile.TiffFile, samples: np.ndarray, axes: str) -> Raster:
+    """Return the `samples` of a TIFF's first image with what the file says of them."""
+    page = tiff.series[0].keyframe
+    # In ImageJ a palette only tints the display of measured values.
+    has_palette = page.photometric == PHOTOMETRIC.PALETTE and not tiff.is_imagej
+    nodata = page.tags.valueof("GDAL_NODATA")
+    return Raster(
+        samples,
+        channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
+        has_alpha=bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS,
+        palette=_palette(np.asarray(page.colormap)) if has_palette else None,
+        to_shown=_conversion(page),
+        is_lossy=page.compression in _JPEGS,
+        nodata=None if nodata is None else float(nodata),
+        placement=read_placement(tiff, axes.replace("C", "")),
+    )
 
 
 def write_tiff(
@@ -53,7 +59,23 @@ def write_tiff(
     palette: np.ndarray | None = None,
 ) -> None:
     """Write `samples`, whose `axes` are among Z, Y, X and C, for Fiji, napari and QGIS to open."""
-    channels = samples.shape[axes.index("C")] if "C" in axes else 1
+    options = layout_options(samples.shape, axes, placement, has_alpha=has_alpha, palette=palette)
+    # Only from its own kind of description does Fiji take the unit and the slice spacing.
+    is_for_fiji = "Z" in axes or "unit" in options["metadata"]
+    imagej = is_for_fiji and axes in ("YX", "ZYX", "ZCYX") and samples.dtype.name in _IMAGEJ_DTYPES
+    tifffile.imwrite(file, samples, imagej=imagej, compression="zlib", **options)
+
+
+def layout_options(
+    shape: tuple[int, ...],
+    axes: str,
+    placement: Placement,
+    *,
+    has_alpha: bool = False,
+    palette: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """Return the keywords that tell ``tifffile.imwrite`` what the samples are."""
+    channels = shape[axes.index("C")] if "C" in axes else 1
     options = placement.tiff_options()
     if axes.endswith("C") or axes == "CYX":  # the channels are the samples of each page
         is_rgb = channels - has_alpha == 3
@@ -67,10 +89,7 @@ def write_tiff(
     else:
         options["colormap"] = palette.T.astype(np.uint16) * 257
     options["metadata"]["axes"] = axes
-    # Only from its own kind of description does Fiji take the unit and the slice spacing.
-    is_for_fiji = "Z" in axes or "unit" in options["metadata"]
-    imagej = is_for_fiji and axes in ("YX", "ZYX", "ZCYX") and samples.dtype.name in _IMAGEJ_DTYPES
-    tifffile.imwrite(file, samples, imagej=imagej, compression="zlib", **options)
+    return options
 
 
 def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
@@ -86,7 +105,7 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
     require_countable(
         [length for axis, length in zip(axes, shape, strict=True) if axis not in "CS"]
     )
-    _require_complete(tiff)
+    require_complete(tiff)
     if is_appended:
         return tiff.asarray(key=slice(None)).reshape(shape), axes
     if count > 1:
@@ -94,7 +113,7 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
     return first.asarray(), axes
 
 
-def _require_complete(tiff: tifffile.TiffFile) -> None:
+def require_complete(tiff: tifffile.TiffFile) -> None:
     """Refuse a file that is cut short, of which tifffile would return the part that is there."""
     series, size = tiff.series[0], tiff.filehandle.size
     pages = math.prod(series.shape) // series.keyframe.size

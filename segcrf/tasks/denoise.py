@@ -138,9 +138,9 @@ def denoise(
     scene = checked_scene(image, channel_axis, mask, spacing)
     plan = plan_denoise([scene], noise=noise, sigma=sigma, amount=amount, smoothness=smoothness)
     if isinstance(plan, LabelPlan):
-        pixels, fields = _restore_labels(plan, scene, choice, noise)
+        pixels, fields = _restore_labels(plan, scene, choice)
     else:
-        pixels, fields = _restore_grey(plan, scene, choice, noise)
+        pixels, fields = _restore_grey(plan, scene, choice)
 
     def as_given(values: np.ndarray) -> np.ndarray:
         return np.array(
@@ -152,6 +152,7 @@ def denoise(
         before=as_given(scene.pixels),
         mask=full_mask(scene.mask, scene.shape),
         smoothness=plan.smoothness,
+        **noise_fields(plan, noise),
         **fields,
     )
 
@@ -179,6 +180,16 @@ def plan_denoise(
     if sigma is None and noise == "salt-and-pepper":
         sigma = 0.0
     return plan_grey(samples, sensor, None if sigma is None else float(sigma), strength)
+
+
+def noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, Any]:
+    """Return the fields of a `Denoised` that say what the plan found. `noise` is the caller's."""
+    if isinstance(plan, LabelPlan):
+        ids = tuple(row[0] if len(row) == 1 else tuple(row) for row in plan.values.tolist())
+        return {"noise": noise or "flips", "amount": plan.amount, "class_ids": ids}
+    noise = noise or ("salt-and-pepper" if plan.amount else "gaussian")
+    amount = None if noise == "gaussian" else plan.amount
+    return {"noise": noise, "sigma": plan.sigma, "amount": amount}
 
 
 def _check_noise(noise: str | None, sigma: float | None, amount: float | None) -> None:
@@ -216,15 +227,12 @@ def _label_values(
 
 
 def _restore_labels(
-    plan: LabelPlan, scene: Scene, choice: SolverChoice, noise: str | None
+    plan: LabelPlan, scene: Scene, choice: SolverChoice
 ) -> tuple[np.ndarray, dict[str, Any]]:
     crf = plan.energy(scene)
     solution = choice.solve(crf)
     seen = labels_of(scene, plan.values)
     return plan.values[solution.labels], {
-        "noise": noise or "flips",
-        "amount": plan.amount,
-        "class_ids": tuple(row[0] if len(row) == 1 else tuple(row) for row in plan.values.tolist()),
         "before_energy": crf.energy(np.where(seen == UNKNOWN, 0, seen)),
         # The scene may be a view of the caller's array, which may change before `crf` is read.
         "_build_crf": partial(plan.energy, replace(scene, pixels=scene.pixels.copy())),
@@ -233,17 +241,10 @@ def _restore_labels(
 
 
 def _restore_grey(
-    plan: GreyPlan, scene: Scene, choice: SolverChoice, noise: str | None
+    plan: GreyPlan, scene: Scene, choice: SolverChoice
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    pixels, solutions, before_energy = plan.solve(scene, choice)
-    noise = noise or ("salt-and-pepper" if plan.amount else "gaussian")
-    return pixels, {
-        "noise": noise,
-        "sigma": plan.sigma,
-        "amount": None if noise == "gaussian" else plan.amount,
-        "before_energy": before_energy,
-        **solution_fields(_summed(solutions)),
-    }
+    pixels, solutions, _, before_energy = plan.solve(scene, choice)
+    return pixels, {"before_energy": before_energy, **solution_fields(_summed(solutions))}
 
 
 def _summed(solutions: Sequence[Solution]) -> Solution:

@@ -1,7 +1,7 @@
 """Denoising grey levels and colours: one field of ordered levels for each decorrelated channel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,11 +37,21 @@ class Plane(NamedTuple):
     step: float
 
 
+class PlaneField(NamedTuple):
+    """A plane's energy, whose level x stands for ``(lowest + x) · step``, and its noisy levels."""
+
+    energy: LevelEnergy
+    lowest: int
+    step: float
+    before: np.ndarray
+
+
 class Restoration(NamedTuple):
-    """Denoised pixels, each plane's solution, and the energy of the noisy pixels."""
+    """Denoised pixels, each plane's solution and `lowest` level, and the noisy pixels' energy."""
 
     pixels: np.ndarray
     solutions: list[Solution]
+    lowest: list[int]
     before_energy: float
 
 
@@ -77,26 +87,35 @@ class GreyPlan:
         if choice.time_limit is not None:
             choice = replace(choice, time_limit=choice.time_limit / len(self.planes))
         seen = self.sensor.read(scene)
+        restored, solutions, lowest_levels, before_energy = np.empty_like(seen), [], [], 0.0
+        fields = self.fields(seen, scene.spacing, is_tabulated=choice.solver != "graphcut")
+        for index, (energy, lowest, step, before) in enumerate(fields):
+            solutions.append(_solved(energy, choice))
+            lowest_levels.append(lowest)
+            restored[..., index] = (solutions[-1].labels + float(lowest)) * step
+            before_energy += energy.energy(before)
+        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels)
+        if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
+            np.copyto(pixels, scene.pixels, where=~np.isnan(seen))
+        return Restoration(pixels, solutions, lowest_levels, before_energy)
+
+    def fields(
+        self, seen: np.ndarray, spacing: Sequence[float], is_tabulated: bool = False
+    ) -> Iterator[PlaneField]:
+        """Yield the energy of each plane of the sensor's reading `seen`."""
         missing = np.isnan(seen)
-        values, unknown = self._completed(seen, scene.spacing)
-        restored, solutions, before_energy = np.empty_like(values), [], 0.0
-        for index, (plane, mix) in enumerate(zip(self.planes, self.basis.T, strict=True)):
+        values, unknown = self._completed(seen, spacing)
+        for plane, mix in zip(self.planes, self.basis.T, strict=True):
             noisy = values @ mix
             sigma = plane.sigma or _PINNED * plane.fill_error
             guessed = missing[..., mix != 0].any(axis=-1)
             noise = np.where(guessed, math.hypot(sigma, plane.fill_error), sigma)
-            field = grey_field(noisy, noise, unknown, scene.spacing, self.smoothness)
+            field = grey_field(noisy, noise, unknown, spacing, self.smoothness)
             step = plane.step
-            if choice.solver != "graphcut":
+            if is_tabulated:
                 step *= math.ceil(np.ptp(field.centres) / step / (_MOST_TABULATED_LEVELS - 1)) or 1
             energy, lowest = field.on_levels(step, sigma)
-            solutions.append(_solved(energy, choice))
-            restored[..., index] = (solutions[-1].labels + float(lowest)) * step
-            before_energy += energy.energy(np.rint(noisy / step).astype(np.int64) - lowest)
-        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels)
-        if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
-            np.copyto(pixels, scene.pixels, where=~missing)
-        return Restoration(pixels, solutions, before_energy)
+            yield PlaneField(energy, lowest, step, np.rint(noisy / step).astype(np.int64) - lowest)
 
     def _completed(
         self, seen: np.ndarray, spacing: Sequence[float]

@@ -1,0 +1,105 @@
+"""Cutting a grid into tiles, and the arithmetic of windows on it."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+Shape: TypeAlias = tuple[int, ...]
+# A box on a grid: one slice for each axis, with both of its ends given and no step.
+Box: TypeAlias = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """The boxes between some `cuts` along each axis, which run from 0 to its length."""
+
+    cuts: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def regular(cls, shape: Shape, side: int | Sequence[int], shift: int = 0) -> "Tiles":
+        """Cut at `shift` and then every `side`. An axis that fits in one tile is left whole."""
+        sides = [side] * len(shape) if isinstance(side, int) else side
+        return cls(
+            tuple(
+                (0, *(range(shift or step, length, step) if length > step else ()), length)
+                for length, step in zip(shape, sides, strict=True)
+            )
+        )
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(cuts[-1] for cuts in self.cuts)
+
+    @property
+    def counts(self) -> Shape:
+        return tuple(len(cuts) - 1 for cuts in self.cuts)
+
+    def __len__(self) -> int:
+        return math.prod(self.counts)
+
+    def __getitem__(self, number: int) -> Box:
+        return self._at(np.unravel_index(number, self.counts))
+
+    def __iter__(self) -> Iterator[Box]:
+        return self.touching(whole(self.shape))
+
+    def touching(self, box: Box) -> Iterator[Box]:
+        """Yield the tiles that share a pixel with `box`, in row-major order."""
+        places = (
+            range(bisect_right(cuts, span.start) - 1, bisect_left(cuts, span.stop))
+            for cuts, span in zip(self.cuts, box, strict=True)
+        )
+        return map(self._at, product(*places))
+
+    def _at(self, place: Sequence[int | np.integer]) -> Box:
+        return tuple(slice(c[i], c[i + 1]) for c, i in zip(self.cuts, place, strict=True))
+
+
+def whole(shape: Shape) -> Box:
+    return tuple(slice(0, length) for length in shape)
+
+
+def extent(box: Box) -> Shape:
+    return tuple(span.stop - span.start for span in box)
+
+
+def area(box: Box) -> int:
+    return math.prod(extent(box))
+
+
+def overlap(first: Box, second: Box) -> Box:
+    """Return the common part of two boxes that have one."""
+    pairs = zip(first, second, strict=True)
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
+def grown(box: Box, margin: int, shape: Shape) -> Box:
+    """Return `box` with a `margin` on every side, as far as a grid of `shape` goes."""
+    return overlap(tuple(slice(s.start - margin, s.stop + margin) for s in box), whole(shape))
+
+
+def within(inner: Box, outer: Box) -> Box:
+    """Return where `inner` is in an array that holds `outer`."""
+    pairs = zip(inner, outer, strict=True)
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
+
+
+def outside(inner: Box, outer: Box) -> np.ndarray:
+    """Return an array for `outer` that is True where it is not `inner`."""
+    is_outside = np.ones(extent(outer), bool)
+    is_outside[within(inner, outer)] = False
+    return is_outside
+
+
+def side_for(shape: Shape, pixels: int) -> int:
+    """Return the longest useful side of tiles that hold no more than `pixels` of a grid."""
+
+    def size(side: int) -> int:
+        return math.prod(min(side, length) for length in shape)
+
+    return max(1, bisect_right(range(1, max(shape) + 1), pixels, key=size))

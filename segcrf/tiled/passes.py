@@ -1,0 +1,104 @@
+"""Running a function on every tile, on whichever scheduler Dask is set to use."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import dask.threaded
+import numpy as np
+
+from segcrf.base.checks import whole_number
+from segcrf.base.memory import memory_limit, require_memory
+from segcrf.base.threads import serially, thread_count
+from segcrf.base.tiles import Box, Shape, Tiles, side_for
+
+Outcome = TypeVar("Outcome")
+
+# What a task may need for a tile of the default size, and for a region that spans tiles. These
+# don't follow the machine's memory, or the result would depend on the machine.
+_TILE_BYTES, _REGION_BYTES = 1 << 29, 1 << 30
+_MOST_TASKS = 4096  # beyond this a task takes several tiles, so that the graph stops growing
+_MARGIN_SHARE = 32  # a margin of this part of the side costs a plane 13% more, and a volume 20%
+_LEAST_MARGIN = 4
+_GOLDEN = (5**0.5 - 1) / 2  # multiples of it never fall near each other
+
+
+def each_tile(job: Callable[[Box], Outcome], tiles: Tiles | Sequence[Box]) -> list[Outcome]:
+    """Return ``job(tile)`` for each tile, in order. Pixels go by way of files, never from here."""
+    numbers, step = range(len(tiles)), math.ceil(len(tiles) / _MOST_TASKS)
+    # Dask would take apart a job that it got as an argument, but leaves a function alone.
+    task = dask.delayed(partial(_run, job, tiles), name="segcrf", pure=False)
+    tasks = [task(numbers[start : start + step]) for start in numbers[::step]]
+    parts = dask.compute(*tasks, num_workers=_local_threads())
+    return [outcome for part in parts for outcome in part]
+
+
+def _run(job: Callable[[Box], Outcome], tiles: Tiles | Sequence[Box], numbers: range) -> list:
+    with serially():
+        return [job(tiles[number]) for number in numbers]
+
+
+def _local_threads() -> int:
+    fitting = max(1, memory_limit() // _REGION_BYTES - 1)
+    return dask.config.get("num_workers", None) or min(thread_count(), fitting)
+
+
+def shares_memory() -> bool:
+    """Whether tasks run in this process, and so can read its arrays where they are."""
+    return dask.base.get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
+
+
+def lazy(array: Any, tiles: Tiles) -> da.Array:
+    """Return a Dask view of an array that is read by boxes. Axes past the tiles' stay whole."""
+    chunks = [tuple(np.diff(cuts).tolist()) for cuts in tiles.cuts]
+    chunks += [(length,) for length in array.shape[len(chunks) :]]
+    meta = np.empty((0,) * len(chunks), array.dtype)
+    return da.from_array(array, tuple(chunks), name=False, getitem=_read_box, meta=meta)
+
+
+def _read_box(array: Any, box: Box) -> np.ndarray:
+    # Dask merges later slicing into the getters that it knows, which would bring steps here.
+    return np.asarray(array[box])
+
+
+class Tiling:
+    """The sizes of the tiles of one job.
+
+    Attributes
+    ----------
+    side : int
+        Of the first pass and of the result: `tile`, or else a power of two that suits memory.
+    largest : int
+        The side that later passes may grow to.
+    """
+
+    def __init__(self, shape: Shape, tile: int | None, bytes_per_pixel: int) -> None:
+        if tile is None:
+            tile = side_for(shape, _TILE_BYTES // bytes_per_pixel)
+            tile = tile if tile == max(shape) else 1 << (tile.bit_length() - 1)
+        self.shape, self.side = shape, whole_number(tile, "tile", least=1)
+        self.largest = max(self.side, side_for(shape, _REGION_BYTES // bytes_per_pixel))
+        pixels = math.prod(min(self.side, length) for length in shape)
+        require_memory(
+            pixels * bytes_per_pixel, f"a tile of {pixels:,} pixels", "use smaller tiles"
+        )
+
+    @property
+    def tiles(self) -> Tiles:
+        return Tiles.regular(self.shape, self.side)
+
+    def later_passes(self) -> Iterator[tuple[int, Tiles]]:
+        """Yield sides and tiles without end: shifted each time, and doubling up to `largest`."""
+        side = self.side
+        for number in count(1):
+            yield side, Tiles.regular(self.shape, side, round(side * (number * _GOLDEN % 1)))
+            side = min(2 * side, self.largest)
+
+
+def margin_for(side: int) -> int:
+    """Return how much of its surroundings a tile is solved with."""
+    return max(_LEAST_MARGIN, side // _MARGIN_SHARE)

@@ -1,0 +1,153 @@
+"""`refine` in tiles."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, one_of
+from segcrf.base.errors import InputError
+from segcrf.base.tiles import Box, Tiles, side_for
+from segcrf.energy.pairwise import Pairwise
+from segcrf.io.atomic import PathLike
+from segcrf.io.lazy import open_scores
+from segcrf.io.placement import Placement
+from segcrf.io.raster import Raster
+from segcrf.io.scores import ScoreFile
+from segcrf.io.scratch import Scratch
+from segcrf.tasks.refine import Refinement, checked_pairwise
+from segcrf.tasks.refine_plan import RefinePlan, Sample, plan_refine
+from segcrf.tasks.score_layout import find_layout
+from segcrf.tasks.scores import KINDS, Coding, find_coding
+from segcrf.tasks.solving import SolverChoice
+from segcrf.tiled.field import Costs, Field
+from segcrf.tiled.labelling import label_field
+from segcrf.tiled.passes import lazy
+from segcrf.tiled.results import narrowest, published
+from segcrf.tiled.sampling import patches_of_other_values, surveyed
+from segcrf.tiled.source import (
+    Source,
+    checked_array,
+    masked,
+    open_image_source,
+    placed,
+    reachable,
+    workspace,
+)
+
+_VALUES_AT_ONCE = 1 << 22
+_MOST_RARE_IDS = 1024  # each brings a patch, with a cost for every id at each of its pixels
+
+
+def refine(
+    probabilities: Any,
+    image: Any = None,
+    *,
+    kind: str | None = None,
+    class_axis: int | None = -1,
+    pairwise: Pairwise | ArrayLike | None = None,
+    smoothness: float | None = None,
+    balance: float | None = None,
+    solver: str = "graphcut",
+    certify: bool = False,
+    max_iter: int | None = None,
+    maxflow: str | None = None,
+    mask: Any = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    tile: int | None = None,
+    out: PathLike | None = None,
+    scratch: PathLike | None = None,
+) -> Refinement:
+    """Turn a classifier's scores into clean labels, as `segcrf.refine` does, at any size.
+
+    Parameters
+    ----------
+    probabilities, image : Dask, Zarr or NumPy array, or path
+        Scores on a 2-D or 3-D grid and, optionally, the image that was classified.
+    kind, pairwise, smoothness, balance, solver, certify, maxflow, spacing, channel_axis
+        As in `segcrf.refine`.
+    class_axis : int or None
+        As in `segcrf.refine`. In a file that has bands, -1 means those.
+    max_iter, mask, tile, out, scratch
+        As in `segcrf.tiled.segment`, but masked pixels keep their best class.
+
+    Returns
+    -------
+    Segmentation
+        As from `segcrf.tiled.segment`.
+    """
+    choice = SolverChoice(solver, certify, max_iter, None, maxflow)
+    pairwise = checked_pairwise(pairwise)
+    if kind is not None:
+        one_of(kind, "kind", KINDS)
+    if image is None and channel_axis != "auto":
+        raise InputError("channel_axis describes the image; for the scores, pass class_axis")
+    with workspace(scratch, out, probabilities, image, mask) as folder:
+        if image is not None:
+            image = open_image_source(image, "image", channel_axis, spacing, folder)
+            image = surveyed(masked(image, mask, folder))[0]
+        scores = _open_scores(probabilities, image, kind, class_axis, spacing, folder)
+        scores, patches = surveyed(masked(scores, mask if image is None else None, folder))
+        if kind == "labels":
+            patches += patches_of_other_values(scores, patches, _MOST_RARE_IDS)
+        coding = find_coding([scores.read(patch)[0] for patch in patches], kind, pairwise)
+        pairwise.costs(len(coding.class_ids))  # refuses a table of another size
+        read = partial(_sample, coding, scores, image)
+        learn = partial(plan_refine, pairwise=pairwise, smoothness=smoothness, balance=balance)
+        plan = learn([read(patch) for patch in patches])
+        ids = narrowest(plan.class_ids)
+        field = Field(scores.shape, partial(_costs, plan, read), plan.halo, plan.heaviest, len(ids))
+        labelled = label_field(field, ids, choice, tile, folder)
+        return Refinement(
+            class_ids=plan.class_ids,
+            smoothness=plan.smoothness,
+            **published(labelled, out, scores.placement),
+        )
+
+
+def _open_scores(
+    given: Any,
+    image: Source | None,
+    kind: str | None,
+    class_axis: int | None,
+    spacing: ArrayLike | None,
+    scratch: Scratch,
+) -> Source:
+    """Return the scores, with the image's mask and, if it has one, its placement."""
+    if isinstance(given, str | os.PathLike):
+        given = open_scores(given, are_labels=kind == "labels")
+    if not isinstance(given, ScoreFile):
+        given = ScoreFile(given, -1, None, None, {}, Placement())
+    values = reachable(checked_array(given.values, "probabilities"), scratch)
+    view = lazy(values, Tiles.regular(values.shape, side_for(values.shape, _VALUES_AT_ONCE)))
+    if given.nodata is not None:  # the layout is told by sums, in which these have no part
+        view = view * (view != given.nodata)
+    axis = given.class_axis if class_axis == -1 else class_axis
+    layout = find_layout(view, None if image is None else image.shape, kind, axis)
+    placement = placed(given.placement, layout.grid, spacing)
+    if image is not None and (image.placement.is_calibrated or placement == Placement()):
+        placement = image.placement
+    source = Source(
+        "probabilities",
+        Raster(values, None, nodata=given.nodata),
+        layout.grid,
+        layout.class_axis,
+        placement,
+        masks=(image.valid,) if image is not None and image.is_partial else (),
+        missing=Coding(kind or "probabilities", ()).missing,
+    )
+    return masked(source, given.mask, scratch)
+
+
+def _sample(coding: Coding, scores: Source, image: Source | None, box: Box) -> Sample:
+    values, valid, _ = scores.read(box)
+    read = coding.read(values, valid if scores.is_partial else None, scores.spacing)
+    return read, None if image is None else image.scene(box)
+
+
+def _costs(plan: RefinePlan, read: Callable[[Box], Sample], box: Box) -> Costs:
+    scores, scene = read(box)
+    return Costs.of(plan.energy(scores, scene), scores.best, scores.mask)

@@ -1,0 +1,100 @@
+"""`segment` in tiles."""
+
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis
+from segcrf.base.tiles import Box
+from segcrf.io.atomic import PathLike
+from segcrf.tasks.model import Model
+from segcrf.tasks.result import Segmentation
+from segcrf.tasks.segment_plan import SegmentPlan, plan_segment
+from segcrf.tasks.solving import SolverChoice
+from segcrf.tiled.field import Costs, Field
+from segcrf.tiled.labelling import label_field
+from segcrf.tiled.results import narrowest, published
+from segcrf.tiled.sampling import surveyed
+from segcrf.tiled.source import Source, masked, open_image_source, workspace
+
+
+def segment(
+    image: Any,
+    *,
+    classes: int | None = None,
+    model: Model | None = None,
+    smoothness: float | None = None,
+    solver: str = "graphcut",
+    certify: bool = False,
+    max_iter: int | None = None,
+    maxflow: str | None = None,
+    mask: Any = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    seed: int = 0,
+    tile: int | None = None,
+    out: PathLike | None = None,
+    scratch: PathLike | None = None,
+) -> Segmentation:
+    """Give each pixel a class, as `segcrf.segment` does, in an image of any size.
+
+    One model, learnt from patches all over the image, serves every tile. Two classes get the
+    exact optimum of the whole image. The work runs on Dask's current scheduler.
+
+    Parameters
+    ----------
+    image : Dask, Zarr or NumPy array, or path
+        A 2-D or 3-D image. TIFF, .npy and Zarr files are read a tile at a time.
+    classes, model, smoothness, solver, certify, maxflow, spacing, channel_axis, seed
+        As in `segcrf.segment`.
+    max_iter : int, optional
+        The most passes over the image, where the answer is not one exact cut.
+    mask : array or path, optional
+        Pixels where it is False or 0 influence nothing, and get the label 0.
+    tile : int, optional
+        The side of a tile; by default one that needs at most 0.5 GB.
+    out : path, optional
+        A .tif or .zarr for the labels, with the spacing and georeferencing of the image's file.
+    scratch : path, optional
+        The folder for working files, which all workers must share; by default Dask's
+        ``temporary-directory``, or else the system's.
+
+    Returns
+    -------
+    Segmentation
+        Its `labels`, `before` and `mask` are Dask arrays, already computed and kept in `scratch`
+        for as long as they are in use. Its energies are the whole image's; `crf` is None.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> halves = da.concatenate([da.zeros((40, 30)), da.ones((40, 30))], axis=1)
+    >>> result = segment(halves, classes=2, tile=25)
+    >>> result.labels[0, 28:32].compute().tolist(), result.status
+    ([1, 1, 2, 2], 'optimal')
+    """
+    choice = SolverChoice(solver, certify, max_iter, None, maxflow)
+    with workspace(scratch, out, image, mask) as folder:
+        source = open_image_source(image, "image", channel_axis, spacing, folder)
+        source, patches = surveyed(masked(source, mask, folder))
+        learn = partial(
+            plan_segment, classes=classes, model=model, smoothness=smoothness, seed=seed
+        )
+        plan = learn([source.scene(patch) for patch in patches])
+        ids = narrowest(plan.class_ids)
+        build = partial(_costs, plan, source)
+        field = Field(source.shape, build, plan.halo, plan.heaviest, len(ids))
+        labelled = label_field(field, ids, choice, tile, folder, blanks_masked=True)
+        return Segmentation(
+            class_ids=plan.class_ids,
+            model=plan.model,
+            smoothness=plan.smoothness,
+            **published(labelled, out, source.placement),
+        )
+
+
+def _costs(plan: SegmentPlan, source: Source, box: Box) -> Costs:
+    scene = source.scene(box)
+    crf = plan.energy(scene)
+    return Costs.of(crf, crf.unary.argmin(axis=-1), scene.mask)
