@@ -25,7 +25,7 @@ class Stroke(NamedTuple):
 
     label: int
     size: int
-    points: list[list[int]]
+    points: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sketch:
         """Return the class id of each pixel, 0 where there is no stroke."""
         marks = np.zeros(shape, dtype) if self.opened is None else self.opened.astype(dtype)
         for label, size, points in self.strokes:
-            line = np.array([points[0], *points], np.int32)  # so that a single point is a dot
+            line = np.floor([points[0], *points]).astype(np.int32)  # a single point is a dot
             # OpenCV's thickness leaves out the centre line.
             cv2.polylines(marks, [line], False, label, max(1, size - 1))
         return marks if self.box is None else np.minimum(marks, _BACKGROUND, out=marks)
@@ -120,7 +120,7 @@ class Journal:
         if whole_number(label, "label") not in self._labels:
             raise InputError(f"label {label} is not a class that the editor offers")
         if not isinstance(points, list) or not points or not all(map(_is_point, points)):
-            raise InputError("points must be a list of [x, y] pairs of whole numbers")
+            raise InputError("points must be a list of [x, y] pairs of numbers")
         return Stroke(label, min(whole_number(size, "size", least=1), _WIDEST_BRUSH), points)
 
 
@@ -135,6 +135,6 @@ def _checked_box(box: Any) -> Box | None:
 
 def _is_point(point: Any) -> bool:
     match point:
-        case [int(x), int(y)]:
-            return max(abs(x), abs(y)) < _FARTHEST_POINT
+        case [int() | float() as x, int() | float() as y]:
+            return abs(x) < _FARTHEST_POINT and abs(y) < _FARTHEST_POINT
     return False

@@ -11,10 +11,9 @@ import segcrf
 from segcrf.editor import session as session_module
 from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.guards import LARGEST_REQUEST
-from segcrf.editor.hints import Hints, Sketch, Stroke
+from segcrf.editor.hints import Hints, Sketch
 from segcrf.editor.session import Session
 from segcrf.io.images import ImageFile
-from segcrf.io.scribbles import read_scribbles
 
 GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10], [150, 110]]}
 DISC = {"type": "stroke", "label": 2, "size": 5, "points": [[35, 60], [55, 60]]}
@@ -108,25 +107,6 @@ def test_undo_and_redo_walk_through_the_sketches(edit):
     assert not hints["canRedo"] and [stroke["label"] for stroke in hints["strokes"]] == [1, 2]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_any_strokes_are_read_back_from_their_file_as_painted(seed, session, tmp_path):
-    random = np.random.default_rng(seed)
-    widest, classes, count = (random.choice(each) for each in ([2, 9, 300], [3, 256], [2, 10, 200]))
-    strokes = tuple(
-        Stroke(
-            int(random.integers(1, classes)),
-            int(random.integers(1, widest)),
-            random.integers(120, size=(random.integers(1, 4), 2)).tolist(),
-        )
-        for _ in range(count)
-    )
-    box = (5, 5, 99, 99) if seed % 2 else None
-    marks = Sketch(None, strokes, box).scribbles(session.shape, np.uint8)
-    segcrf.write_labels(tmp_path / "marks.png", marks, colors=session.colors)
-    read = read_scribbles(tmp_path / "marks.png", session.image, beside_box=box is not None)
-    assert np.array_equal(read.ids, marks)
-
-
 def test_an_edit_sent_twice_counts_once(edit):
     edit({**DISC, "id": "same"})
     assert len(edit({**DISC, "id": "same"}).json["strokes"]) == 1
@@ -171,7 +151,7 @@ def test_what_segment_says_reaches_the_page(client, edit):
         {**DISC, "size": 0},
         {**DISC, "points": []},
         {**DISC, "points": [[1, 2, 3]]},
-        {**DISC, "points": [[0.5, 1]]},
+        {**DISC, "points": [[1, float("nan")]]},
         {**DISC, "points": [[2**40, 1]]},
         {"type": "box", "box": [9, 9, 1, 1]},
         {"type": "solver", "solver": "magic"},

@@ -15,6 +15,9 @@ from playwright.sync_api import expect
 
 import segcrf
 from segcrf.cli.app import run
+from segcrf.cli.jobs.paint import write_scribbles
+from segcrf.editor.hints import Sketch, Stroke
+from segcrf.io.scribbles import read_scribbles
 
 
 @pytest.fixture
@@ -90,6 +93,25 @@ def test_saved_work_is_reproduced_and_reopened(start, painter, page, photo, trut
     assert set(np.unique(labels)) == {0, 1, 2, 3}
     assert np.array_equal(rerun(command, tmp_path / "classes"), labels)
     assert np.array_equal(segcrf.read_labels(files["scribbles"]), opened)
+
+
+def random_strokes(seed):
+    random = np.random.default_rng(seed)
+    widest, classes, count = (random.choice(each) for each in ([2, 9, 300], [3, 256], [2, 10, 200]))
+    labels, sizes = random.integers(1, [classes, widest], (count, 2)).T.tolist()
+    return tuple(map(Stroke, labels, sizes, random.uniform(0, 120, (count, 3, 2)).tolist()))
+
+
+HAIRLINES = tuple(Stroke(label, 1, [[10, 10 + label], [90, 10 + label]]) for label in (1, 2, 3, 4))
+
+
+@pytest.mark.parametrize("strokes", [HAIRLINES, *map(random_strokes, range(15))])
+@pytest.mark.parametrize("box", [None, (5, 5, 99, 99)])
+def test_any_strokes_are_read_back_as_painted(strokes, box, session, tmp_path):
+    marks = Sketch(None, strokes, box).scribbles(session.shape, np.uint8)
+    write_scribbles(tmp_path / "marks.png", marks, session)
+    read = read_scribbles(tmp_path / "marks.png", session.image, beside_box=box is not None)
+    assert np.array_equal(read.ids, marks)
 
 
 def test_a_report_loads_nothing_and_its_slider_moves(page, photo, tmp_path):

@@ -58,6 +58,8 @@ def test_the_overlay_follows_strokes_undo_and_the_eraser(painted, page, session,
 def test_settings_and_the_before_view(painted, page, session):
     page.select_option("#solver", "icm")
     page.fill("#smoothness", "0")
+    page.locator("#redo").evaluate("(button) => button.onclick()")  # a reply arrives mid-typing
+    painted.settle()
     page.press("#smoothness", "Enter")
     painted.settle()
     result = session.answer().result

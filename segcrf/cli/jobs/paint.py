@@ -7,6 +7,8 @@ import webbrowser
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from segcrf.base.checks import one_of
 from segcrf.cli import terminal
 from segcrf.cli.batch import Item
@@ -18,7 +20,9 @@ from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.hints import Box, Hints, Sketch
 from segcrf.editor.session import Answer, Session
 from segcrf.io.folders import Companions
+from segcrf.io.images import write_image
 from segcrf.io.labels import write_labels
+from segcrf.io.layers import is_crisp
 from segcrf.io.outputs import Outputs, distinct_stems, drafting
 from segcrf.io.scribbles import read_scribbles
 from segcrf.solvers.solve import GRID_SOLVERS
@@ -76,6 +80,15 @@ def serve(session: Session, sources: Sources, out: Path, port: int, opens_browse
         os._exit(0)  # a normal exit would wait for a segmentation that nobody will see
 
 
+def write_scribbles(path: Path, marks: np.ndarray, session: Session) -> None:
+    """Write a PNG from which ``--scribbles`` reads exactly these ids."""
+    if is_crisp(marks):
+        write_labels(path, marks, colors=session.colors)
+    else:
+        # In 8 bits, hairlines side by side would be taken for the blended edge of a soft brush.
+        write_image(path, marks.astype(np.uint16))
+
+
 @dataclass(frozen=True)
 class _Saver:
     session: Session
@@ -106,7 +119,7 @@ class _Saver:
         kept = min(set(result.class_ids) - {0})  # the object of a box, or the first class
         _write_cutout(item, image, replace(result, labels=result.labels == kept))
         if answer.scribbles is not None:
-            write_labels(item.outputs.draft("scribbles", ".png"), answer.scribbles, colors=colors)
+            write_scribbles(item.outputs.draft("scribbles", ".png"), answer.scribbles, self.session)
 
     def _arguments(self, hints: Hints, scribbles: Path | None) -> list[str]:
         """Return the arguments that give `segment` or `paint` these hints, in any folder."""

@@ -42,7 +42,7 @@ function setUpButtons() {
   element("zoom-in").onclick = () => stage.viewport.zoomBy(ZOOM_STEP);
   element("zoom-out").onclick = () => stage.viewport.zoomBy(1 / ZOOM_STEP);
   element("zoom-fit").onclick = () => stage.viewport.fit();
-  element("save").onclick = () => save().catch(showError);
+  element("save").onclick = save;
   onChoice("tool", showTool);
   element("classes").onclick = () => choose("tool", "brush");
   onChoice("layer", refresh);
@@ -120,6 +120,8 @@ function showBusy() {
 }
 
 async function save() {
+  element("save").textContent = "Saving…";
   await edits.flush();
-  showSaved(await postJson("save", {}));
+  await postJson("save", {}).then(showSaved, showError);
+  element("save").textContent = "Save";
 }

@@ -30,16 +30,17 @@ export function setUpPanel({ name, size, solvers }, edit) {
 function setUpSmoothness(set) {
   const [field, slider] = [element("smoothness"), element("smoothness-slider")];
   field.onchange = () => field.reportValidity() && set(field.value ? field.valueAsNumber : null);
-  slider.oninput = () => (field.value = twoDigits(10 ** slider.valueAsNumber));
-  slider.onchange = field.onchange;
+  const slid = () => twoDigits(10 ** slider.valueAsNumber);
+  slider.oninput = () => (field.value = slid());
+  slider.onchange = () => set(slid());
   element("smoothness-auto").onclick = () => set(null);
 }
 
 export function showSettings({ solver, smoothness, canUndo, canRedo }) {
   element("undo").disabled = !canUndo;
   element("redo").disabled = !canRedo;
-  element("solver").value = solver;
-  element("smoothness").value = smoothness ?? "";
+  setUnlessInUse("solver", solver);
+  setUnlessInUse("smoothness", smoothness ?? "");
   element("smoothness-auto").ariaPressed = String(smoothness === null);
   if (smoothness !== null) placeSlider(smoothness);
 }
@@ -72,6 +73,11 @@ function showMessage(text, { alert }) {
 }
 
 function placeSlider(smoothness) {
-  const slider = element("smoothness-slider");
-  slider.value = Math.max(Math.log10(smoothness), Number(slider.min));
+  const least = Number(element("smoothness-slider").min);
+  setUnlessInUse("smoothness-slider", Math.max(Math.log10(smoothness), least));
+}
+
+/** The reply to an earlier edit must not wipe what the user is typing or dragging. */
+function setUnlessInUse(id, value) {
+  if (element(id) !== document.activeElement) element(id).value = value;
 }

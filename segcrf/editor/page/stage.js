@@ -126,9 +126,9 @@ export class Stage {
     pen.lineWidth = size;
     pen.lineCap = pen.lineJoin = "round";
     pen.beginPath();
-    // Starting a hair off the first pixel's centre makes a single tap a dot.
-    pen.moveTo(points[0][0] + 0.49, points[0][1] + 0.5);
-    for (const [x, y] of points) pen.lineTo(x + 0.5, y + 0.5);
+    // Starting a hair off the first point makes a single tap a dot.
+    pen.moveTo(points[0][0] - 0.01, points[0][1]);
+    for (const [x, y] of points) pen.lineTo(x, y);
     pen.stroke();
   }
 

@@ -11,10 +11,12 @@ export function strokeDrag(stage, start, { label, brushSize }, commit) {
   // a centre pixel.
   const size = 2 * Math.floor(brushSize / stage.viewport.scale / 2) + 1;
   const draft = { type: "stroke", label, size, points: [] };
+  // The finest brush shows exactly which pixels it marks; wider ones look smooth.
+  const snap = size === 1 ? (at) => Math.floor(at) + 0.5 : (at) => Math.floor(10 * at) / 10;
   const move = (point) => {
-    const pixel = stage.viewport.toImage(point).map(Math.floor);
-    if (String(pixel) === String(draft.points.at(-1))) return;
-    draft.points.push(pixel);
+    const place = stage.viewport.toImage(point).map(snap);
+    if (String(place) === String(draft.points.at(-1))) return;
+    draft.points.push(place);
     stage.showDraft(draft);
   };
   move(start);
