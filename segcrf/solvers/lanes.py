@@ -1,8 +1,9 @@
-"""Eight numbers at once: the vector instructions that message passing is made of.
+"""Eight numbers at once: the vector instructions that messages and mean field are made of.
 
 A loop over a few labels is too short for the compiler to vectorise, so kernels say it themselves.
 ``load(array, i)`` gives ``array[i:i + LANES]`` of a 1-D array as one value, which works with
-``+``, ``-`` and the functions here. LLVM turns that into whatever the processor has.
+``+`` and ``times`` if it holds floats, and with ``+``, ``-`` and the other functions if integers.
+LLVM turns that into whatever the processor has.
 """
 
 import operator
@@ -39,6 +40,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             cgutils.do_boundscheck(context, builder, index, array.nitems, 0)
     vector = context.get_value_type(_Lanes(array_type.dtype))
     return builder.bitcast(builder.gep(array.data, [first]), vector.as_pointer())
+
+
+def _is_float(vector: Any) -> bool:
+    return not isinstance(vector.type.element, ir.IntType)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -80,7 +85,10 @@ def _share(builder: Any, values: Any, fraction: Any) -> Any:
 
 minimum = _lane_by_lane(_minimum)
 share = _lane_by_lane(_share)
-_add = _lane_by_lane(lambda builder, left, right: builder.add(left, right))
+times = _lane_by_lane(lambda builder, left, right: builder.fmul(left, right))  # of floats
+_add = _lane_by_lane(
+    lambda builder, left, right: (builder.fadd if _is_float(left) else builder.add)(left, right)
+)
 _subtract = _lane_by_lane(lambda builder, left, right: builder.sub(left, right))
 
 
