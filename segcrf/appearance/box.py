@@ -7,14 +7,14 @@ import numpy as np
 
 from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.appearance.resample import blurred
-from segcrf.appearance.sketch import Sketch, probabilities
+from segcrf.appearance.sketch import Sketch, probabilities, rim_of
 from segcrf.appearance.strokes import path_lengths
 
 # The first guess: a bias; the barrier from outside; the colours inside against those outside;
 # likeness to the background close by; the place in the box.
 _BIAS, _BARRIER, _COLOUR, _NEAR_COLOUR, _PLACE = -0.7, 1.8, 1.2, 0.3, 0.4
 # Each refit: a bias; the first guess; local colours; the region's vote; reaching the box's sides.
-_REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 4.5
+_REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 5.0
 _REFITS = 3
 # The object is expected to come within this share of the half-width of each side.
 _REACH = 0.92
@@ -29,7 +29,7 @@ def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> n
     inside = np.zeros(sketch.shape, bool)
     inside[box] = sketch.valid[box]
     places = _places(sketch.shape, box)
-    first = _first_guess(sketch, inside, places, strokes)
+    first = _first_guess(sketch, inside, surround(sketch.valid, box), places, strokes)
     corrections = _corrections(sketch, strokes)
     odds = first + corrections
     for _ in range(_REFITS):
@@ -41,12 +41,20 @@ def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> n
     return np.stack([np.zeros_like(odds), odds])
 
 
+def surround(valid: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
+    """Return the pixels to learn the background from: those outside the box, or else the rim."""
+    outside = valid.copy()
+    outside[box] = False
+    return outside | rim_of(valid) if outside.sum() < _LEAST_OUTSIDE * valid.sum() else outside
+
+
 def _first_guess(
-    sketch: Sketch, inside: np.ndarray, places: list[np.ndarray], strokes: np.ndarray
+    sketch: Sketch,
+    inside: np.ndarray,
+    outside: np.ndarray,
+    places: list[np.ndarray],
+    strokes: np.ndarray,
 ) -> np.ndarray:
-    outside = sketch.valid & ~inside
-    if outside.sum() < _LEAST_OUTSIDE * sketch.valid.sum():
-        outside |= _outermost(sketch)
     outside = (outside | strokes[0]) & ~strokes[1]
     barrier = barrier_distance(outside, sketch.colours, sketch.lengths)
     reached = inside & (barrier < UNREACHED)
@@ -56,7 +64,7 @@ def _first_guess(
     central = _chance(2 - 3 * sum(place**2 for place in places)) * inside
     background, centre = sketch.log_density(np.stack([outside, central]), doubt=0.02)
     near = sketch.local_density(outside[np.newaxis])[0]
-    near /= blurred(outside, sketch.axes, 0).mean() + 1e-3
+    near /= sketch.local_share(outside) + 1e-3
     place = sum(np.log(np.maximum(1 - place**2, 0.02)) for place in places)
     return (
         _BIAS
@@ -67,23 +75,17 @@ def _first_guess(
     ).astype(np.float32)
 
 
-def _outermost(sketch: Sketch) -> np.ndarray:
-    """Return the image's border, or the mask's if the mask hides it."""
-    if sketch.rim.any():
-        return sketch.rim
-    return sketch.valid & np.isinf(sketch.lengths).any(axis=0)
-
-
 def _tightness(chance: np.ndarray, places: list[np.ndarray]) -> np.ndarray:
     """Favour the likeliest pixels of each row and column that has no likely pixel yet.
 
-    A connected object that fills its box crosses them all (Lempitsky et al. 2009).
+    A connected object that fills its box crosses them all (Lempitsky et al. 2009). A row in which
+    nothing is even possible gets little, since the box may be loose.
     """
     bonus = np.zeros_like(chance)
     for axis, place in enumerate(places):
         best = chance.max(axis=tuple(set(range(chance.ndim)) - {axis}), keepdims=True)
         need = (1 - best) * (np.abs(place) < _REACH)
-        np.maximum(bonus, need * (chance + 0.01) / (best + 0.01), out=bonus)
+        np.maximum(bonus, need * chance / (best + 0.1), out=bonus)
     return bonus
 
 

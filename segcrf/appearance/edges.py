@@ -10,6 +10,8 @@ from segcrf.appearance.resample import reduced_shape, scattered
 from segcrf.energy.contrast import squared_steps, weights_of_steps
 from segcrf.energy.neighbours import offsets
 
+# The share of the smoothness that even the strongest edge keeps, so that outlines stay short.
+EDGE_FLOOR = 0.05
 # The mean over the edges of this many pixels is within a few percent of that over all.
 _SAMPLE_SIZE = 10_000
 

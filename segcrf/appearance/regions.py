@@ -20,32 +20,38 @@ _MOST_CLASSES = 8
 _MOST_REGIONS = 96
 # A round merges at most this share of the boundaries, the cheapest. Less is slower, no better.
 _ROUND_SHARE = 0.3
+_SHADING = 0.0
+_PW = 4
 _CELL = 6  # the first regions are runs of one word, within cells of this side
 
 
 class _Borders(NamedTuple):
-    """Each pair of adjacent regions, and the weight of the edges between them."""
+    """Each pair of adjacent regions, with the weight and length of the edges between them."""
 
     first: np.ndarray
     second: np.ndarray
     weight: np.ndarray
+    length: np.ndarray
 
     def renumbered(self, numbers: np.ndarray) -> "_Borders":
         a, b, count = numbers[self.first], numbers[self.second], numbers.max() + 1
         apart = a != b
         keys = (np.minimum(a, b) * count + np.maximum(a, b))[apart]
         pairs, pair_of = np.unique(keys, return_inverse=True)
-        return _Borders(*np.divmod(pairs, count), np.bincount(pair_of, self.weight[apart]))
+        weight, length = (np.bincount(pair_of, sums[apart]) for sums in (self.weight, self.length))
+        return _Borders(pairs // count, pairs % count, weight, length)
 
 
-def region_classes(sketch: Sketch, weights: np.ndarray, classes: int | None) -> np.ndarray:
-    """Return the class of each valid pixel, from 0. `weights` include the smoothness."""
-    regions, counts = _merged_regions(sketch, weights, fewest=2 * (classes or 1))
+def region_classes(
+    sketch: Sketch, weights: np.ndarray, smoothness: float, classes: int | None
+) -> np.ndarray:
+    """Return the class of each valid pixel, from 0."""
+    regions, counts = _merged_regions(sketch, weights, smoothness, fewest=2 * (classes or 1))
     return _grouped(counts, classes)[regions]
 
 
 def _merged_regions(
-    sketch: Sketch, weights: np.ndarray, fewest: int
+    sketch: Sketch, weights: np.ndarray, smoothness: float, fewest: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each valid pixel's region, and each region's counts of words."""
     valid, flat = sketch.valid.ravel(), weights.reshape(len(weights), -1)
@@ -56,10 +62,11 @@ def _merged_regions(
     cells = np.ravel_multi_index(np.indices(sketch.shape) // _CELL, sketch.shape)[sketch.valid]
     alike = (words[ends[0]] == words[ends[1]]) & (cells[ends[0]] == cells[ends[1]])
     regions = _components(len(words), ends[0][alike], ends[1][alike])
-    borders = _Borders(*ends, flat[direction, pixel]).renumbered(regions)
+    shares = 1 / sketch.lengths.reshape(flat.shape)[direction, pixel]
+    borders = _Borders(ends[0], ends[1], flat[direction, pixel], shares).renumbered(regions)
     counts = _summed(sketch.overlap[words], regions)
     while len(borders.weight) and len(counts) > fewest:
-        merges = _next_merges(counts, borders)[: len(counts) - fewest]
+        merges = _next_merges(counts, borders, smoothness)[: len(counts) - fewest]
         if len(merges) == 0:
             break
         numbers = _components(len(counts), borders.first[merges], borders.second[merges])
@@ -68,15 +75,16 @@ def _merged_regions(
     return regions, counts
 
 
-def _next_merges(counts: np.ndarray, borders: _Borders) -> np.ndarray:
+def _next_merges(counts: np.ndarray, borders: _Borders, smoothness: float) -> np.ndarray:
     """Return the borders to dissolve together, cheapest first.
 
     Each is the cheapest of its smaller region, and also of the larger unless that is so much
     larger that it hardly changes.
     """
-    a, b, weight = borders
+    a, b, weight, length = borders
     own, sizes = _entropy(counts), counts.sum(axis=1)
-    price = (_entropy(counts[a] + counts[b]) - own[a] - own[b]) / weight
+    price = (_entropy(counts[a] + counts[b]) - own[a] - own[b]) / (smoothness * weight)
+    price /= 1 + _SHADING * (weight / length) ** _PW
     order = np.argsort(price, kind="stable")[: int(_ROUND_SHARE * len(price)) + 1]
     order = order[price[order] < 1]
     a, b, rank = a[order], b[order], np.arange(len(order))

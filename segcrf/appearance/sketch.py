@@ -87,20 +87,19 @@ class Sketch:
         densities = near.reshape(-1, len(self.overlap)) @ (self.overlap @ self.overlap.T)
         return densities.reshape(len(members), -1).take(bins, axis=1)
 
+    def local_share(self, pixels: np.ndarray) -> np.ndarray:
+        """Return what share of the pixels round each pixel is among `pixels`, of any colour."""
+        cells, bins = self._local_bins
+        places = bins // len(self.overlap)
+        counts = _tally(places, pixels[np.newaxis], math.prod(cells)).reshape(cells)
+        return blurred(counts, self.axes, _LOCAL_PASSES).take(places) * (counts.size / pixels.size)
+
     def local_log_density(self, members: np.ndarray) -> np.ndarray:
         return np.log(self.local_density(members) + _LOCAL_DOUBT)
 
     def spread(self, planes: np.ndarray) -> np.ndarray:
         """Average ``(planes, *grid)`` over each pixel's surroundings, as far as the next edge."""
         return diffused(planes, self._conductance)
-
-    @cached_property
-    def rim(self) -> np.ndarray:
-        """The pixels on the image's border. An axis too short to have an inside has none."""
-        inside = tuple(slice(1, -1) if length > 2 else slice(None) for length in self.shape)
-        rim = self.valid.copy()
-        rim[inside] = False
-        return rim
 
     @cached_property
     def _conductance(self) -> np.ndarray:
@@ -111,6 +110,13 @@ class Sketch:
         cells = reduced_shape(self.shape, self.spacing, _LOCAL_CELLS * 4 ** (len(self.shape) == 3))
         places = map(cells_of, np.indices(self.shape, sparse=True), self.shape, cells)
         return cells, np.ravel_multi_index((*places, self.words), (*cells, len(self.overlap)))
+
+
+def rim_of(valid: np.ndarray) -> np.ndarray:
+    """Return the valid pixels at the image's border, or at the mask's if that hides all of it."""
+    rim = valid.copy()
+    rim[tuple(slice(1, -1) if length > 2 else slice(None) for length in valid.shape)] = False
+    return rim if rim.any() else valid & (blurred(valid, range(valid.ndim), 1) < 1)
 
 
 def probabilities(scores: np.ndarray) -> np.ndarray:

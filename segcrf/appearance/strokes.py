@@ -9,7 +9,7 @@ import numpy as np
 from segcrf.appearance.edges import colour_steps
 from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.appearance.resample import blurred
-from segcrf.appearance.sketch import Sketch, probabilities
+from segcrf.appearance.sketch import Sketch, probabilities, rim_of
 
 # The first guess: distance in the plane; the barrier of colours; geodesic distance in the map of
 # class probabilities; the colours of the strokes.
@@ -49,7 +49,7 @@ def _first_guess(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     # Paths are long where the likely class changes (Bai and Sapiro 2007).
     steps = colour_steps(blurred(chances, range(1, chances.ndim), 1), None)
     lengths = steps / 2 + 0.001 * sketch.lengths
-    geodesic = _surrounded(_distances(strokes, lengths), in_plane, sketch.rim, lengths)
+    geodesic = _surrounded(_distances(strokes, lengths), in_plane, rim_of(sketch.valid), lengths)
     return (
         _COLOUR * sketch.spread(colour)
         - _PLANE * _log(in_plane, 3.0)

@@ -1,5 +1,7 @@
 """Classes that are each one tone plus noise, as in scans, drawings and microscope images."""
 
+from functools import cached_property
+
 import numpy as np
 
 from segcrf.appearance.colours import ColourSpace
@@ -9,6 +11,8 @@ from segcrf.appearance.mixtures import Mixtures, count_shares
 from segcrf.appearance.paths import diffused
 
 _FIRST_TONES = 24
+# In ranges of the image. Beyond this all is one outlying tone, and hot pixels weigh no more.
+_FARTHEST = 2.0
 # Two tones are distinct if their means lie this many times their summed deviations apart. Two
 # halves of an even ramp reach √3, and two of a Gaussian less.
 _DISTINCT = 2.2
@@ -16,11 +20,15 @@ _DISTINCT = 2.2
 # that has no strong edge round it.
 _DOUBT = 1e-5
 # Colours within this share of the range of one another look like one ground, as paper does.
-_GROUND_WIDTH, _GROUND_SHARE = 0.22, 0.75
+_GROUND_WIDTH = 0.25
 # A flat tone varies less than this share of the range, besides noise.
 _FLAT = 0.03
-# Edges blend two tones and strokes stray, so not all pixels can be close to their own.
-_CLOSE, _MOSTLY, _NEARLY_ALL = 0.4, 0.8, 0.92
+_MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
+# A mark contradicts its class if another's tone is this many nats likelier. A few may.
+_FIRM, _STRAY = 6.0, 0.01
+_BOX_CLAIM = 0.1  # the background has a tone if this share of it does; less may be noise
+_RARE = 20  # pixels
+_FEW = 8  # with more tones than this, the boundaries between them are about to go anyway
 
 
 class Tones:
@@ -45,41 +53,67 @@ class Tones:
         # Steps of up to about 4 deviations conduct.
         limit = np.float32(max(variance, 1e-8) * (4 + 12 / len(colours)))
         conductance = 0.6 * np.exp(-(np.minimum(squares / limit, 9) ** 2)) * np.isfinite(squares)
-        self.smooth = diffused(colours, conductance)[:, valid]
+        self.smooth = diffused(colours, conductance)[:, valid].clip(-_FARTHEST, _FARTHEST)
         self._raw = colours[:, valid]
 
     def classes(self, count: int | None) -> np.ndarray:
         """Return each valid pixel's class, from 0: `count` of them, or as many as are distinct."""
-        groups = split_colours(self.smooth, max(_FIRST_TONES, 2 * (count or 0)))
-        groups = _settled(self.smooth, groups)
-        while (tones := groups.max() + 1) > (count or 1):
-            a, b = np.triu_indices(tones, 1)
-            loss, distance = _differences(moments(self.smooth, groups), a, b)
-            if count is None:
-                loss[distance > _DISTINCT] = np.inf
-                if np.isinf(loss.min()) or (tones == 2 and self._varies()):
-                    break
-            kept, gone = a[loss.argmin()], b[loss.argmin()]
-            groups = np.where(groups == gone, kept, groups - (groups > gone))
-            if tones <= 2 * (count or 3):
-                groups = _settled(self.smooth, groups)
+        if count is None:
+            return self._distinct
+        groups = self._distinct
+        if groups.max() + 1 < count:
+            groups = self._fine if count <= _FIRST_TONES else self._split(count)
+        while groups.max() + 1 > count:
+            groups = self._merged(groups, np.inf)
         return groups
 
-    def are_flat(self, groups: np.ndarray) -> bool:
-        """Say whether the classes leave nothing but noise unexplained in most pixels."""
-        residuals = self.smooth - moments(self.smooth, groups)[1].T[:, groups]
-        usual = np.quantile(np.linalg.norm(residuals, axis=0), 0.8)
-        return bool(usual < max(_FLAT, 0.7 * self.noise))
-
-    def have_ground(self) -> bool:
-        """Say whether most of the image is of about one colour."""
-        offsets = self.smooth - np.median(self.smooth, axis=1, keepdims=True)
-        return bool(np.mean(np.linalg.norm(offsets, axis=0) < _GROUND_WIDTH) > _GROUND_SHARE)
+    def are_plain(self) -> bool:
+        """Say whether the image is a few flat tones, or grey marks on a ground such as paper."""
+        if self.are_grey() and self._have_ground():
+            return True
+        return self._are_flat(self._fine) and self._are_flat(self._distinct)
 
     def are_grey(self) -> bool:
         """Say whether the colours all lie on one line."""
         covariance = moments(self.smooth, np.zeros(self.smooth.shape[1], np.int64))[2][0]
         return bool(np.linalg.eigvalsh(covariance)[:-1].sum() < LEAST_SPREAD**2)
+
+    @cached_property
+    def _fine(self) -> np.ndarray:
+        return self._split(_FIRST_TONES)
+
+    @cached_property
+    def _distinct(self) -> np.ndarray:
+        groups, fewest = self._fine, 2 if self._varies() else 1
+        while (
+            groups.max() + 1 > fewest and (merged := self._merged(groups, _DISTINCT)) is not groups
+        ):
+            groups = merged
+        return groups
+
+    def _split(self, count: int) -> np.ndarray:
+        return _settled(self.smooth, split_colours(self.smooth, count))
+
+    def _merged(self, groups: np.ndarray, limit: float) -> np.ndarray:
+        """Join the two tones that add least scatter, of those within `limit` deviations, if any."""
+        a, b = np.triu_indices(groups.max() + 1, 1)
+        scatter, distance = _differences(moments(self.smooth, groups), a, b, self.noise)
+        if distance.min() > limit:
+            return groups
+        pair = np.where(distance > limit, np.inf, scatter).argmin()
+        numbers = np.arange(groups.max() + 1)
+        numbers = np.where(numbers == b[pair], a[pair], numbers - (numbers > b[pair]))
+        return _settled(self.smooth, numbers[groups]) if len(numbers) <= _FEW else numbers[groups]
+
+    def _are_flat(self, groups: np.ndarray) -> bool:
+        """Say whether the groups leave nothing but noise unexplained in most pixels."""
+        means = moments(self.smooth, groups)[1].astype(np.float32)
+        residuals = np.linalg.norm(self.smooth - means.T.take(groups, axis=1), axis=0)
+        return bool(np.mean(residuals < max(_FLAT, 0.7 * self.noise)) > _MOST)
+
+    def _have_ground(self) -> bool:
+        offsets = self.smooth - np.median(self.smooth, axis=1, keepdims=True)
+        return bool(np.mean(np.linalg.norm(offsets, axis=0) < _GROUND_WIDTH) > _MOST)
 
     def _varies(self) -> bool:
         """Say whether there is more to the image than noise, of which averaging leaves little."""
@@ -90,6 +124,27 @@ def tone_mixtures(space: ColourSpace, colours: np.ndarray, groups: np.ndarray) -
     """Return one Gaussian for each group of the colours ``(planes, n)``."""
     palette = fit_gaussians(colours, groups)
     return Mixtures(space, palette, count_shares(np.eye(len(palette)), _DOUBT))
+
+
+def tone_owners(
+    costs: np.ndarray, labels: np.ndarray, classes: int, boxed: bool
+) -> np.ndarray | None:
+    """Return the class of each tone, given the costs ``(n, tones)`` of pixels of known `labels`.
+
+    Returns None unless each tone has just one class and each class a tone. In a box, the tones
+    that nothing claims are the object's.
+    """
+    votes = np.zeros((classes, costs.shape[1]))
+    np.add.at(votes, (labels, costs.argmin(axis=1)), 1)
+    votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1)
+    claimed = votes.max(axis=0) > (_BOX_CLAIM if boxed else 0)
+    owners = np.where(claimed, votes.argmax(axis=0), 1)
+    if not (boxed or claimed.all()) or len(np.unique(owners)) < classes:
+        return None
+    # Noise takes a pixel into a neighbouring tone, but seldom far into it.
+    own = np.where(owners == labels[:, np.newaxis], costs, np.inf).min(axis=1)
+    contrary = np.bincount(labels, own - costs.min(axis=1) > _FIRM, classes)
+    return None if (contrary > _STRAY * np.bincount(labels, minlength=classes)).any() else owners
 
 
 def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -103,35 +158,15 @@ def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _differences(
-    tones: tuple[np.ndarray, np.ndarray, np.ndarray], a: np.ndarray, b: np.ndarray
+    tones: tuple[np.ndarray, np.ndarray, np.ndarray], a: np.ndarray, b: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the scatter that merging each pair adds, and its distance in deviations."""
     sizes, means, covariances = tones
     gaps = means[a] - means[b]
     squares = np.square(gaps).sum(axis=1)
-    covariances = covariances + LEAST_SPREAD**2 * np.eye(means.shape[1])
+    # A rare tone is made of outliers, whose noise is not averaged away, and too few to show it.
+    least = LEAST_SPREAD**2 + noise**2 / means.shape[1] / (1 + sizes / _RARE)
+    covariances = covariances + least[:, np.newaxis, np.newaxis] * np.eye(means.shape[1])
     spread = sum(np.sqrt(np.einsum("pi,pij,pj->p", gaps, covariances[t], gaps)) for t in (a, b))
     distance = squares / np.maximum(spread, 1e-30)
-    # Distinct tones merge last, however rare one of them is.
     return squares * sizes[a] * sizes[b] / (sizes[a] + sizes[b]), distance
-
-
-def decisive_groups(
-    known: np.ndarray, groups: np.ndarray, count: int, colours: np.ndarray
-) -> np.ndarray | None:
-    """Return the group of each of `colours` if the `known` ones make that plain, else None.
-
-    It is plain if nearly all colours of both kinds lie close to one group's median, where close is
-    measured against the gap to the next median.
-    """
-    if not np.bincount(groups, minlength=count).all():
-        return None
-    centres = np.array([np.median(known[:, groups == group], axis=1) for group in range(count)])
-    gaps = np.linalg.norm(centres[:, np.newaxis] - centres, axis=2) + np.diag([np.inf] * count)
-    reach = _CLOSE * gaps.min(axis=1)
-    on_own = np.linalg.norm(known.T - centres[groups], axis=1) < reach[groups]
-    if (np.bincount(groups, on_own) < _MOSTLY * np.bincount(groups)).any():
-        return None
-    distances = np.array([np.linalg.norm(colours.T - centre, axis=1) for centre in centres])
-    nearest = distances.argmin(axis=0)
-    return nearest if np.mean(distances.min(axis=0) < reach[nearest]) > _NEARLY_ALL else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from segcrf.appearance.edges import Edges, connectivity_of, fit_edges
 from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.resample import Shape, enlarged, interpolated, reduced_shape, shrunk
+from segcrf.appearance.resample import enlarged, interpolated
 from segcrf.base.threads import parallel_map
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
@@ -18,11 +18,8 @@ from segcrf.tasks.scene import Scene
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tasks.windows import Packing, cover, cropped, packed, packed_scene, require_room, whole
 
-# By number of axes. A photo's objects are as clear at this size as at any larger one.
-WORKING_SIZE = {1: 20_000, 2: 20_000, 3: 64_000}
 # Up to this many pixels, all are open in the last energy.
 ALL_OPEN = 400_000
-_LARGEST_STEP = 5  # from one level to the next, along an axis
 _PITCH = 32  # of windows: a few times the band's width
 # Costs are multiples of this, so that their sum is exact and the same in any order.
 _QUANTUM = np.float32(2**-12)
@@ -63,29 +60,6 @@ class Solved(NamedTuple):
     labels: np.ndarray
     before: np.ndarray
     before_energy: float | None
-
-
-def pyramid(scene: Scene) -> list[Scene]:
-    """Return the scene at working size, then at each larger size up to its own."""
-    working = reduced_shape(scene.shape, scene.spacing, WORKING_SIZE[len(scene.shape)])
-    ratios = np.divide(scene.shape, working)
-    count = math.ceil(math.log(ratios.max(), _LARGEST_STEP))
-    levels = [scene]
-    for steps in reversed(range(count)):
-        shape = np.rint(working * ratios ** (steps / count)).astype(int)
-        levels.insert(0, shrunk_scene(levels[0], tuple(shape.tolist())))
-    return levels
-
-
-def shrunk_scene(scene: Scene, shape: Shape) -> Scene:
-    """Return the means of the valid pixels in each cell of `shape`."""
-    pixels, mask = shrunk(scene.pixels, shape), None
-    if scene.mask is not None:
-        coverage = shrunk(scene.mask.view(np.uint8)[..., np.newaxis], shape)
-        mask = coverage[..., 0] > 0
-        np.divide(pixels, coverage, out=pixels, where=coverage > 0)
-    sizes = np.multiply(scene.spacing, scene.shape) / shape
-    return Scene(pixels, mask, tuple((sizes / sizes.min()).tolist()))
 
 
 def solve_all(
@@ -195,7 +169,7 @@ def _solve_windows(
     opened = packed([open_pixels[window] for window in packing.windows], labels.ndim)
     crf = _energy(scene, field, packing, start, opened)
     solution = choice.solve(crf, init=start)
-    for window, place in packing.places():
+    for window, place in packing.places:
         labels[window] = solution.labels[place]
     return crf, solution
 

@@ -67,7 +67,7 @@ class Model:
 
     @property
     def smoothness(self) -> float:
-        return self._constant + self._contrast
+        return round(self._constant + self._contrast, 12)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file of plain arrays, which later versions can read too."""

@@ -7,38 +7,23 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.appearance.edges import connectivity_of
-from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.resample import enlarged, scattered, shrunk
 from segcrf.base.checks import ChannelAxis, channels_last
 from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
-from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import Window
 from segcrf.tasks.coarse_to_fine import (
-    ALL_OPEN,
-    EXACT,
-    Field,
     Solved,
-    best_labels,
-    label_type,
-    pyramid,
-    solve_band,
-    solve_specks,
 )
 from segcrf.tasks.hints import Hints, checked_hints
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation, full_mask, solution_fields
 from segcrf.tasks.scene import Scene, checked_scene
 from segcrf.tasks.segment_hinted import segment_hinted
-from segcrf.tasks.segment_plan import SegmentPlan, check_options, model_of, plan_segment
+from segcrf.tasks.segment_plan import check_options, plan_segment
+from segcrf.tasks.segment_planned import solve_plan
 from segcrf.tasks.solving import SolverChoice
-from segcrf.tasks.windows import WAY_OUT, Packing, cropped, require_room, unpacked_energy, whole
+from segcrf.tasks.windows import WAY_OUT, cropped, unpacked_energy, whole
 
-# Above this smoothness a cut must move flow a long way, and a coarse start pays.
-_STRONG = 6.0
-# Under lighter smoothing, all pixels are open in the last energy up to this many.
-_LIGHT_ALL_OPEN = 4_200_000
 # For the labels, the band and `before`, besides a copy of the image.
 _BYTES_PER_PIXEL = 16
 
@@ -113,21 +98,40 @@ def segment(
         raise InputError(f"{option} can't be used with {hint}, which defines the classes itself")
     _require_room(channels_last(image, channel_axis))
     scene = checked_scene(image, channel_axis, mask, spacing)
-    if not hinted:
-        plan = plan_segment([scene], classes=classes, model=model, smoothness=smoothness, seed=seed)
-        solved = _solve_plan(scene, plan, choice, seed)
-        result = _result(scene, whole(scene.shape), solved, plan.model, plan.smoothness)
-        if model is None:
-            _warn_of_erased(solved, scene, plan.class_ids)
-        return result
+    if hinted:
+        hints, ids = checked_hints(scene, box, scribbles)
+        return _from_hints(scene, hints, ids, smoothness, choice, seed)
+    plan = plan_segment([scene], classes=classes, model=model, smoothness=smoothness, seed=seed)
+    solved = solve_plan(scene, plan, choice, seed)
+    present = _sizes(solved.labels, scene, len(plan.class_ids)) > 0
+    if not present.all() and classes is None and model is None and smoothness is None:
+        plan = plan.keeping(present)  # nobody asked for the classes that went
+        solved = solve_plan(scene, plan, choice, seed)
+    elif not present.all() and (model is None or smoothness is not None):
+        had_pixels = model is None or _sizes(solved.before, scene, len(present)) > 0
+        _warn_of_erased(np.array(plan.class_ids)[~present & had_pixels])
+    return _result(scene, whole(scene.shape), solved, plan.model, plan.smoothness)
 
-    hints, ids = checked_hints(scene, box, scribbles)
+
+def _from_hints(
+    scene: Scene,
+    hints: Hints,
+    ids: np.ndarray,
+    smoothness: float | None,
+    choice: SolverChoice,
+    seed: int,
+) -> Segmentation:
     crop = hints.surroundings()
-    part = cropped(scene, crop)
-    solved, field, suggested = segment_hinted(
-        part, hints.within(crop), len(ids), smoothness, choice, seed
-    )
-    return _result(scene, crop, solved, model_of(field.mixtures, ids, suggested), field.smoothness)
+    part, hints = cropped(scene, crop), hints.within(crop)
+    solved, found = segment_hinted(part, hints, len(ids), smoothness, choice, seed)
+    if smoothness is not None and hints.box is None:
+        marked = np.bincount(hints.labels, minlength=len(ids))
+        after, before = (
+            _sizes(labels, part, len(ids)) for labels in (solved.labels, solved.before)
+        )
+        _warn_of_erased(ids[(after == marked) & (before > 2 * marked)])
+    used = found.smoothness if smoothness is None else float(smoothness)
+    return _result(scene, crop, solved, found.model(ids), used)
 
 
 def _require_room(pixels: np.ndarray) -> None:
@@ -135,44 +139,6 @@ def _require_room(pixels: np.ndarray) -> None:
     require_memory(
         _BYTES_PER_PIXEL * count + pixels.nbytes, f"segmenting {count:,} pixels", WAY_OUT
     )
-
-
-def _solve_plan(scene: Scene, plan: SegmentPlan, choice: SolverChoice, seed: int) -> Solved:
-    """Solve the plan's energy on all pixels, or on a large image only where it is in doubt."""
-    size, mixtures, start = math.prod(scene.shape), plan.model._appearance, None
-    if isinstance(mixtures, Mixtures) and plan.smoothness > 0:
-        field, hints = Field(mixtures, plan.edges, plan.smoothness, size), Hints.none(scene.shape)
-        if plan.smoothness > _STRONG and len(levels := pyramid(scene)) > 1:
-            start = _coarse_labels(scene, levels[0], field, seed)
-            if size > ALL_OPEN:
-                return solve_band(
-                    levels[1:], field, hints, start, best_labels(scene, field), choice
-                )
-            start = enlarged(start, scene.shape)
-        elif size > _LIGHT_ALL_OPEN:
-            return solve_specks(scene, field, hints, choice)
-    require_room(size, len(plan.class_ids))
-    crf = plan.energy(scene)
-    solution, before = choice.solve(crf, init=start), crf.unary.argmin(axis=-1)
-    return Solved(
-        Packing([whole(scene.shape)]), crf, solution, solution.labels, before, crf.energy(before)
-    )
-
-
-def _coarse_labels(scene: Scene, small: Scene, field: Field, seed: int) -> np.ndarray:
-    """Solve at working size. A cell costs the mean of some true pixels, not its mean colour."""
-    cells = tuple(
-        min(2 * count, length) for count, length in zip(small.shape, scene.shape, strict=True)
-    )
-    picks = scattered(scene.shape, cells, seed)
-    costs = field.mixtures.costs(scene.pixels[picks], None, scene.spacing)
-    costs *= full_mask(scene.mask, scene.shape)[picks][..., np.newaxis]
-    coarse = field.on(small)
-    weights = coarse.edges.weights(small.pixels, small.mask, small.spacing)
-    weights *= np.float32(coarse.smoothness)
-    unary = shrunk(costs, small.shape).astype(np.float32)
-    crf = GridCRF(unary, weights, connectivity=connectivity_of(len(cells)))
-    return EXACT.solve(crf).labels.astype(label_type(field))
 
 
 def _result(
@@ -204,10 +170,11 @@ def _result(
     )
 
 
-def _warn_of_erased(solved: Solved, scene: Scene, ids: tuple[int, ...]) -> None:
-    labels = solved.labels if scene.mask is None else solved.labels[scene.mask]
-    erased = [str(class_id) for label, class_id in enumerate(ids) if not (labels == label).any()]
-    if erased:
-        warn(
-            f"smoothing erased class {', '.join(erased)}: lower smoothness, or ask for fewer classes"
-        )
+def _sizes(labels: np.ndarray, scene: Scene, count: int) -> np.ndarray:
+    valid = labels if scene.mask is None else labels[scene.mask]
+    return np.array([np.count_nonzero(valid == label) for label in range(count)])
+
+
+def _warn_of_erased(ids: np.ndarray) -> None:
+    if len(ids):
+        warn(f"smoothing erased class {', '.join(map(str, ids))}: lower smoothness to keep it")

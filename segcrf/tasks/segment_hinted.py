@@ -5,42 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from segcrf.appearance.box import box_scores
+from segcrf.appearance.box import box_scores, surround
 from segcrf.appearance.colours import ColourSpace, even_space, fit_colour_space, photo_space
 from segcrf.appearance.edges import fit_edges
-from segcrf.appearance.gaussians import least_rows
-from segcrf.appearance.mixtures import Mixtures
 from segcrf.appearance.sketch import Sketch, probabilities
 from segcrf.appearance.strokes import stroke_scores
-from segcrf.appearance.tones import decisive_groups, tone_mixtures
+from segcrf.appearance.tones import Tones, tone_owners
 from segcrf.base.errors import warn
 from segcrf.tasks.coarse_to_fine import (
     ALL_OPEN,
     EXACT,
     Field,
     Solved,
-    pyramid,
     solve_all,
     solve_band,
     solve_specks,
 )
 from segcrf.tasks.hints import Hints
+from segcrf.tasks.reduced import mixtures_of, pyramid, sampled, scale_between, valid_pixels
+from segcrf.tasks.result import full_mask
 from segcrf.tasks.scene import Scene
-from segcrf.tasks.segment_plan import (
-    EDGE_FLOOR,
-    mixtures_of,
-    sampled,
-    scale_between,
-    valid_pixels,
-)
+from segcrf.tasks.segment_classes import Classes, fit_tones
 from segcrf.tasks.solving import SolverChoice
 
 # For each pixel of the image's side. The cues are smooth already, so little is needed.
 _SMOOTHNESS = 0.02
-_PLAIN_SMOOTHNESS = 2.0
 # What the colour of a pixel adds to that of its cell.
 _DETAIL = 0.5
-_SAMPLE_SIZE = 5_000
 # The colours of a distinct object differ from its background's by at least this total variation.
 _DISTINCT = 0.2
 
@@ -52,41 +43,45 @@ def segment_hinted(
     smoothness: float | None,
     choice: SolverChoice,
     seed: int,
-) -> tuple[Solved, Field, float]:
-    """Return the labels, the energy behind them, and the smoothness that the data suggest."""
-    levels = pyramid(scene)
-    small, sample = levels[0], valid_pixels(sampled(scene, _SAMPLE_SIZE, seed))
-    space = fit_colour_space(sample)
-    sketch = Sketch(photo_space(space).colours(small.pixels), small.mask, small.spacing)
-    coarse = hints.on(small.shape)
-    strokes = coarse.strokes(classes) & sketch.valid
-    if coarse.box is None:
-        scores = stroke_scores(sketch, strokes)
-    else:
-        scores = box_scores(sketch, coarse.box, strokes)
-    members = probabilities(scores)
-    coarse.impose(np.moveaxis(members, 0, -1), np.eye(classes)[coarse.labels], np.eye(classes)[0])
+) -> tuple[Solved, Classes]:
+    """Return the labels, and the classes with the smoothness that the data suggest."""
+    sample = sampled(scene, seed)
+    space = fit_colour_space(valid_pixels(sample))
+    if decided := _decisive_tones(scene, sample, even_space(space), hints, classes):
+        solved = solve_specks(scene, _field(scene, decided, smoothness), hints, choice)
+        _check_object(hints, solved, distinct=True)
+        return solved, decided
 
-    if hints.box is not None and not hints.labels.any():
-        _check_object(sketch, members)
-    tones = _decisive_tones(scene, hints, small, members, even_space(space), sample)
-    if tones is not None:
-        field = _field(scene, tones, _PLAIN_SMOOTHNESS if smoothness is None else smoothness)
-        return solve_specks(scene, field, hints, choice), field, _PLAIN_SMOOTHNESS
-
-    side = math.prod(small.shape) ** (1 / len(small.shape))
-    suggested = round(max(1.0, _SMOOTHNESS * side) * scale_between(scene, small), 2)
-    mixtures = mixtures_of(scene, small, photo_space(space), members, seed)
+    levels, space = pyramid(scene), photo_space(space)
+    small = levels[0]
+    sketch = Sketch(space.colours(small.pixels), small.mask, small.spacing)
+    scores, members = _scores(sketch, hints.on(small.shape), classes)
+    mixtures = mixtures_of(scene, small, space, members, seed)
     prior = -np.moveaxis(scores, 0, -1) - _DETAIL * mixtures.colour_costs(sketch.colours)
     prior = np.ascontiguousarray(prior - prior.min(axis=-1, keepdims=True), np.float32)
-    field = _field(scene, mixtures, suggested if smoothness is None else smoothness)
-    field = replace(field, colour_weight=_DETAIL, prior=prior)
-    return _solve(levels, field, hints, choice), field, suggested
+    side = math.prod(small.shape) ** (1 / len(small.shape))
+    suggested = round(max(1.0, _SMOOTHNESS * side) * scale_between(scene, small), 2)
+    found = Classes(mixtures, suggested)
+    field = replace(_field(scene, found, smoothness), colour_weight=_DETAIL, prior=prior)
+    solved = _solve(levels, field, hints, choice)
+    _check_object(hints, solved, _is_distinct(sketch, members))
+    return solved, found
 
 
-def _field(scene: Scene, mixtures: Mixtures, smoothness: float) -> Field:
-    edges = fit_edges(mixtures.space, scene.pixels, scene.mask, EDGE_FLOOR)
-    return Field(mixtures, edges, float(smoothness), math.prod(scene.shape))
+def _scores(sketch: Sketch, hints: Hints, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each class's scores, and its probabilities given the hints, as ``(K, *grid)``."""
+    strokes = hints.strokes(classes) & sketch.valid
+    box = hints.box
+    scores = stroke_scores(sketch, strokes) if box is None else box_scores(sketch, box, strokes)
+    members, certain = probabilities(scores), np.eye(classes)
+    hints.impose(np.moveaxis(members, 0, -1), certain[hints.labels], certain[0])
+    return scores, members
+
+
+def _field(scene: Scene, found: Classes, smoothness: float | None) -> Field:
+    edges = fit_edges(found.mixtures.space, scene.pixels, scene.mask, found.floor)
+    smoothness = found.smoothness if smoothness is None else float(smoothness)
+    return Field(found.mixtures, edges, smoothness, math.prod(scene.shape))
 
 
 def _solve(levels: list[Scene], field: Field, hints: Hints, choice: SolverChoice) -> Solved:
@@ -100,37 +95,37 @@ def _solve(levels: list[Scene], field: Field, hints: Hints, choice: SolverChoice
 
 
 def _decisive_tones(
-    scene: Scene,
-    hints: Hints,
-    small: Scene,
-    members: np.ndarray,
-    space: ColourSpace,
-    sample: np.ndarray,
-) -> Mixtures | None:
-    """Return a tone for each class if colour alone decides the image, as with ink on paper.
+    scene: Scene, sample: Scene, space: ColourSpace, hints: Hints, classes: int
+) -> Classes | None:
+    """Return the classes if colour alone decides the image, as with ink on paper.
 
     Distance from the hints then has nothing to add, and would lose the letters left unmarked.
+    Colour decides if the image is plain and the hints give each of its tones to just one class.
     """
-    if hints.box is None:
-        pixels, groups = scene.pixels[*hints.points], hints.labels
-    else:
-        pixels = valid_pixels(small)
-        groups = valid_pixels(replace(small, pixels=least_rows(-members)[..., np.newaxis]))[:, 0]
-    colours, known = space.colours(sample), space.colours(pixels)
-    nearest = decisive_groups(known, groups, len(members), colours)
-    if nearest is None:
+    tones = Tones(space.colours(sample.pixels), sample.mask)
+    if not tones.are_plain():
         return None
-    if hints.box is None:
-        colours, nearest = np.hstack([colours, known]), np.concatenate([nearest, groups])
-    return (
-        tone_mixtures(space, colours, nearest)
-        if len(set(nearest.tolist())) == len(members)
-        else None
-    )
+    found = fit_tones(sample, space, tones.classes(None), scale_between(scene, sample))
+    mixtures = found.mixtures
+    known, labels = space.colours(scene.pixels[*hints.points]), hints.labels
+    if hints.box is not None:
+        valid = full_mask(sample.mask, sample.shape)
+        background = tones.smooth[:, surround(valid, hints.on(sample.shape).box or ())[valid]]
+        known, labels = np.hstack([known, background]), np.pad(labels, (0, background.shape[1]))
+    owners = tone_owners(mixtures.colour_costs(known), labels, classes, hints.box is not None)
+    if owners is None:
+        return None
+    shares = np.equal.outer(range(classes), owners) @ mixtures.shares
+    shares /= shares.sum(axis=1, keepdims=True)
+    return found._replace(mixtures=replace(mixtures, shares=shares))
 
 
-def _check_object(sketch: Sketch, members: np.ndarray) -> None:
+def _check_object(hints: Hints, solved: Solved, distinct: bool) -> None:
+    if hints.box is not None and not hints.labels.any() and not (distinct and solved.labels.any()):
+        warn("the box holds no distinct object: draw it tighter, add strokes or lower smoothness")
+
+
+def _is_distinct(sketch: Sketch, members: np.ndarray) -> bool:
     counts = sketch.counts(members)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
-    if np.abs(shares[0] - shares[1]).sum() / 2 < _DISTINCT:
-        warn("the box holds no distinct object: draw it tighter, or add strokes")
+    return bool(np.abs(shares[0] - shares[1]).sum() / 2 > _DISTINCT)

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,13 +32,14 @@ class Packing:
 
     windows: Sequence[Window]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         sizes = np.array([[side.stop - side.start for side in window] for window in self.windows])
         return (int(sizes[:, 0].sum()) + len(sizes) - 1, *sizes.max(axis=0)[1:].tolist())
 
+    @cached_property
     def places(self) -> list[tuple[Window, Window]]:
-        """Return each window with its place in the packed grid."""
+        """Each window with its place in the packed grid."""
         places, top = [], 0
         for window in self.windows:
             height, *others = (side.stop - side.start for side in window)
@@ -48,7 +50,7 @@ class Packing:
     def origins(self, points: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Return where in the image these pixels of the packed grid come from."""
         shifts = np.zeros((len(points), self.shape[0]), np.intp)
-        for window, place in self.places():
+        for window, place in self.places:
             shifts[:, place[0]] = [[side.start] for side in window]
             shifts[0, place[0]] -= place[0].start
         return [along + shift[points[0]] for along, shift in zip(points, shifts, strict=True)]
@@ -58,7 +60,7 @@ def packed(arrays: Sequence[np.ndarray], ndim: int) -> np.ndarray:
     """Stack arrays whose first `ndim` axes are a grid, as `Packing` does, with zeros between."""
     packing = Packing([whole(array.shape[:ndim]) for array in arrays])
     stack = np.zeros((*packing.shape, *arrays[0].shape[ndim:]), arrays[0].dtype)
-    for array, (_, place) in zip(arrays, packing.places(), strict=True):
+    for array, (_, place) in zip(arrays, packing.places, strict=True):
         stack[place] = array
     return stack
 
@@ -120,7 +122,7 @@ def unpacked_energy(
     require_room(math.prod(labels.shape), crf.n_labels)
     unary = np.where(labels[..., np.newaxis] == ids, np.float32(0), np.float32(np.inf))
     weights = np.zeros((len(crf.offsets), *labels.shape), np.float32)
-    for window, place in packing.places():
+    for window, place in packing.places:
         unary[crop][window] = crf.unary[place]
         weights[:, *crop][:, *window] += crf.weights[:, *place]
     unary[~valid] = 0
