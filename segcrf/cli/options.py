@@ -116,7 +116,7 @@ class Hints:
 
     def __post_init__(self) -> None:
         if self.classes is not None:
-            refuse_with("--classes", box=self.corners, scribbles=self.scribbles, model=self.model)
+            refuse_with("--classes", box=self.box, scribbles=self.scribbles, model=self.model)
         if self.model is not None:
             refuse_with("--model", box=self.box, scribbles=self.scribbles)
         if self.box is not None:
@@ -229,3 +229,8 @@ class Tiling:
         str | None,
         Option(metavar="ADDRESS", help="Run the tiles, or the batch, on this Dask cluster."),
     ] = None
+    zarr: Annotated[bool, Option("--zarr", help="With --tile: write Zarr, not TIFF.")] = False
+
+    def __post_init__(self) -> None:
+        if self.zarr and self.tile is None:
+            raise usage_error("--zarr needs --tile")

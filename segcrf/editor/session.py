@@ -11,7 +11,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError, SegcrfWarning
 from segcrf.editor.hints import Hints, Journal, Sketch
-from segcrf.io.images import ImageFile, grid_shape
+from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.palette import Color, label_colors
 from segcrf.tasks.result import Segmentation
 from segcrf.tasks.segment import segment

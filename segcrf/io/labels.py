@@ -11,17 +11,15 @@ from segcrf.base.checks import integer_array, require_shape
 from segcrf.base.errors import InputError, warn
 from segcrf.io.atomic import PathLike, replacing
 from segcrf.io.formats import read_raster
-from segcrf.io.images import (
-    PNG_LEVEL,
-    TIFF_SUFFIXES,
+from segcrf.io.image_file import (
     ImageFile,
     as_image,
     grid_shape,
     placement_of,
     require_image_file,
     require_same_size,
-    write_pixels,
 )
+from segcrf.io.images import PNG_LEVEL, TIFF_SUFFIXES, write_pixels
 from segcrf.io.palette import Color, color_table
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster

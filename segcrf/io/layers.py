@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.io.images import ImageFile, grid_shape
+from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.palette import Color
 from segcrf.io.raster import with_depth
 

@@ -24,7 +24,7 @@ def reading(path: PathLike, expected: str, may_be_folder: bool = False) -> Itera
     """
     file = Path(path)
     try:
-        if file.is_dir() and file.suffix.lower() == ".zarr":
+        if file.is_dir() and file.suffix.lower() == ".zarr" and not may_be_folder:
             raise InputError("a Zarr array is read only with --tile (segcrf.tiled in Python)")
         if file.is_dir() and not may_be_folder:
             raise InputError(f"this is a folder, not {expected}")

@@ -8,7 +8,7 @@ from segcrf.base.errors import InputError
 from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
-from segcrf.io.images import as_image
+from segcrf.io.image_file import as_image
 from segcrf.io.labels import stored_values
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Placement

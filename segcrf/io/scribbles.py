@@ -9,7 +9,7 @@ from segcrf.base.checks import integer_array
 from segcrf.base.errors import InputError, warn
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
-from segcrf.io.images import ImageFile, as_image, grid_shape, require_same_size
+from segcrf.io.image_file import ImageFile, as_image, grid_shape, require_same_size
 from segcrf.io.labels import stored_values
 from segcrf.io.layers import HOW_TO_SAVE, is_copy_of, is_crisp, painted_strokes
 from segcrf.io.palette import Color, palette_colors

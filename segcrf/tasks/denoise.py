@@ -169,7 +169,7 @@ def plan_denoise(
 
     Either plan has `smoothness`, `amount`, `halo` and ``restore(scene)``.
     """
-    _check_noise(noise, sigma, amount)
+    check_noise(noise, sigma, amount)
     strength = 1.0 if smoothness is None else finite_number(smoothness, "smoothness")
     if strength > _MOST_SMOOTHNESS:
         raise InputError(f"smoothness is 1 by default and at most 1e6; got {smoothness!r}")
@@ -192,7 +192,8 @@ def noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, Any
     return {"noise": noise, "sigma": plan.sigma, "amount": amount}
 
 
-def _check_noise(noise: str | None, sigma: float | None, amount: float | None) -> None:
+def check_noise(noise: str | None, sigma: float | None, amount: float | None) -> None:
+    """Refuse the noise keywords that are wrong whatever the image."""
     if noise is not None:
         one_of(noise, "noise", NOISES)
     if sigma is not None:

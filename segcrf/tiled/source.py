@@ -17,7 +17,7 @@ from segcrf.base.checks import ChannelAxis, channel_index, grid_spacing, real_ar
 from segcrf.base.errors import InputError
 from segcrf.base.tiles import Box, Shape, Tiles, extent, side_for
 from segcrf.io.atomic import PathLike
-from segcrf.io.images import as_image, stored_channel_axis
+from segcrf.io.image_file import as_image, stored_channel_axis
 from segcrf.io.labels import read_mask
 from segcrf.io.lazy import FileArray, open_raster
 from segcrf.io.placement import Placement

@@ -13,7 +13,7 @@ from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.guards import LARGEST_REQUEST
 from segcrf.editor.hints import Hints, Sketch
 from segcrf.editor.session import Session
-from segcrf.io.images import ImageFile
+from segcrf.io.image_file import ImageFile
 
 GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10], [150, 110]]}
 DISC = {"type": "stroke", "label": 2, "size": 5, "points": [[35, 60], [55, 60]]}

@@ -5,23 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from segcrf.cli.batch import Batch, Item, Outcome
+from segcrf.cli.batch import Batch, Item, Job, Outcome
 from segcrf.cli.denoise import Noise
 from segcrf.cli.jobs.inputs import geometry, in_turn, open_input
-from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted, workers_for
+from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
 from segcrf.cli.options import Output, Reading, Solving, Tiling, as_usage_errors
+from segcrf.cli.tiles import check_tiled, workers_for
 from segcrf.io.folders import find_files
-from segcrf.io.images import (
-    TIFF_SUFFIXES,
-    ImageFile,
-    grid_shape,
-    image_suffix,
-    open_image,
-    require_same_size,
-    write_pixels,
-)
+from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
+from segcrf.io.images import TIFF_SUFFIXES, image_suffix, open_image, write_pixels
 from segcrf.io.labels import write_in_palette
-from segcrf.tasks.denoise import Denoised, _check_noise, denoise
+from segcrf.tasks.denoise import Denoised, check_noise, denoise
 from segcrf.tasks.fidelity import fidelity
 
 
@@ -47,7 +41,7 @@ class _Job:
             scores, quality = ({}, {}) if clean is None else _against(clean, result)
             settings = self.settings | found | quality
             contact = Drawing(item, image.pixels, image).extras(result, self.kinds, settings)
-        outcome = described(result, _noise_text(result), contact, **found, **scores)
+        outcome = described(result, noise_text(result), contact, **found, **scores)
         changes = [f"{name} {change}" for name, change in quality.items()]
         return replace(outcome, headline=", ".join([outcome.headline, *changes]))
 
@@ -69,12 +63,17 @@ def run_denoise(
     tiling: Tiling,
 ) -> None:
     with as_usage_errors():
-        _check_noise(**vars(noise))
+        check_noise(**vars(noise))
     kinds = ["denoised", "compare", *wanted(report=output.report)]
     companions = {"reference": reference, "mask": reading.mask}
-    job = _Job(noise, solving, reading, kinds)
+    job: Job = _Job(noise, solving, reading, kinds)
+    if tiling.tile is not None:
+        check_tiled(tiling, solving, output, reference=reference)
+        from segcrf.cli.jobs.tiled import DenoiseJob
+
+        job = DenoiseJob(solving, reading, tiling, noise)
     batch = Batch("Denoising", find_files(images), kinds, output, companions)
-    run_batch(batch, job, workers_for(tiling), job.settings)
+    run_batch(batch, job, workers_for(tiling), given(noise, solving, reading))
 
 
 def _write_denoised(item: Item, image: ImageFile, result: Denoised) -> None:
@@ -85,7 +84,7 @@ def _write_denoised(item: Item, image: ImageFile, result: Denoised) -> None:
     write(item.outputs.draft("denoised", suffix), restored)
 
 
-def _noise_text(result: Denoised) -> str:
+def noise_text(result: Denoised) -> str:
     gaussian = f"Gaussian noise of sigma {result.sigma or 0:.3g}"
     if result.noise == "gaussian":
         return gaussian

@@ -13,7 +13,8 @@ from segcrf.cli.batch import Batch, Item, Outcome, threads
 from segcrf.cli.jobs.inputs import in_turn
 from segcrf.cli.options import Output
 from segcrf.io.folders import find_files
-from segcrf.io.images import size_text, write_image
+from segcrf.io.image_file import size_text
+from segcrf.io.images import write_image
 from segcrf.io.labels import read_labels, read_mask
 from segcrf.render.maps import error_picture
 from segcrf.tasks.evaluate import evaluate, in_ids_of, labelled_pixels

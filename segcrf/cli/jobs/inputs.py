@@ -11,7 +11,8 @@ from segcrf.base.errors import InputError
 from segcrf.base.memory import memory_limit
 from segcrf.base.threads import thread_count
 from segcrf.cli.options import Reading, usage_error
-from segcrf.io.images import ImageFile, grid_shape, narrowed, open_image, without_nodata
+from segcrf.io.image_file import ImageFile, grid_shape, narrowed, without_nodata
+from segcrf.io.images import open_image
 from segcrf.io.labels import read_mask
 
 # What the hungriest ordinary job needs for a pixel.

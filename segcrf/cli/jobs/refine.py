@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcrf.cli.batch import Batch, Item, Outcome
+from segcrf.cli.batch import Batch, Item, Job, Outcome
 from segcrf.cli.jobs.inputs import in_turn, open_input
-from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted, workers_for
+from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
 from segcrf.cli.options import Output, Reading, Solving, Tiling, as_usage_errors, parse_axis
 from segcrf.cli.refine import Dense, Meaning
 from segcrf.cli.terminal import counted
+from segcrf.cli.tiles import check_tiled, workers_for
 from segcrf.io.folders import find_files
-from segcrf.io.images import ImageFile, grid_shape, narrowed, placement_of, without_nodata
+from segcrf.io.image_file import ImageFile, grid_shape, narrowed, placement_of, without_nodata
 from segcrf.io.labels import read_mask
 from segcrf.io.scores import ScoreFile, read_scores, read_table
-from segcrf.tasks.refine import refine
+from segcrf.tasks.refine import Refinement, refine
 from segcrf.tasks.refine_dense import DenseSettings
 from segcrf.tasks.score_layout import find_layout
 from segcrf.tasks.solving import SolverChoice
@@ -58,9 +59,7 @@ class _Job:
             )
             drawing.labels(result)
             contact = drawing.extras(result, self.kinds, self.settings)
-        changed = float(np.mean(result.labels != result.before))
-        chosen = f"{counted(len(result.class_ids), 'class')}, {changed:.1%} of the labels changed"
-        return described(result, chosen, contact, changed=changed)
+        return described_refinement(result, contact)
 
     def _grid(
         self, item: Item, scores: ScoreFile, axis: int | None, image: ImageFile | None
@@ -86,6 +85,12 @@ class _Job:
         return grid
 
 
+def described_refinement(result: Refinement, contact: str) -> Outcome:
+    changed = float(np.mean(result.labels != result.before))
+    chosen = f"{counted(len(result.class_ids), 'class')}, {changed:.1%} of the labels changed"
+    return described(result, chosen, contact, changed=changed)
+
+
 def run_refine(
     scores: list[str],
     meaning: Meaning,
@@ -101,10 +106,15 @@ def run_refine(
     table = None if meaning.pairwise is None else read_table(meaning.pairwise)
     kinds = ["labels", "compare"]
     kinds += wanted(overlay=meaning.image, uncertainty=uncertainty, report=output.report)
-    job = _Job(meaning, dense, solving, reading, table, kinds)
+    job: Job = _Job(meaning, dense, solving, reading, table, kinds)
+    if tiling.tile is not None:
+        check_tiled(tiling, solving, output, dense=dense.dense, uncertainty=uncertainty)
+        from segcrf.cli.jobs.tiled import RefineJob
+
+        job = RefineJob(solving, reading, tiling, meaning, table)
     inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
     batch = Batch("Refining", inputs, kinds, output, {"image": meaning.image, "mask": reading.mask})
-    run_batch(batch, job, workers_for(tiling), job.settings)
+    run_batch(batch, job, workers_for(tiling), given(meaning, dense, solving, reading))
 
 
 def _check_dense(dense: Dense, solving: Solving, meaning: Meaning) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from segcrf.cli import terminal
-from segcrf.cli.batch import Batch, Item, Job, Outcome, Workers, threads
-from segcrf.cli.options import Tiling
+from segcrf.cli.batch import Batch, Item, Job, Outcome, Workers
 from segcrf.io.atomic import write_text
-from segcrf.io.images import ImageFile, write_image
+from segcrf.io.image_file import ImageFile
+from segcrf.io.images import write_image
 from segcrf.io.labels import labels_suffix, write_labels
 from segcrf.io.palette import Color
 from segcrf.render import report
@@ -74,7 +74,7 @@ def described(result: TaskResult, chosen: str, contact: str, **record: object) -
     facts = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")
     proof = gap_text(result.status, result.relative_gap)
     smoothing = "" if result.smoothness is None else f"smoothness {result.smoothness:.3g}"
-    masked = result.mask.size - np.count_nonzero(result.mask)
+    masked = result.mask.size - int(np.count_nonzero(result.mask))
     size = size_text(result.mask.shape) + (f" ({masked:,} masked)" if masked else "")
     return Outcome(
         {
@@ -103,11 +103,6 @@ def given(*groups: object) -> dict[str, object]:
 def wanted(**kinds: object) -> list[str]:
     """Return the names of the kinds of output whose conditions hold."""
     return [kind for kind, is_wanted in kinds.items() if is_wanted]
-
-
-def workers_for(tiling: Tiling) -> Workers:
-    """Return where a batch runs."""
-    return threads()
 
 
 def run_batch(batch: Batch, job: Job, workers: Workers, settings: Mapping[str, object]) -> None:

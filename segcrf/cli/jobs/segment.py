@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.cli.batch import Batch, Item, Outcome
+from segcrf.cli.batch import Batch, Item, Job, Outcome
 from segcrf.cli.jobs.inputs import geometry, in_turn, open_input, refuse_to_overwrite
-from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted, workers_for
+from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
 from segcrf.cli.options import Hints, Output, Reading, Solving, Tiling, refuse_with, usage_error
 from segcrf.cli.terminal import counted
+from segcrf.cli.tiles import check_tiled, workers_for
 from segcrf.io.folders import find_files
-from segcrf.io.images import ImageFile, grid_shape, image_suffix, write_pixels
+from segcrf.io.image_file import ImageFile, grid_shape
+from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.palette import Color
 from segcrf.io.scribbles import read_scribbles
 from segcrf.render.overlay import cutout
@@ -114,10 +116,18 @@ def run_segment(
         refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
     segmenter = Segmenter.of(hints, reading)
     kinds = ["labels", "overlay", "compare"]
-    kinds += wanted(cutout=hints.box, uncertainty=uncertainty, report=output.report)
-    job = _Job(segmenter, solving, kinds, save_model)
+    if tiling.tile is None:
+        kinds += wanted(cutout=hints.box, uncertainty=uncertainty, report=output.report)
+        if save_model is not None and tiling.scheduler is not None:
+            save_model = save_model.absolute()  # a worker has its own current folder
+        job: Job = _Job(segmenter, solving, kinds, save_model)
+    else:
+        check_tiled(tiling, solving, output, uncertainty=uncertainty)
+        from segcrf.cli.jobs.tiled import SegmentJob
+
+        job = SegmentJob(solving, reading, tiling, hints, segmenter.model, save_model)
     batch = segmenter.batch("Segmenting", inputs, kinds, output)
-    run_batch(batch, job, workers_for(tiling), job.settings)
+    run_batch(batch, job, workers_for(tiling), given(hints, solving, reading))
 
 
 def _write_cutout(item: Item, image: ImageFile, result: Segmentation) -> None:
