@@ -13,15 +13,15 @@ from segcrf.appearance.sketch import Sketch
 from segcrf.base.jit import kernel, step
 
 # A class must save this many nats for each pixel of the image: a label cost.
-_CLASS_COST = 0.015
+_CLASS_COST = 0.03
 # Each class costs a cut in every sweep, and readers tell few more colours apart.
 _MOST_CLASSES = 8
 # Grouping compares all pairs of regions.
 _MOST_REGIONS = 96
 # A round merges at most this share of the boundaries, the cheapest. Less is slower, no better.
 _ROUND_SHARE = 0.3
-_SHADING = 0.0
-_PW = 4
+# A border with no edge along it is mere shading, and is up to this many times cheaper to dissolve.
+_SHADING = 10.0
 _CELL = 6  # the first regions are runs of one word, within cells of this side
 
 
@@ -84,7 +84,7 @@ def _next_merges(counts: np.ndarray, borders: _Borders, smoothness: float) -> np
     a, b, weight, length = borders
     own, sizes = _entropy(counts), counts.sum(axis=1)
     price = (_entropy(counts[a] + counts[b]) - own[a] - own[b]) / (smoothness * weight)
-    price /= 1 + _SHADING * (weight / length) ** _PW
+    price /= 1 + _SHADING * (weight / length) ** 8
     order = np.argsort(price, kind="stable")[: int(_ROUND_SHARE * len(price)) + 1]
     order = order[price[order] < 1]
     a, b, rank = a[order], b[order], np.arange(len(order))

@@ -13,22 +13,29 @@ from segcrf.appearance.sketch import Sketch, probabilities, rim_of
 
 # The first guess: distance in the plane; the barrier of colours; geodesic distance in the map of
 # class probabilities; the colours of the strokes.
-_PLANE, _BARRIER, _GEODESIC, _COLOUR = 1.2, 1.5, 6.0, 0.4
+_PLANE, _BARRIER, _GEODESIC, _COLOUR = 1.2, 2.0, 8.0, 0.3
 # Each refit: the first guess; local colours; the region's vote.
-_FIRST, _LOCAL, _REGION = 0.3, 0.6, 3.0
-_REFITS = 2
+_FIRST, _LOCAL, _REGION = 0.3, 0.8, 3.0
+_REFITS = 4
+_CORE = 3  # a pixel this many times nearer to one class than to any other is of that class
 # A class that is nearest to this share of the image's border surrounds the others.
 _SURROUNDING = 0.6
+# Such a class has many strokes and so many colours, which would win it more than its due.
+_HANDICAP = 0.5
 
 
 def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     """Return scores ``(K, *grid)``, given each class's marked pixels in the same shape."""
-    first = _first_guess(sketch, strokes)
+    in_plane = _distances(strokes, sketch.lengths)
+    votes = np.bincount(in_plane[:, rim_of(sketch.valid)].argmin(axis=0), minlength=len(strokes))
+    surrounds = votes > _SURROUNDING * votes.sum()
+    first = _first_guess(sketch, strokes, surrounds) - _PLANE * _log(in_plane, 3.0)
     scores, marked = first, strokes.any(axis=0)
     for _ in range(_REFITS):
         members = np.where(marked, strokes, probabilities(scores))
         scores = _FIRST * first + _LOCAL * sketch.local_log_density(members)
         scores += _REGION * sketch.spread(members)
+        scores[surrounds] -= _HANDICAP
     return scores
 
 
@@ -37,37 +44,27 @@ def path_lengths(sketch: Sketch) -> np.ndarray:
     return np.maximum(sketch.contrast - 0.3, 0) + 0.02 * sketch.lengths
 
 
-def _first_guess(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
-    in_plane = _distances(strokes, sketch.lengths)
+def _first_guess(sketch: Sketch, strokes: np.ndarray, surrounds: np.ndarray) -> np.ndarray:
     barrier = np.stack([barrier_distance(s, sketch.colours, sketch.lengths) for s in strokes])
     colour = sketch.log_density(strokes, doubt=0.05)
 
     # Strokes are thin samples of their classes. The pixels clearly nearest to each add to them.
     in_image = _distances(strokes, path_lengths(sketch))
-    cores = strokes | (2 * in_image < _second_least(in_image))
+    cores = strokes | (_CORE * in_image < _second_least(in_image))
     chances = probabilities(sketch.log_density(cores, doubt=0.02))
     # Paths are long where the likely class changes (Bai and Sapiro 2007).
     steps = colour_steps(blurred(chances, range(1, chances.ndim), 1), None)
     lengths = steps / 2 + 0.001 * sketch.lengths
-    geodesic = _surrounded(_distances(strokes, lengths), in_plane, rim_of(sketch.valid), lengths)
+    geodesic, rim = _distances(strokes, lengths), rim_of(sketch.valid)
+    for label in np.flatnonzero(surrounds):  # the border is a further, weaker stroke of that class
+        start = geodesic[label]
+        start[rim] = np.minimum(start[rim], np.median(start[rim]) / 2)
+        geodesic[label] = geodesic_distance(start, lengths)
     return (
         _COLOUR * sketch.spread(colour)
-        - _PLANE * _log(in_plane, 3.0)
         - _BARRIER * _log(barrier, 0.05)
         - _GEODESIC * _log(geodesic, 0.1)
     )
-
-
-def _surrounded(
-    distances: np.ndarray, in_plane: np.ndarray, rim: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
-    """Give a class that surrounds the others the image's border as a further, weaker stroke."""
-    votes = np.bincount(in_plane[:, rim].argmin(axis=0), minlength=len(distances))
-    if votes.max() > _SURROUNDING * votes.sum():
-        own = distances[votes.argmax()]
-        start = np.where(rim, np.minimum(own, np.median(own[rim]) / 2), own)
-        distances[votes.argmax()] = geodesic_distance(start, lengths)
-    return distances
 
 
 def _distances(strokes: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from segcrf.tasks.scene import Scene
 _REGION_SIZE = 12_000
 # For each pixel of a photo's side, since areas outgrow their outlines by the side. Merging takes
 # more than solving: it compares whole regions, whose pixels are far from independent evidence.
-_MERGING_SMOOTHNESS, _REGION_SMOOTHNESS = 0.08, 0.05
+_MERGING_SMOOTHNESS, _REGION_SMOOTHNESS = 0.13, 0.05
 _TONE_REFITS = 2
 # Less leaves noise, and more would cost a line of one pixel more than its colour can pay.
 _LEAST_TONE_SMOOTHNESS, _MOST_TONE_SMOOTHNESS = 1.0, 3.0
