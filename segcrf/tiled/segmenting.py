@@ -1,18 +1,21 @@
 """`segment` in tiles."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
+from segcrf.base.errors import InputError
 from segcrf.base.tiles import Box
 from segcrf.io.atomic import PathLike
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation
-from segcrf.tasks.segment_plan import SegmentPlan, plan_segment
+from segcrf.tasks.segment_plan import SegmentPlan, check_options, plan_segment
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
+from segcrf.tiled.hinted import Pins
 from segcrf.tiled.labelling import label_field
 from segcrf.tiled.results import narrowest, published
 from segcrf.tiled.sampling import surveyed
@@ -23,6 +26,8 @@ def segment(
     image: Any,
     *,
     classes: int | None = None,
+    box: Sequence[float] | None = None,
+    scribbles: Any = None,
     model: Model | None = None,
     smoothness: float | None = None,
     solver: str = "graphcut",
@@ -48,6 +53,9 @@ def segment(
         A 2-D or 3-D image. TIFF, .npy and Zarr files are read a tile at a time.
     classes, model, smoothness, solver, certify, maxflow, spacing, channel_axis, seed
         As in `segcrf.segment`.
+    box, scribbles : optional
+        As in `segcrf.segment`; the scribbles may be any kind of array. They teach the colours on
+        a reduced copy, and fix their pixels. Distance from a stroke plays no part.
     max_iter : int, optional
         The most passes over the image, where the answer is not one exact cut.
     mask : array or path, optional
@@ -75,15 +83,20 @@ def segment(
     ([1, 1, 2, 2], 'optimal')
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
+    check_options(classes, model, smoothness, seed)
+    is_hinted = box is not None or scribbles is not None
+    if is_hinted and (classes is not None or model is not None):
+        raise InputError("a box or scribbles define the classes: leave out classes and model")
     with workspace(scratch, out, image, mask) as folder:
         source = open_image_source(image, "image", channel_axis, spacing, folder)
         source, patches = surveyed(masked(source, mask, folder))
-        learn = partial(
-            plan_segment, classes=classes, model=model, smoothness=smoothness, seed=seed
-        )
-        plan = learn([source.scene(patch) for patch in patches])
+        if is_hinted:
+            pins = Pins.checked(source, box, scribbles, folder)
+            model = pins.model(source, seed)
+        samples = [source.scene(patch) for patch in patches]
+        plan = plan_segment(samples, classes=classes, model=model, smoothness=smoothness, seed=seed)
         ids = narrowest(plan.class_ids)
-        build = partial(_costs, plan, source)
+        build = partial(_costs, plan, source, pins if is_hinted else None)
         field = Field(source.shape, build, plan.halo, plan.heaviest, len(ids))
         labelled = label_field(field, ids, choice, tile, folder, blanks_masked=True)
         return Segmentation(
@@ -94,7 +107,8 @@ def segment(
         )
 
 
-def _costs(plan: SegmentPlan, source: Source, box: Box) -> Costs:
+def _costs(plan: SegmentPlan, source: Source, pins: Pins | None, box: Box) -> Costs:
     scene = source.scene(box)
     crf = plan.energy(scene)
-    return Costs.of(crf, crf.unary.argmin(axis=-1), scene.mask)
+    costs = Costs.of(crf, crf.unary.argmin(axis=-1), scene.mask)
+    return costs if pins is None else pins.imposed(costs, plan.class_ids, box)
