@@ -123,3 +123,12 @@ def test_compare_runs_every_solver_on_the_energy_of_segment(command, photo, writ
     assert energies["graphcut"] == pytest.approx(segcrf.segment(photo, classes=2).energy)
     assert record["lower_bound"] <= record["energy"] == min(energies.values())
     assert written() == ["a.compare.png", "a.energy.png", "a.report.html"]
+
+
+def test_a_job_past_the_memory_limit_is_refused_with_the_estimate(command, monkeypatch, written):
+    segcrf.write_image("a.png", np.zeros((2000, 2000), np.uint8))
+    monkeypatch.setattr("segcrf.base.memory.memory_limit", lambda: 10**8)
+    (line,) = command("segment a.png", status=1).complaints
+    assert "GB" in line
+    assert "--tile" in line
+    assert written() == []

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from segcrf.base.memory import require_memory
 from segcrf.cli.batch import Batch, Item, Job, Outcome
 from segcrf.cli.jobs.inputs import geometry, in_turn, open_input, refuse_to_overwrite
 from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
@@ -22,6 +23,9 @@ from segcrf.render.overlay import cutout
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation
 from segcrf.tasks.segment import segment
+
+# For each pixel, measured: a large photo's overlay needs more memory than its coarse-to-fine solve.
+_BYTES_TO_DRAW = 33
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,11 @@ class _Job:
 
     def __call__(self, item: Item) -> Outcome:
         image = self.segmenter.open(item)
-        with in_turn(math.prod(grid_shape(image))):
+        count = math.prod(grid_shape(image))
+        require_memory(
+            _BYTES_TO_DRAW * count, f"segmenting and drawing {count:,} pixels", "use --tile"
+        )
+        with in_turn(count):
             result, drawing = self.segmenter(item, image, **vars(self.solving))
             drawing.labels(result)
             if "cutout" in self.kinds:
