@@ -8,7 +8,6 @@ import numpy as np
 from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.appearance.resample import blurred
 from segcrf.appearance.sketch import Sketch, probabilities, rim_of
-from segcrf.appearance.strokes import path_lengths
 
 # The first guess: a bias; the barrier from outside; the colours inside against those outside;
 # likeness to the background close by; the place in the box.
@@ -18,8 +17,9 @@ _REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 5.0
 _REFITS = 3
 # The object is expected to come within this share of the half-width of each side.
 _REACH = 0.92
-# A correcting stroke outweighs the other cues, and fades over a few typical edges.
-_STROKE, _STROKE_FADE = 6.0, 2.0
+# A correcting stroke outweighs the other cues. Its claim falls by e at a typical edge, and over
+# this share of the side: reaching further spoils what was right.
+_STROKE, _STROKE_REACH = 6.0, 0.2
 # If less than this share of the sketch lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
 
@@ -29,7 +29,7 @@ def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> n
     inside = np.zeros(sketch.shape, bool)
     inside[box] = sketch.valid[box]
     places = _places(sketch.shape, box)
-    first = _first_guess(sketch, inside, surround(sketch.valid, box), places, strokes)
+    first = _first_guess(sketch, inside, surround(sketch.valid, box) & ~strokes[1], places)
     corrections = _corrections(sketch, strokes)
     odds = first + corrections
     for _ in range(_REFITS):
@@ -49,13 +49,8 @@ def surround(valid: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
 
 
 def _first_guess(
-    sketch: Sketch,
-    inside: np.ndarray,
-    outside: np.ndarray,
-    places: list[np.ndarray],
-    strokes: np.ndarray,
+    sketch: Sketch, inside: np.ndarray, outside: np.ndarray, places: list[np.ndarray]
 ) -> np.ndarray:
-    outside = (outside | strokes[0]) & ~strokes[1]
     barrier = barrier_distance(outside, sketch.colours, sketch.lengths)
     reached = inside & (barrier < UNREACHED)
     typical = barrier[reached].mean() if reached.any() else 0.0
@@ -92,10 +87,12 @@ def _tightness(chance: np.ndarray, places: list[np.ndarray]) -> np.ndarray:
 def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     """Let each stroke claim the area round it, as far as the next edges."""
     odds = np.zeros(sketch.shape, np.float32)
+    side = odds.size ** (1 / odds.ndim)
+    lengths = sketch.contrast + sketch.lengths / (_STROKE_REACH * side)
     for sign, marks in zip((-1, 1), strokes, strict=True):
         if marks.any():
-            distance = geodesic_distance(at_seeds(marks), path_lengths(sketch))
-            odds += sign * _STROKE * np.exp(-np.minimum(distance / _STROKE_FADE, 30))
+            distance = geodesic_distance(at_seeds(marks), lengths)
+            odds += sign * _STROKE * np.exp(-np.minimum(distance, 30))
     return odds
 
 

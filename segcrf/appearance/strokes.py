@@ -17,6 +17,7 @@ _PLANE, _BARRIER, _GEODESIC, _COLOUR = 1.2, 2.0, 8.0, 0.3
 # Each refit: the first guess; local colours; the region's vote.
 _FIRST, _LOCAL, _REGION = 0.3, 0.8, 3.0
 _REFITS = 4
+_NOISE = 0.3  # steps of colour below this share of the typical one make no path longer
 _CORE = 3  # a pixel this many times nearer to one class than to any other is of that class
 # A class that is nearest to this share of the image's border surrounds the others.
 _SURROUNDING = 0.6
@@ -39,17 +40,12 @@ def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     return scores
 
 
-def path_lengths(sketch: Sketch) -> np.ndarray:
-    """Return edge lengths in which steps of colour count, less the small ones of noise."""
-    return np.maximum(sketch.contrast - 0.3, 0) + 0.02 * sketch.lengths
-
-
 def _first_guess(sketch: Sketch, strokes: np.ndarray, surrounds: np.ndarray) -> np.ndarray:
     barrier = np.stack([barrier_distance(s, sketch.colours, sketch.lengths) for s in strokes])
     colour = sketch.log_density(strokes, doubt=0.05)
 
     # Strokes are thin samples of their classes. The pixels clearly nearest to each add to them.
-    in_image = _distances(strokes, path_lengths(sketch))
+    in_image = _distances(strokes, np.maximum(sketch.contrast - _NOISE, 0) + 0.02 * sketch.lengths)
     cores = strokes | (_CORE * in_image < _second_least(in_image))
     chances = probabilities(sketch.log_density(cores, doubt=0.02))
     # Paths are long where the likely class changes (Bai and Sapiro 2007).
