@@ -2,13 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from segcrf.base.errors import InputError
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Loading the libraries takes more than this, so no limit can be lower.
 _ALWAYS_FITS = 1 << 26
+_MAPPED_LIBRARIES = 600 << 20  # they take address space, though little memory
 
 
 def memory_limit() -> int:
@@ -17,13 +19,21 @@ def memory_limit() -> int:
         return sys.maxsize
     import resource
 
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.is_file() and (text := path.read_text().strip()).isdecimal():
-            limits.append(int(text))
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()]
     if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        limits.append(address_space)
+        limits.append(max(0, address_space - _MAPPED_LIBRARIES))
     return min(limits)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Yield the limits of this process's control group and those above it, version 1 or 2."""
+    lines = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.is_file() else []
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
+            own = Path(group.lstrip("/"))
+            for path in (_CGROUP_ROOT / controller / part / name for part in (own, *own.parents)):
+                if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdecimal():
+                    yield int(text)
 
 
 def require_memory(size: float, job: str, way_out: str) -> None:

@@ -108,13 +108,14 @@ def looks_labelled(samples: Sequence[Scene], values: np.ndarray) -> bool:
     size = sum(len(known_pixels(scene)) for scene in samples)
     if len(values) > min(_MOST_GUESSED_LABELS, size / _LEAST_PIXELS_PER_LABEL):
         return False
-    agreeing = pairs = 0
+    # Along every axis: in a ramp of grey levels, all neighbours agree along one.
+    agreeing, pairs = np.zeros((2, len(samples[0].shape)))
     for labels in (labels_of(scene, values) for scene in samples):
-        for here, there in map(edge_ends, offsets(labels.ndim)):
+        for axis, (here, there) in enumerate(map(edge_ends, offsets(labels.ndim))):
             known = (labels[here] != UNKNOWN) & (labels[there] != UNKNOWN)
-            agreeing += int(np.count_nonzero(known & (labels[here] == labels[there])))
-            pairs += int(np.count_nonzero(known))
-    return agreeing > _LEAST_AGREEMENT * pairs
+            agreeing[axis] += np.count_nonzero(known & (labels[here] == labels[there]))
+            pairs[axis] += np.count_nonzero(known)
+    return bool(agreeing.any() and (agreeing >= _LEAST_AGREEMENT * pairs).all())
 
 
 def labels_of(scene: Scene, values: np.ndarray) -> np.ndarray:

@@ -113,3 +113,10 @@ def test_a_window_with_its_halo_has_the_costs_of_the_whole():
     window = checked_scene(noisy[: 50 + plan.halo, 70 - plan.halo :], "auto", None, None)
     assert (plan.energy(window).unary[:50, plan.halo :] == plan.energy(whole).unary[:50, 70:]).all()
     assert plan.energy(whole).weights.max() == pytest.approx(plan.heaviest)
+
+
+def test_a_ramp_of_few_levels_is_no_label_map():
+    ramp = np.tile(np.arange(0, 256, 8, dtype=np.uint8), (32, 1))
+    result = segcrf.denoise(ramp)
+    assert result.noise == "gaussian"
+    assert np.abs(result.image.astype(int) - ramp).max() <= 1

@@ -14,7 +14,7 @@ from segcrf.cli import terminal
 from segcrf.cli.batch import Item
 from segcrf.cli.jobs.inputs import open_input
 from segcrf.cli.jobs.results import Drawing
-from segcrf.cli.jobs.segment import _write_cutout
+from segcrf.cli.jobs.segment import write_cutout
 from segcrf.cli.options import Reading, as_usage_errors
 from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.hints import Box, Hints, Sketch
@@ -117,7 +117,7 @@ class _Saver:
         assert result is not None
         Drawing(item, image.pixels, image, colors).labels(result)
         kept = min(set(result.class_ids) - {0})  # the object of a box, or the first class
-        _write_cutout(item, image, replace(result, labels=result.labels == kept))
+        write_cutout(item, image, replace(result, labels=result.labels == kept))
         if answer.scribbles is not None:
             write_scribbles(item.outputs.draft("scribbles", ".png"), answer.scribbles, self.session)
 

@@ -89,7 +89,7 @@ class _Job:
             result, drawing = self.segmenter(item, image, **vars(self.solving))
             drawing.labels(result)
             if "cutout" in self.kinds:
-                _write_cutout(item, image, result)
+                write_cutout(item, image, result)
             contact = drawing.extras(result, self.kinds, self.settings)
         outcome = described(result, self._classes(result), contact)
         if self.save_model is None or result.model is None:
@@ -138,7 +138,7 @@ def run_segment(
     run_batch(batch, job, workers_for(tiling), given(hints, solving, reading))
 
 
-def _write_cutout(item: Item, image: ImageFile, result: Segmentation) -> None:
+def write_cutout(item: Item, image: ImageFile, result: Segmentation) -> None:
     cut = cutout(image.pixels, result.labels, channel_axis=image.channel_axis)
     alpha = cut[..., -1] if image._alpha is None else np.minimum(cut[..., -1], image._alpha)
     clipped = replace(image, pixels=cut[..., :-1], channel_axis=-1, _alpha=alpha)
