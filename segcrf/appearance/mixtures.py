@@ -7,6 +7,7 @@ import numpy as np
 
 from segcrf.appearance.colours import ColourSpace, PhotoSpace
 from segcrf.appearance.gaussians import Gaussians, fit_palette
+from segcrf.appearance.stored import checked_arrays
 from segcrf.base.jit import kernel
 from segcrf.base.threads import parallel_map
 
@@ -33,6 +34,10 @@ class Mixtures:
     def channels(self) -> int:
         return len(self.space.origin)
 
+    @property
+    def classes(self) -> int:
+        return len(self.shares)
+
     def costs(
         self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
     ) -> np.ndarray:
@@ -57,7 +62,7 @@ class Mixtures:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Mixtures":
-        """Undo `to_arrays`. Raises KeyError or ValueError if the arrays can't be its output."""
+        """Undo `to_arrays`. Other arrays raise as in `checked_arrays`."""
         (planes, channels), (classes, count) = arrays["axes"].shape, arrays["shares"].shape
         shapes = {
             "origin": (channels,),
@@ -67,14 +72,12 @@ class Mixtures:
             "whiteners": (count, planes, planes),
             "shares": (classes, count),
         }
-        parts = [arrays[name].astype(np.float64, casting="same_kind") for name in shapes]
-        for (name, shape), part in zip(shapes.items(), parts, strict=True):
-            if part.shape != shape or part.size == 0 or not np.isfinite(part).all():
-                raise ValueError(f"{name} is not a finite array of shape {shape}")
-        origin, span, axes, means, whiteners, shares = parts
+        origin, span, axes, means, whiteners, shares = checked_arrays(arrays, shapes)
         if min(span.min(), shares.min(), np.diagonal(whiteners, axis1=1, axis2=2).min()) <= 0:
             raise ValueError("a scale or a share is not positive")
-        space = (PhotoSpace if arrays["photo"] else ColourSpace)(origin, span, axes)
+        space = (PhotoSpace if arrays["photo"].astype(bool, casting="no").item() else ColourSpace)(
+            origin, span, axes
+        )
         return cls(space, Gaussians(means, whiteners), shares)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from segcrf.appearance.colours import ColourSpace
 from segcrf.appearance.network import Network
+from segcrf.appearance.stored import checked_arrays
 from segcrf.appearance.texture import HALO, feature_count, features
 from segcrf.base.errors import InputError
 from segcrf.base.threads import parallel_map
@@ -41,6 +42,10 @@ class Softmax:
     @property
     def channels(self) -> int:
         return len(self.space.origin)
+
+    @property
+    def classes(self) -> int:
+        return len(self.network.output)
 
     def costs(
         self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
@@ -78,11 +83,7 @@ class Softmax:
             "hidden": (inputs - 1, feature_count(planes) + 1),
             "output": (classes, inputs),
         }
-        parts = [arrays[name].astype(np.float64, casting="same_kind") for name in shapes]
-        for (name, shape), part in zip(shapes.items(), parts, strict=True):
-            if part.shape != shape or part.size == 0 or not np.isfinite(part).all():
-                raise ValueError(f"{name} is not a finite array of shape {shape}")
-        origin, span, axes, *layers = parts
+        origin, span, axes, *layers = checked_arrays(arrays, shapes)
         if span.min() <= 0 or (ndim := int(arrays["ndim"])) not in BLOCK_SIDE:
             raise ValueError("a scale or the number of axes is out of range")
         network = Network(*(np.ascontiguousarray(layer, np.float32) for layer in layers))

@@ -24,7 +24,8 @@ _GROUND_WIDTH = 0.25
 # A flat tone varies less than this share of the range, besides noise.
 _FLAT = 0.03
 _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
-# A mark contradicts its class if another's tone is this many nats likelier. A few may.
+# A mark contradicts its class if another's tone is this many nats likelier. This share of the
+# marks may, and one of a dozen.
 _FIRM, _STRAY = 6.0, 0.01
 _BOX_CLAIM = 0.1  # the background has a tone if this share of it does; less may be noise
 _RARE = 20  # pixels
@@ -144,7 +145,8 @@ def tone_owners(
     # Noise takes a pixel into a neighbouring tone, but seldom far into it.
     own = np.where(owners == labels[:, np.newaxis], costs, np.inf).min(axis=1)
     contrary = np.bincount(labels, own - costs.min(axis=1) > _FIRM, classes)
-    return None if (contrary > _STRAY * np.bincount(labels, minlength=classes)).any() else owners
+    marks = np.bincount(labels, minlength=classes)
+    return None if (contrary > np.round(_STRAY * marks + 0.4)).any() else owners
 
 
 def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -29,6 +29,9 @@ class Appearance(Protocol):
     def channels(self) -> int: ...
 
     @property
+    def classes(self) -> int: ...
+
+    @property
     def halo(self) -> int: ...
 
     def costs(
@@ -107,8 +110,8 @@ def _model_of(arrays: dict[str, np.ndarray]) -> Model:
     }
     appearance = {kind.KIND: kind for kind in _KINDS}[str(arrays["appearance"])].from_arrays(own)
     ids = arrays["class_ids"].astype(np.int64, casting="safe")
-    if ids.ndim != 1 or len(np.unique(ids)) != len(ids):
-        raise ValueError("its class ids are not a list of distinct numbers")
+    if ids.shape != (appearance.classes,) or len(np.unique(ids)) != len(ids):
+        raise ValueError("its class ids are not one distinct number for each class")
     constant, contrast = map(float, arrays["strengths"])
     if not (min(constant, contrast) >= 0 and np.isfinite(constant + contrast)):
         raise ValueError("a pairwise strength is negative or not finite")

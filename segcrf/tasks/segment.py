@@ -22,7 +22,7 @@ from segcrf.tasks.segment_hinted import segment_hinted
 from segcrf.tasks.segment_plan import check_options, plan_segment
 from segcrf.tasks.segment_planned import solve_plan
 from segcrf.tasks.solving import SolverChoice
-from segcrf.tasks.windows import WAY_OUT, cropped, unpacked_energy, whole
+from segcrf.tasks.windows import WAY_OUT, unpacked_energy, whole
 
 # For the labels, the band and `before`, besides a copy of the image.
 _BYTES_PER_PIXEL = 16
@@ -122,12 +122,11 @@ def _from_hints(
     seed: int,
 ) -> Segmentation:
     crop = hints.surroundings()
-    part, hints = cropped(scene, crop), hints.within(crop)
-    solved, found = segment_hinted(part, hints, len(ids), smoothness, choice, seed)
+    solved, found = segment_hinted(scene, hints, len(ids), smoothness, choice, seed)
     if smoothness is not None and hints.box is None:
         marked = np.bincount(hints.labels, minlength=len(ids))
         after, before = (
-            _sizes(labels, part, len(ids)) for labels in (solved.labels, solved.before)
+            _sizes(labels, scene, len(ids)) for labels in (solved.labels, solved.before)
         )
         _warn_of_erased(ids[(after == marked) & (before > 2 * marked)])
     used = found.smoothness if smoothness is None else float(smoothness)

@@ -8,10 +8,13 @@ import numpy as np
 from segcrf.appearance.box import box_scores, surround
 from segcrf.appearance.colours import ColourSpace, even_space, fit_colour_space, photo_space
 from segcrf.appearance.edges import fit_edges
+from segcrf.appearance.mixtures import Mixtures, fit_mixtures
+from segcrf.appearance.resample import scattered
 from segcrf.appearance.sketch import Sketch, probabilities
 from segcrf.appearance.strokes import stroke_scores
 from segcrf.appearance.tones import Tones, tone_owners
 from segcrf.base.errors import warn
+from segcrf.energy.neighbours import Window
 from segcrf.tasks.coarse_to_fine import (
     ALL_OPEN,
     EXACT,
@@ -27,6 +30,7 @@ from segcrf.tasks.result import full_mask
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.segment_classes import Classes, fit_tones
 from segcrf.tasks.solving import SolverChoice
+from segcrf.tasks.windows import cropped, whole
 
 # For each pixel of the image's side. The cues are smooth already, so little is needed.
 _SMOOTHNESS = 0.02
@@ -37,14 +41,16 @@ _DISTINCT = 0.2
 
 
 def segment_hinted(
-    scene: Scene,
+    image: Scene,
     hints: Hints,
     classes: int,
     smoothness: float | None,
     choice: SolverChoice,
     seed: int,
 ) -> tuple[Solved, Classes]:
-    """Return the labels, and the classes with the smoothness that the data suggest."""
+    """Return the labels of the hints' surroundings, and the classes for use on other images."""
+    crop = hints.surroundings()
+    scene, hints = cropped(image, crop), hints.within(crop)
     sample = sampled(scene, seed)
     space = fit_colour_space(valid_pixels(sample))
     if decided := _decisive_tones(scene, sample, even_space(space), hints, classes):
@@ -65,7 +71,7 @@ def segment_hinted(
     field = replace(_field(scene, found, smoothness), colour_weight=_DETAIL, prior=prior)
     solved = _solve(levels, field, hints, choice)
     _check_object(hints, solved, _is_distinct(sketch, members))
-    return solved, found
+    return solved, found._replace(mixtures=_portable(image, crop, sample, members, mixtures, seed))
 
 
 def _scores(sketch: Sketch, hints: Hints, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -118,6 +124,25 @@ def _decisive_tones(
     shares = np.equal.outer(range(classes), owners) @ mixtures.shares
     shares /= shares.sum(axis=1, keepdims=True)
     return found._replace(mixtures=replace(mixtures, shares=shares))
+
+
+def _portable(
+    image: Scene, crop: Window, sample: Scene, members: np.ndarray, mixtures: Mixtures, seed: int
+) -> Mixtures:
+    """Return mixtures that can do without the hints: they know all the background, and sizes."""
+    sizes = members.mean(axis=tuple(range(1, members.ndim)))
+    if crop != whole(image.shape) and sample.shape == members.shape[1:]:
+        picks = scattered(image.shape, sample.shape, seed)
+        beyond = full_mask(image.mask, image.shape)[picks]
+        beyond &= np.any(
+            [(at < s.start) | (at >= s.stop) for at, s in zip(picks, crop, strict=True)], axis=0
+        )
+        pixels = np.vstack([valid_pixels(sample), image.pixels[picks][beyond]])
+        members = members[:, full_mask(sample.mask, sample.shape)]
+        members = np.hstack([members, np.outer([1, 0], np.ones(beyond.sum()))])
+        mixtures, sizes = fit_mixtures(mixtures.space, pixels, members), members.mean(axis=1)
+    # Half the log of each class's size: all of it would let smoothing erase the small ones.
+    return replace(mixtures, shares=mixtures.shares * np.sqrt(sizes + 1e-6)[:, np.newaxis])
 
 
 def _check_object(hints: Hints, solved: Solved, distinct: bool) -> None:

@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import segcrf
+from segcrf.io.archive import read_archive, write_archive
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "mixtures-1.npz"
+COFFEE = segcrf.read_image(Path(__file__).parents[2] / "sample_images" / "coffee.png")[::4, ::4]
+
+
+def test_a_saved_model_gives_the_same_labels(tmp_path):
+    result = segcrf.segment(COFFEE, classes=3)
+    result.model.save(tmp_path / "model")
+    again = segcrf.segment(COFFEE, model=segcrf.Model.load(tmp_path / "model"))
+    assert np.array_equal(again.labels, result.labels)
+    assert (again.energy, again.smoothness) == (result.energy, result.smoothness)
+
+
+def test_the_model_of_a_box_finds_the_object_elsewhere():
+    result = segcrf.segment(COFFEE, box=(18, 3, 121, 98))
+    mirrored = segcrf.segment(COFFEE[:, ::-1], model=result.model)
+    assert np.mean(mirrored.labels[:, ::-1] == result.labels) > 0.85
+
+
+def test_a_file_of_format_1_still_loads():
+    """It holds the scribbled classes 3 (red) and 8 (blue)."""
+    image = np.repeat(np.uint8([[[200, 40, 40], [40, 40, 200]]]), 6, axis=1)
+    assert segcrf.segment(image, model=segcrf.Model.load(FORMAT_1)).labels.tolist() == [
+        [3] * 6 + [8] * 6
+    ]
+
+
+def test_other_channels_are_refused_and_other_units_warned_of():
+    model = segcrf.Model.load(FORMAT_1)
+    with pytest.raises(segcrf.InputError, match="3 channels, but the image has 1"):
+        segcrf.segment(COFFEE[..., 0], model=model)
+    with pytest.warns(segcrf.SegcrfWarning, match="units"):
+        segcrf.segment(COFFEE / 255, model=model)
+
+
+def test_a_newer_file_says_so(tmp_path):
+    write_archive(tmp_path / "model", "model", 2, {})
+    with pytest.raises(segcrf.InputError, match="newer version"):
+        segcrf.Model.load(tmp_path / "model")
+
+
+def test_a_truncated_file_is_refused(tmp_path):
+    (tmp_path / "model").write_bytes(FORMAT_1.read_bytes()[:900])
+    with pytest.raises(segcrf.InputError, match="damaged"):
+        segcrf.Model.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda a: None,
+        lambda a: np.append(a, [4, 5]),
+        lambda a: np.full(a.shape, np.nan),
+        lambda a: np.array("x"),
+    ],
+    ids=["missing", "longer", "nan", "text"],
+)
+def test_damage_to_any_array_is_refused(tmp_path, damage):
+    arrays = read_archive(FORMAT_1, "model", 1)
+    for name in arrays:
+        changed = {**arrays, name: damage(arrays[name])}
+        write_archive(
+            tmp_path / name, "model", 1, {k: a for k, a in changed.items() if a is not None}
+        )
+        with pytest.raises(segcrf.InputError, match="damaged"):
+            segcrf.Model.load(tmp_path / name)
