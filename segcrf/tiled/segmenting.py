@@ -1,6 +1,7 @@
 """`segment` in tiles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box
+from segcrf.base.tiles import Box, whole
 from segcrf.io.atomic import PathLike
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation
@@ -20,6 +21,10 @@ from segcrf.tiled.labelling import label_field
 from segcrf.tiled.results import narrowest, published
 from segcrf.tiled.sampling import surveyed
 from segcrf.tiled.source import Source, masked, open_image_source, workspace
+
+# A photo's regions ask for smoothing that grows with its side. Patches say nothing of regions
+# that wide, and cuts under such smoothing take many times as long.
+_MOST_FROM_PATCHES = 10.0
 
 
 def segment(
@@ -95,6 +100,8 @@ def segment(
             model = pins.model(source, seed)
         samples = [source.scene(patch) for patch in patches]
         plan = plan_segment(samples, classes=classes, model=model, smoothness=smoothness, seed=seed)
+        if model is None and smoothness is None and patches != [whole(source.shape)]:
+            plan = _tempered(plan)
         ids = narrowest(plan.class_ids)
         build = partial(_costs, plan, source, pins if is_hinted else None)
         field = Field(source.shape, build, plan.halo, plan.heaviest, len(ids))
@@ -105,6 +112,14 @@ def segment(
             smoothness=plan.smoothness,
             **published(labelled, out, source.placement),
         )
+
+
+def _tempered(plan: SegmentPlan) -> SegmentPlan:
+    if plan.smoothness <= _MOST_FROM_PATCHES:
+        return plan
+    constant = _MOST_FROM_PATCHES * plan.model._constant / plan.model.smoothness
+    model = replace(plan.model, _constant=constant, _contrast=_MOST_FROM_PATCHES - constant)
+    return replace(plan, model=model, smoothness=model.smoothness)
 
 
 def _costs(plan: SegmentPlan, source: Source, pins: Pins | None, box: Box) -> Costs:

@@ -78,8 +78,8 @@ class Source:
     def read(self, box: Box) -> tuple[np.ndarray, np.ndarray, int]:
         """Return values ``(*grid, channels)``, which pixels count, and how many are `missing`."""
         has_alpha = self.raster.has_alpha and self.axis == self.raster.channel_axis
-        part = replace(self.raster, samples=self._stored(box), has_alpha=has_alpha, channel_axis=-1)
-        image = as_image(part)
+        part = replace(self.raster, samples=self._stored(box), channel_axis=len(box))
+        image = as_image(replace(part, has_alpha=has_alpha))
         values = image.pixels.reshape(*extent(box), -1)
         valid = np.ones(extent(box), bool) if image.mask is None else image.mask
         for mask in self.masks:

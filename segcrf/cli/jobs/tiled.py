@@ -21,7 +21,9 @@ from segcrf.io.lazy import FileArray, open_raster, open_scores
 from segcrf.io.raster import Raster
 from segcrf.io.scribbles import read_scribbles
 from segcrf.render.overlay import overlay
-from segcrf.render.sheet import before_after
+from segcrf.render.panels import after_panel, before_panel, input_panels, result_stage
+from segcrf.render.sheet import _PANEL_SIDE, sheet
+from segcrf.render.wording import size_text
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation, TaskResult
 from segcrf.tiled.overview import overview, steps_for
@@ -64,15 +66,17 @@ class _Job:
             with workspace(item.outputs.drafts, None) as scratch:
                 source = open_image_source(image, "image", self.reading.axis, spacing, scratch)
                 pixels, spacing = overview(source, steps).pixels, source.spacing
+            pixels = pixels[..., 0] if pixels.shape[-1] == 1 else pixels
         small = _reduced(result, steps)
-        style: dict[str, Any] = {
-            "channel_axis": "auto" if pixels is None else -1,
-            "spacing": np.multiply(spacing or 1, steps),
-        }
+        sizes = np.multiply(spacing or 1, steps)
         if pixels is not None and isinstance(small, Segmentation):
-            tinted = overlay(pixels, small.labels, mask=small.mask, **style)
+            tinted = overlay(pixels, small.labels, mask=small.mask, spacing=sizes)
             write_image(item.outputs.draft("overlay", ".png"), tinted)
-        write_image(item.outputs.draft("compare", ".png"), before_after(pixels, small, **style))
+        stage = result_stage(pixels, small, None, "auto", sizes, _PANEL_SIDE)
+        inputs = input_panels(stage) if isinstance(small, Segmentation) else []
+        panels = [panel._replace(note=size_text(result.mask.shape)) for panel in inputs]
+        panels += [before_panel(stage, small), after_panel(stage, small)]
+        write_image(item.outputs.draft("compare", ".png"), sheet(panels))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,127 @@
+"""Files read in parts and written in parts, against the readers of whole files."""
+
+import pickle
+
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from numpy.testing import assert_array_equal
+
+import segcrf
+from segcrf import InputError, tiled
+from segcrf.base.tiles import Tiles
+from segcrf.io import streaming
+from segcrf.io.lazy import FileArray, open_raster
+from segcrf.io.placement import Placement
+from segcrf.io.scratch import Scratch
+from segcrf.tiled.source import open_image_source
+
+RNG = np.random.default_rng(0)
+RGBA = RNG.integers(0, 256, (40, 50, 4), np.uint8)
+RGBA[..., 3] = 255 * (RGBA[..., 3] > 50)
+GREY = RGBA[..., 0].copy()
+GEO_TAGS = [(33550, 12, 3, (2.0, 2.0, 0.0), True), (34737, 2, 0, "WGS 84|", True)]
+
+
+@pytest.mark.parametrize(
+    ("samples", "options"),
+    [
+        (GREY, {"tile": (16, 16), "compression": "zlib"}),
+        (GREY, {"rowsperstrip": 7, "compression": "lzw", "photometric": "miniswhite"}),
+        (GREY, {"colormap": RNG.integers(0, 65536, (3, 256), np.uint16)}),
+        (GREY, {"extratags": [(42113, 2, 0, "7", True)]}),
+        (GREY > 99, {}),
+        (GREY.astype(np.uint16) * 3, {"byteorder": ">"}),
+        (RGBA, {"tile": (32, 32), "photometric": "rgb", "extrasamples": ["unassalpha"]}),
+        (RGBA.T[:3], {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}),
+    ],
+)
+def test_a_box_of_a_tiff_is_what_the_whole_file_shows(tmp_path, samples, options):
+    tifffile.imwrite(path := tmp_path / "a.TIF", samples, **options)
+    whole, box = segcrf.open_image(path), np.s_[5:33, 17:39]
+    source = open_image_source(path, "image", "auto", None, Scratch(tmp_path))
+    source.read(box)
+    pixels, valid, _ = pickle.loads(pickle.dumps(source)).read(box)
+    assert isinstance(source.raster.samples, FileArray)
+    assert_array_equal(pixels, np.atleast_3d(whole.pixels)[box])
+    assert valid.all() if whole.mask is None else np.array_equal(valid, whole.mask[box])
+
+
+def test_a_turned_tiff_and_a_fortran_npy(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, extratags=[(274, 3, 1, 6, True)])
+    assert_array_equal(open_raster(tmp_path / "a.tif").samples, np.rot90(GREY, -1))
+    np.save(tmp_path / "a.npy", np.asfortranarray(GREY))
+    assert_array_equal(open_raster(tmp_path / "a.npy").samples[3:9, 4:30], GREY[3:9, 4:30])
+
+
+def test_an_ome_zarr_image_names_its_axes_and_spacing(tmp_path):
+    scale = {"type": "scale", "scale": [1, 1, 0.5, 0.25]}
+    image = {
+        "axes": [{"name": name} for name in "tcyx"],
+        "datasets": [{"path": "0", "coordinateTransformations": [scale]}],
+    }
+    group = zarr.create_group(tmp_path / "a.zarr", attributes={"ome": {"multiscales": [image]}})
+    group.create_array("0", data=RGBA.T[np.newaxis])
+    raster = open_raster(tmp_path / "a.zarr")
+    assert (raster.channel_axis, raster.placement.spacing) == (0, (0.5, 0.25))
+    assert_array_equal(raster.samples[0:4, 2:9, 3:5], RGBA.T[:, 2:9, 3:5])
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".zarr"])
+@pytest.mark.parametrize("slab_bytes", [1, 500_000, 10_000_000])
+@pytest.mark.parametrize(("grid", "channels"), [((300, 530), (3,)), ((5, 270, 260), ())])
+def test_writing_in_parts(tmp_path, monkeypatch, suffix, slab_bytes, grid, channels):
+    monkeypatch.setattr(streaming, "_SLAB_BYTES", slab_bytes)
+    values = RNG.integers(0, 999, grid + channels, np.uint16)
+    stored = Scratch(tmp_path).array(Tiles.regular(grid, 200), values.dtype, channels)
+    for tile in stored.tiles:
+        stored[tile] = values[tile]
+    placement = Placement((4.0, 0.5, 0.25)[-len(grid) :], "um")
+    streaming.write_tiled(path := tmp_path / f"out{suffix}", stored, placement)
+    assert_array_equal(tifffile.imread(path) if suffix == ".tif" else zarr.load(path), values)
+    raster = open_raster(path)
+    assert (raster.placement, raster.channel_axis) == (placement, 2 if channels else None)
+
+
+def test_georeferencing_carries_over_even_by_way_of_zarr(tmp_path, blobs):
+    tifffile.imwrite(tmp_path / "a.tif", blobs((40, 50))[1], extratags=GEO_TAGS, tile=(16, 16))
+    tiled.denoise(tmp_path / "a.tif", out=tmp_path / "b.zarr")
+    result = tiled.segment(tmp_path / "b.zarr", classes=2, tile=30, out=tmp_path / "c.tif")
+    assert_array_equal(segcrf.read_labels(tmp_path / "c.tif"), result.labels)
+    with tifffile.TiffFile(tmp_path / "c.tif") as tiff:
+        assert tiff.pages[0].is_tiled
+        assert [tiff.pages[0].tags[tag[0]].value for tag in GEO_TAGS] == [t[3] for t in GEO_TAGS]
+
+
+@pytest.mark.parametrize("name", ["out.tif", "out.zarr"])
+def test_a_failed_write_keeps_the_earlier_output(tmp_path, scratch, name):
+    stored = Scratch(scratch).array(Tiles.regular((20, 20), 10), np.dtype(np.uint8))
+    for value in (1, 2):
+        for tile in stored.tiles:
+            stored[tile] = np.full((10, 10), value)
+        streaming.write_tiled(tmp_path / name, stored, Placement())
+    (stored.folder / "10-10").unlink()
+    with pytest.raises(FileNotFoundError):
+        streaming.write_tiled(tmp_path / name, stored, Placement())
+    assert (open_raster(tmp_path / name).samples[0:20, 0:20] == 2).all()
+    assert {path.name for path in tmp_path.iterdir()} == {name, "scratch"}
+
+
+def test_neither_an_input_nor_another_folder_is_replaced(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GREY)
+    (tmp_path / "mine.zarr").mkdir()
+    with pytest.raises(InputError, match="overwrite the input"):
+        tiled.denoise(tmp_path / "a.tif", out=tmp_path / "a.tif")
+    with pytest.raises(InputError, match="something else"):
+        tiled.denoise(tmp_path / "a.tif", out=tmp_path / "mine.zarr")
+
+
+@pytest.mark.parametrize("name", ["missing.zarr", "short.tif", "short.npy"])
+def test_a_bad_file_is_named(tmp_path, name):
+    tifffile.imwrite(tmp_path / "short.tif", GREY, tile=(16, 16))
+    np.save(tmp_path / "short.npy", GREY)
+    for path in tmp_path.glob("short.*"):
+        path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(InputError, match=name):
+        tiled.segment(tmp_path / name)
