@@ -17,9 +17,9 @@ _REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 5.0
 _REFITS = 3
 # The object is expected to come within this share of the half-width of each side.
 _REACH = 0.92
-# A correcting stroke outweighs the other cues. Its claim falls by e at a typical edge, and over
-# this share of the side: reaching further spoils what was right.
-_STROKE, _STROKE_REACH = 6.0, 0.2
+# A correcting stroke outweighs the other cues. Its claim falls by e across this range of colour,
+# and over this share of the side: reaching further spoils what was right.
+_STROKE, _STROKE_RANGE, _STROKE_REACH = 12.0, 0.1, 0.3
 # If less than this share of the sketch lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
 
@@ -87,12 +87,12 @@ def _tightness(chance: np.ndarray, places: list[np.ndarray]) -> np.ndarray:
 def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     """Let each stroke claim the area round it, as far as the next edges."""
     odds = np.zeros(sketch.shape, np.float32)
-    side = odds.size ** (1 / odds.ndim)
-    lengths = sketch.contrast + sketch.lengths / (_STROKE_REACH * side)
+    reach = _STROKE_REACH * odds.size ** (1 / odds.ndim)
     for sign, marks in zip((-1, 1), strokes, strict=True):
         if marks.any():
-            distance = geodesic_distance(at_seeds(marks), lengths)
-            odds += sign * _STROKE * np.exp(-np.minimum(distance, 30))
+            fade = barrier_distance(marks, sketch.colours, sketch.lengths) / _STROKE_RANGE
+            fade += geodesic_distance(at_seeds(marks), sketch.lengths) / reach
+            odds += sign * _STROKE * np.exp(-np.minimum(fade, 30))
     return odds
 
 

@@ -46,7 +46,7 @@ class Mixtures:
 
     def colour_costs(self, colours: np.ndarray) -> np.ndarray:
         """Like `costs`, for colours of shape ``(planes, *grid)``."""
-        flat = colours.reshape(len(colours), -1)
+        flat = colours.reshape(len(colours), colours[0].size)
         costs = np.empty((flat.shape[1], len(self.shares)), np.float32)
 
         def fill(start: int) -> None:

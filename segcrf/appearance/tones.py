@@ -128,25 +128,31 @@ def tone_mixtures(space: ColourSpace, colours: np.ndarray, groups: np.ndarray) -
 
 
 def tone_owners(
-    costs: np.ndarray, labels: np.ndarray, classes: int, boxed: bool
+    marks: np.ndarray, labels: np.ndarray, outside: np.ndarray | None, classes: int
 ) -> np.ndarray | None:
-    """Return the class of each tone, given the costs ``(n, tones)`` of pixels of known `labels`.
+    """Return the class of each tone, or None unless each has just one and each class has a tone.
 
-    Returns None unless each tone has just one class and each class a tone. In a box, the tones
-    that nothing claims are the object's.
+    `marks` are the costs ``(n, tones)`` of the pixels marked with `labels`, and `outside` those of
+    the pixels round a box, if there is one. A box's object has the tones that are rare outside it.
     """
-    votes = np.zeros((classes, costs.shape[1]))
-    np.add.at(votes, (labels, costs.argmin(axis=1)), 1)
-    votes /= np.maximum(votes.sum(axis=1, keepdims=True), 1)
-    claimed = votes.max(axis=0) > (_BOX_CLAIM if boxed else 0)
-    owners = np.where(claimed, votes.argmax(axis=0), 1)
-    if not (boxed or claimed.all()) or len(np.unique(owners)) < classes:
+    if outside is None:
+        votes = np.zeros((classes, marks.shape[1]))
+        np.add.at(votes, (labels, marks.argmin(axis=1)), 1 / np.bincount(labels)[labels])
+        owners = np.where(votes.any(axis=0), votes.argmax(axis=0), -1)
+    else:
+        seen = np.bincount(outside.argmin(axis=1), minlength=outside.shape[1])
+        owners = (seen <= _BOX_CLAIM * seen.sum()).astype(np.intp)
+    if set(owners.tolist()) != set(range(classes)):
         return None
-    # Noise takes a pixel into a neighbouring tone, but seldom far into it.
-    own = np.where(owners == labels[:, np.newaxis], costs, np.inf).min(axis=1)
-    contrary = np.bincount(labels, own - costs.min(axis=1) > _FIRM, classes)
-    marks = np.bincount(labels, minlength=classes)
-    return None if (contrary > np.round(_STRAY * marks + 0.4)).any() else owners
+    known = [(marks[labels == label], label) for label in range(classes)]
+    known += [] if outside is None else [(outside, 0)]
+    return owners if all(_agree(costs, owners == label) for costs, label in known) else None
+
+
+def _agree(costs: np.ndarray, own: np.ndarray) -> bool:
+    """Noise takes a pixel out of its `own` tones into a neighbouring one, but seldom far."""
+    contrary = costs[:, own].min(axis=1) - costs.min(axis=1) > _FIRM
+    return bool(contrary.sum() <= round(_STRAY * len(costs) + 0.4))
 
 
 def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:

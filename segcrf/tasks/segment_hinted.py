@@ -113,12 +113,11 @@ def _decisive_tones(
         return None
     found = fit_tones(sample, space, tones.classes(None), scale_between(scene, sample))
     mixtures = found.mixtures
-    known, labels = space.colours(scene.pixels[*hints.points]), hints.labels
-    if hints.box is not None:
-        valid = full_mask(sample.mask, sample.shape)
-        background = tones.smooth[:, surround(valid, hints.on(sample.shape).box or ())[valid]]
-        known, labels = np.hstack([known, background]), np.pad(labels, (0, background.shape[1]))
-    owners = tone_owners(mixtures.colour_costs(known), labels, classes, hints.box is not None)
+    outside, valid = None, full_mask(sample.mask, sample.shape)
+    if (box := hints.on(sample.shape).box) is not None:
+        outside = mixtures.colour_costs(tones.smooth[:, surround(valid, box)[valid]])
+    marks = mixtures.colour_costs(space.colours(scene.pixels[*hints.points]))
+    owners = tone_owners(marks, hints.labels, outside, classes)
     if owners is None:
         return None
     shares = np.equal.outer(range(classes), owners) @ mixtures.shares
