@@ -17,7 +17,7 @@ from segcrf.tiled.passes import Tiling, each_tile
 from segcrf.tiled.source import Source
 
 # Measured at the peak of a tile's solve, with its margin.
-_BYTES_PER_PIXEL, _BYTES_PER_CHANNEL = 200, 50
+_BYTES_PER_PIXEL, _BYTES_PER_CHANNEL = 280, 45
 # Pixels of overlap beyond the filters' reach, at smoothness 1, by the number of axes. Flat patches
 # grow with the smoothness, and are narrower in a volume.
 _OVERLAP = {2: 16, 3: 4}

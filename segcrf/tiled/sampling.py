@@ -17,14 +17,15 @@ Point: TypeAlias = tuple[int, ...]
 
 # An image of up to this many pixels is its own sample, and so gets the untiled task's model.
 _WHOLE_PIXELS = 1 << 22
-_PATCHES, _PATCH_PIXELS = 128, 1 << 14
+_PATCHES = 256
+_PATCH_PIXELS = 1 << 13  # enough for the filters that measure noise and specks
 _SURVEY_PIXELS = 1 << 20
-_PICKS = 16  # from each tile of a survey: more patches than this would overlap a lot
+_PICKS = 64  # from each tile of a survey: more patches than this would overlap a lot
 # Steps of these fractions of each axis spread any number of points evenly (Roberts 2018).
 _STRIDES = {2: (0.7548777, 0.5698403), 3: (0.8191725, 0.6710436, 0.5497005)}
 
 
-def surveyed(source: Source) -> tuple[Source, list[Box]]:
+def surveyed(source: Source, patch_pixels: int | None = None) -> tuple[Source, list[Box]]:
     """Return a source that knows whether it leaves pixels out, and the patches to learn from."""
     shape, size = source.shape, math.prod(source.shape)
     points = _spread(shape, _PATCHES)
@@ -37,7 +38,9 @@ def surveyed(source: Source) -> tuple[Source, list[Box]]:
             warn(f"{source.name} is NaN or infinite at {count:,} of its pixels, which are masked")
         if sum(valid) < size:
             source, points = replace(source, is_partial=True), _among_valid(valid, inside)
-    return source, [whole(shape)] if size <= _WHOLE_PIXELS else [_patch(p, shape) for p in points]
+    if size <= _WHOLE_PIXELS:
+        return source, [whole(shape)]
+    return source, [_patch(point, shape, patch_pixels or _PATCH_PIXELS) for point in points]
 
 
 def patches_of_other_values(source: Source, patches: Sequence[Box], most: int) -> list[Box]:
@@ -51,7 +54,7 @@ def patches_of_other_values(source: Source, patches: Sequence[Box], most: int) -
         for found in each_tile(partial(places, known=seen), _survey_tiles(source.shape))
         for value, point in found.items()
     }
-    return [_patch(others[value], source.shape) for value in sorted(others)[:most]]
+    return [_patch(others[value], source.shape, _PATCH_PIXELS) for value in sorted(others)[:most]]
 
 
 def _survey_tiles(shape: Shape) -> Tiles:
@@ -78,8 +81,8 @@ def _spread(shape: Shape, count: int) -> list[Point]:
     return [tuple(point) for point in (fractions * shape).astype(np.int64).tolist()]
 
 
-def _patch(centre: Point, shape: Shape) -> Box:
-    side = side_for(shape, _PATCH_PIXELS)
+def _patch(centre: Point, shape: Shape, pixels: int) -> Box:
+    side = side_for(shape, pixels)
     starts = (max(0, min(at - side // 2, n - side)) for at, n in zip(centre, shape, strict=True))
     return tuple(slice(at, min(at + side, n)) for at, n in zip(starts, shape, strict=True))
 

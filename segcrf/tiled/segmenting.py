@@ -25,6 +25,8 @@ from segcrf.tiled.source import Source, masked, open_image_source, workspace
 # A photo's regions ask for smoothing that grows with its side. Patches say nothing of regions
 # that wide, and cuts under such smoothing take many times as long.
 _MOST_FROM_PATCHES = 10.0
+# The plan thins its sample to some ten thousand pixels, and those should still be neighbours.
+_PATCH_PIXELS = 512
 
 
 def segment(
@@ -94,7 +96,7 @@ def segment(
         raise InputError("a box or scribbles define the classes: leave out classes and model")
     with workspace(scratch, out, image, mask) as folder:
         source = open_image_source(image, "image", channel_axis, spacing, folder)
-        source, patches = surveyed(masked(source, mask, folder))
+        source, patches = surveyed(masked(source, mask, folder), _PATCH_PIXELS)
         if is_hinted:
             pins = Pins.checked(source, box, scribbles, folder)
             model = pins.model(source, seed)

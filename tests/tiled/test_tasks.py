@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import InputError, tiled
-from segcrf.tiled import hinted, sampling
+from segcrf.tiled import hinted, sampling, segmenting
 from segcrf.tiled.labelling import _Finish
 
 
@@ -21,6 +21,7 @@ def small_samples(monkeypatch):
     """Make a test's image too large to be its own sample."""
     monkeypatch.setattr(sampling, "_WHOLE_PIXELS", 1000)
     monkeypatch.setattr(sampling, "_PATCH_PIXELS", 256)
+    monkeypatch.setattr(segmenting, "_PATCH_PIXELS", 256)
     monkeypatch.setattr(sampling, "_PATCHES", 12)
     monkeypatch.setattr(hinted, "_OVERVIEW_PIXELS", 2000)
 
