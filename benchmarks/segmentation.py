@@ -73,7 +73,7 @@ def grabcut(image: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 def watershed(photo: Photo) -> np.ndarray:
     planes = np.moveaxis(color.rgb2lab(photo.image), -1, 0)
-    gradient = np.linalg.norm([filters.sobel(plane) for plane in planes], axis=0)
+    gradient = np.linalg.norm([filters.sobel(filters.gaussian(p, 2)) for p in planes], axis=0)
     return segmentation.watershed(gradient, photo.scribbles) == 1
 
 
@@ -135,7 +135,7 @@ def size_row(megapixels: int) -> list[str]:
     ours = timed(lambda: segcrf.segment(image, box=box), repeats=3)[1]
     peer = f"{timed(lambda: grabcut(image, box))[1]:.1f}" if megapixels == 4 else ""
     command = [sys.executable, "-c", PEAK_MEMORY, *map(str, [COFFEE, scale, *COFFEE_BOX])]
-    kilobytes = int(subprocess.run(command, capture_output=True, check=True).stdout)
+    kilobytes = int(subprocess.check_output(command))
     return [str(megapixels), f"{ours:.2f}", peer, f"{kilobytes * 1024 / 1e9:.2f}"]
 
 

@@ -56,7 +56,7 @@ def _first_guess(
     typical = barrier[reached].mean() if reached.any() else 0.0
     barrier = np.log((np.where(reached, barrier, typical * inside) + 0.05) / (typical + 0.05))
 
-    central = _chance(2 - 3 * sum(place**2 for place in places)) * inside
+    central = _chance(2 - 3 * np.asarray(sum(place**2 for place in places))) * inside
     background, centre = sketch.log_density(np.stack([outside, central]), doubt=0.02)
     near = sketch.local_density(outside[np.newaxis])[0]
     near /= sketch.local_share(outside) + 1e-3

@@ -59,8 +59,8 @@ def _merged_regions(
     number = np.cumsum(valid) - 1
     ends = number[pixel], number[pixel + steps_of(sketch.shape)[direction]]
     words = sketch.words[sketch.valid]
-    cells = np.ravel_multi_index(np.indices(sketch.shape) // _CELL, sketch.shape)[sketch.valid]
-    alike = (words[ends[0]] == words[ends[1]]) & (cells[ends[0]] == cells[ends[1]])
+    cells = np.argwhere(sketch.valid) // _CELL
+    alike = (words[ends[0]] == words[ends[1]]) & (cells[ends[0]] == cells[ends[1]]).all(axis=1)
     regions = _components(len(words), ends[0][alike], ends[1][alike])
     shares = 1 / sketch.lengths.reshape(flat.shape)[direction, pixel]
     borders = _Borders(ends[0], ends[1], flat[direction, pixel], shares).renumbered(regions)

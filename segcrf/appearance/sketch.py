@@ -65,7 +65,7 @@ class Sketch:
         likelihoods /= likelihoods.sum(axis=0)
         words = least_rows(-likelihoods)
         overlap = np.array([np.bincount(words, row, len(palette)) for row in likelihoods]).T
-        overlap += 1e-3 * np.eye(len(palette))
+        overlap = overlap + 1e-3 * np.eye(len(palette))
         self.overlap = (overlap / overlap.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def counts(self, members: np.ndarray) -> np.ndarray:

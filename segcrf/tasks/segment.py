@@ -19,7 +19,7 @@ from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation, full_mask, solution_fields
 from segcrf.tasks.scene import Scene, checked_scene
 from segcrf.tasks.segment_hinted import segment_hinted
-from segcrf.tasks.segment_plan import check_options, plan_segment
+from segcrf.tasks.segment_plan import SegmentPlan, check_options, plan_segment
 from segcrf.tasks.segment_planned import solve_plan
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tasks.windows import WAY_OUT, unpacked_energy, whole
@@ -91,10 +91,8 @@ def segment(
     check_options(classes, model, smoothness, seed)
     hinted = box is not None or scribbles is not None
     if hinted and (classes is not None or model is not None):
-        option, hint = (
-            "classes" if model is None else "model",
-            "scribbles" if box is None else "box",
-        )
+        option = "classes" if model is None else "model"
+        hint = "scribbles" if box is None else "box"
         raise InputError(f"{option} can't be used with {hint}, which defines the classes itself")
     _require_room(channels_last(image, channel_axis))
     scene = checked_scene(image, channel_axis, mask, spacing)
@@ -102,14 +100,27 @@ def segment(
         hints, ids = checked_hints(scene, box, scribbles)
         return _from_hints(scene, hints, ids, smoothness, choice, seed)
     plan = plan_segment([scene], classes=classes, model=model, smoothness=smoothness, seed=seed)
+    dictated = classes is not None or smoothness is not None
+    return _from_plan(scene, plan, dictated, model is None, choice, seed)
+
+
+def _from_plan(
+    scene: Scene,
+    plan: SegmentPlan,
+    dictated: bool,
+    found_here: bool,
+    choice: SolverChoice,
+    seed: int,
+) -> Segmentation:
+    """Warn of an erased class if the caller `dictated` classes or smoothness; else drop it."""
     solved = solve_plan(scene, plan, choice, seed)
     present = _sizes(solved.labels, scene, len(plan.class_ids)) > 0
-    if not present.all() and classes is None and model is None and smoothness is None:
-        plan = plan.keeping(present)  # nobody asked for the classes that went
+    if dictated and not present.all():
+        expected = found_here or _sizes(solved.before, scene, len(present)) > 0
+        _warn_of_erased(np.array(plan.class_ids)[expected & ~present])
+    elif found_here and not present.all():
+        plan = plan.keeping(present)
         solved = solve_plan(scene, plan, choice, seed)
-    elif not present.all() and (model is None or smoothness is not None):
-        had_pixels = model is None or _sizes(solved.before, scene, len(present)) > 0
-        _warn_of_erased(np.array(plan.class_ids)[~present & had_pixels])
     return _result(scene, whole(scene.shape), solved, plan.model, plan.smoothness)
 
 
@@ -149,7 +160,7 @@ def _result(
 
     def named(indices: np.ndarray) -> np.ndarray:
         labels = np.zeros(scene.shape, ids.dtype)
-        if ids[-1] - ids[0] == len(ids) - 1 and (np.diff(ids) == 1).all():
+        if (np.diff(ids) == 1).all():
             np.add(indices, ids[0], out=labels[crop], casting="unsafe")  # faster than a look-up
         else:
             labels[crop] = ids[indices]

@@ -26,6 +26,7 @@ _REGION_SIZE = 12_000
 # For each pixel of a photo's side, since areas outgrow their outlines by the side. Merging takes
 # more than solving: it compares whole regions, whose pixels are far from independent evidence.
 _MERGING_SMOOTHNESS, _REGION_SMOOTHNESS = 0.13, 0.05
+_TRIES = 3  # at ever less smoothness, for one that leaves each class asked for half its size
 _TONE_REFITS = 2
 # Less leaves noise, and more would cost a line of one pixel more than its colour can pay.
 _LEAST_TONE_SMOOTHNESS, _MOST_TONE_SMOOTHNESS = 1.0, 3.0
@@ -103,10 +104,13 @@ def _fit_regions(scene: Scene, space: ColourSpace, count: int | None, seed: int)
         members = np.equal.outer(np.unique(labels[sketch.valid]), labels)
         return mixtures_of(scene, small, space, members, seed)
 
-    mixtures, smoothness = fitted(labels), _REGION_SMOOTHNESS * side
-    refitted = fitted(_improved(small, mixtures, np.float32(smoothness) * weights, labels))
-    if count is None or len(refitted.shares) == len(mixtures.shares):
-        mixtures = refitted
+    mixtures = fitted(labels)
+    for smoothness in (_REGION_SMOOTHNESS * side / 2**halvings for halvings in range(_TRIES)):
+        solved = _improved(small, mixtures, np.float32(smoothness) * weights, labels)
+        sizes = np.bincount(solved[sketch.valid], minlength=len(mixtures.shares))
+        if count is None or (2 * sizes > np.bincount(labels[sketch.valid])).all():
+            mixtures = fitted(solved)
+            break
     return Classes(mixtures, round(smoothness * scale_between(scene, small), 2))
 
 

@@ -30,11 +30,11 @@ from segcrf.tasks.result import full_mask
 from segcrf.tasks.scene import Scene
 from segcrf.tasks.segment_classes import Classes, fit_tones
 from segcrf.tasks.solving import SolverChoice
-from segcrf.tasks.windows import cropped, whole
+from segcrf.tasks.windows import cropped, require_room, whole
 
 # For each pixel of the image's side. The cues are smooth already, so little is needed.
 _SMOOTHNESS = 0.02
-# What the colour of a pixel adds to that of its cell.
+# The weight of a pixel's own colour, as of local colours among the cues.
 _DETAIL = 0.5
 # The colours of a distinct object differ from its background's by at least this total variation.
 _DISTINCT = 0.2
@@ -51,6 +51,7 @@ def segment_hinted(
     """Return the labels of the hints' surroundings, and the classes for use on other images."""
     crop = hints.surroundings()
     scene, hints = cropped(image, crop), hints.within(crop)
+    require_room(min(math.prod(scene.shape), ALL_OPEN), classes)
     sample = sampled(scene, seed)
     space = fit_colour_space(valid_pixels(sample))
     if decided := _decisive_tones(scene, sample, even_space(space), hints, classes):
@@ -58,20 +59,28 @@ def segment_hinted(
         _check_object(hints, solved, distinct=True)
         return solved, decided
 
-    levels, space = pyramid(scene), photo_space(space)
+    levels = pyramid(scene)
     small = levels[0]
-    sketch = Sketch(space.colours(small.pixels), small.mask, small.spacing)
+    sketch = Sketch(photo_space(space).colours(small.pixels), small.mask, small.spacing)
     scores, members = _scores(sketch, hints.on(small.shape), classes)
-    mixtures = mixtures_of(scene, small, space, members, seed)
-    prior = -np.moveaxis(scores, 0, -1) - _DETAIL * mixtures.colour_costs(sketch.colours)
-    prior = np.ascontiguousarray(prior - prior.min(axis=-1, keepdims=True), np.float32)
-    side = math.prod(small.shape) ** (1 / len(small.shape))
-    suggested = round(max(1.0, _SMOOTHNESS * side) * scale_between(scene, small), 2)
-    found = Classes(mixtures, suggested)
-    field = replace(_field(scene, found, smoothness), colour_weight=_DETAIL, prior=prior)
+    mixtures = mixtures_of(scene, small, photo_space(space), members, seed)
+    found = Classes(mixtures, _suggested_smoothness(scene, small))
+    field = _with_cues(_field(scene, found, smoothness), sketch, scores)
     solved = _solve(levels, field, hints, choice)
     _check_object(hints, solved, _is_distinct(sketch, members))
     return solved, found._replace(mixtures=_portable(image, crop, sample, members, mixtures, seed))
+
+
+def _suggested_smoothness(scene: Scene, small: Scene) -> float:
+    side = math.prod(small.shape) ** (1 / len(small.shape))
+    return round(max(1.0, _SMOOTHNESS * side) * scale_between(scene, small), 2)
+
+
+def _with_cues(field: Field, sketch: Sketch, scores: np.ndarray) -> Field:
+    """Make a pixel cost its cell's scores, plus what its colour says beyond that of the cell."""
+    prior = -np.moveaxis(scores, 0, -1) - _DETAIL * field.mixtures.colour_costs(sketch.colours)
+    prior = np.ascontiguousarray(prior - prior.min(axis=-1, keepdims=True), np.float32)
+    return replace(field, colour_weight=_DETAIL, prior=prior)
 
 
 def _scores(sketch: Sketch, hints: Hints, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -132,10 +141,8 @@ def _portable(
     sizes = members.mean(axis=tuple(range(1, members.ndim)))
     if crop != whole(image.shape) and sample.shape == members.shape[1:]:
         picks = scattered(image.shape, sample.shape, seed)
-        beyond = full_mask(image.mask, image.shape)[picks]
-        beyond &= np.any(
-            [(at < s.start) | (at >= s.stop) for at, s in zip(picks, crop, strict=True)], axis=0
-        )
+        inside = [(s.start <= at) & (at < s.stop) for at, s in zip(picks, crop, strict=True)]
+        beyond = full_mask(image.mask, image.shape)[picks] & ~np.all(inside, axis=0)
         pixels = np.vstack([valid_pixels(sample), image.pixels[picks][beyond]])
         members = members[:, full_mask(sample.mask, sample.shape)]
         members = np.hstack([members, np.outer([1, 0], np.ones(beyond.sum()))])

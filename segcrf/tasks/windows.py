@@ -23,7 +23,7 @@ WAY_OUT = "work in tiles (--tile, or segcrf.tiled)"
 def require_room(pixels: int, classes: int) -> None:
     """Refuse a grid too large to build and solve: two copies of its energy, and a solver's own."""
     job = f"segmenting {pixels:,} pixels into {classes:,} classes"
-    require_memory(pixels * (100 + 12 * classes), job, WAY_OUT)
+    require_memory(pixels * (100 + 12 * classes) + 24 * classes**2, job, WAY_OUT)
 
 
 @dataclass(frozen=True)
