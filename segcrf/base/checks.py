@@ -11,11 +11,19 @@ from segcrf.base.errors import InputError
 
 ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
+# Content changes an image's peak a few times; 0..1, 8 bits and 16 bits are 255 times apart.
+_OTHER_UNITS = 32
+
 
 def real_array(value: Any, name: str) -> np.ndarray:
     """Return `value` as a non-empty array of real numbers in native byte order; may be a view."""
     if hasattr(value, "detach"):  # a tensor that tracks gradients refuses to become an array
         value = value.detach()
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise InputError(
+            f"{name} is a masked array, whose hidden values would be used: pass its .filled(0), "
+            "and give a task the pixels to keep as mask="
+        )
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:
@@ -41,11 +49,29 @@ def integer_array(value: Any, name: str) -> np.ndarray:
     return array
 
 
+def mask_array(mask: Any) -> np.ndarray:
+    """Return a new boolean array that is False where `mask` is 0 or NaN."""
+    values = real_array(mask, "mask")
+    return np.logical_and(values, ~np.isnan(values), order="C")
+
+
 def require_shape(array: np.ndarray, shape: tuple[int, ...], name: str, owner: str) -> None:
     """Refuse an array that doesn't have the shape of `owner`, such as "the image"."""
     if array.shape != shape:
         hint = "; it looks transposed" if array.shape == shape[::-1] else ""
         raise InputError(f"{name} has shape {array.shape}, but {owner} has shape {shape}{hint}")
+
+
+def require_same_units(image: np.ndarray, other: np.ndarray, name: str, other_name: str) -> None:
+    """Refuse two finite images whose dtypes differ and whose values are on different scales."""
+    if image.dtype == other.dtype:
+        return
+    peaks = [max(float(each.max()), -float(each.min())) for each in (image, other)]
+    if 0 < min(peaks) < max(peaks) / _OTHER_UNITS:
+        raise InputError(
+            f"{name} is {image.dtype} and reaches {peaks[0]:g}, but {other_name} is {other.dtype} "
+            f"and reaches {peaks[1]:g}: give both in the same units"
+        )
 
 
 def whole_number(value: Any, name: str, least: int = 0) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, real_array, require_shape
+from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
 from segcrf.base.errors import InputError
 from segcrf.base.threads import parallel_map
 from segcrf.energy.neighbours import edge_ends, edge_length, offsets
@@ -45,7 +45,7 @@ def contrast_weights(
     pixels = channels_last(image, channel_axis).astype(np.float64)
     valid = None
     if mask is not None:
-        valid = real_array(mask, "mask").astype(bool)
+        valid = mask_array(mask)
         require_shape(valid, pixels.shape[:-1], "mask", "the image's grid")
         pixels[~valid] = pixels[valid][0] if valid.any() else 0
     if not np.isfinite(pixels).all():
@@ -82,7 +82,8 @@ def squared_steps(pixels: np.ndarray, connectivity: int, mask: np.ndarray | None
 def mean_step(squares: np.ndarray) -> float:
     """Return the mean of `squared_steps` over the edges that exist, or 0 if there is none."""
     exists = np.isfinite(squares)
-    return float(squares.sum(where=exists, dtype=np.float64)) / max(1, np.count_nonzero(exists))
+    count = int(np.count_nonzero(exists))
+    return float(squares.sum(where=exists, dtype=np.float64)) / max(1, count)
 
 
 def weights_of_steps(

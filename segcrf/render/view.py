@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import grid_spacing, real_array, require_shape
+from segcrf.base.checks import grid_spacing, mask_array, require_shape
 from segcrf.base.memory import require_memory
 
 _PAPER = 255
@@ -48,7 +48,7 @@ class View:
         spacing: ArrayLike | None,
         side: int | None = None,
     ) -> None:
-        self.mask = None if mask is None else real_array(mask, "mask").astype(bool, copy=False)
+        self.mask = None if mask is None else mask_array(mask)
         if self.mask is not None:
             require_shape(self.mask, shape, "mask", "the image's grid")
         sizes = grid_spacing(spacing, len(shape))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, integer_array, require_shape
+from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
 from segcrf.base.errors import InputError
 from segcrf.tasks.evaluate import labelled_pixels
 from segcrf.tasks.scene import Scene, checked_scene
@@ -81,6 +81,7 @@ def _require_alike(scenes: list[Scene]) -> None:
     for index, kind in enumerate(kinds):
         if kind != kinds[0]:
             raise InputError(f"images[{index}] {kind}, but images[0] {kinds[0]}: all must be alike")
+        require_same_units(scenes[index].pixels, scenes[0].pixels, f"images[{index}]", "images[0]")
 
 
 def _class_ids(present: list[np.ndarray]) -> np.ndarray:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, real_array, require_shape
+from segcrf.base.checks import (
+    ChannelAxis,
+    channels_last,
+    real_array,
+    require_same_units,
+    require_shape,
+)
 from segcrf.base.errors import InputError
 
 _SSIM_WINDOW = 7  # scikit-image's default
@@ -32,6 +38,7 @@ def fidelity(
     require_shape(clean, given.shape, "reference", "the image")
     if not np.isfinite(clean).all():
         raise InputError("reference holds NaN or infinite values: give a complete, clean image")
+    require_same_units(clean, given, "reference", "the image")
     ours, theirs = (channels_last(part, channel_axis).astype(np.float64) for part in (given, clean))
     if clean.dtype.kind in "iu" and clean.dtype.itemsize <= 2:
         peak = 256.0**clean.dtype.itemsize - 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, real_array, require_shape
+from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
 from segcrf.base.errors import InputError, warn
 
 
@@ -50,7 +50,7 @@ def checked_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray |
     """Return a boolean copy of `mask`, or None if it leaves no pixel out."""
     if mask is None:
         return None
-    valid = real_array(mask, "mask").astype(bool, order="C")
+    valid = mask_array(mask)
     require_shape(valid, shape, "mask", "the image's grid")
     if not valid.any():
         raise InputError("mask leaves no pixel: it must be True for the pixels to use")

@@ -134,3 +134,9 @@ GREY, LABELS = textures(0, (8, 10))
 def test_bad_examples_are_named(images, labels, message):
     with pytest.raises(InputError, match=message):
         segcrf.train(images, labels)
+
+
+def test_images_in_different_units_are_refused():
+    image = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    with pytest.raises(InputError, match=r"images\[1\] is uint16.*same units"):
+        segcrf.train([image, image * np.uint16(257)], [image > 99] * 2)
