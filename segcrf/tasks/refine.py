@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, warn
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.tasks.refine_dense import DenseSettings, dense_marginals
@@ -19,6 +19,8 @@ from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missi
 from segcrf.tasks.score_layout import find_layout
 from segcrf.tasks.scores import KINDS, Scores, find_coding, require_room
 from segcrf.tasks.solving import SolverChoice
+
+_LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -195,7 +197,24 @@ def _itself(crf: GridCRF) -> GridCRF:
     return crf
 
 
+def _warn_if_emptied(scores: Scores, indices: np.ndarray) -> None:
+    """Warn if only one class is left, unless the others were mere specks."""
+    counted = full_mask(scores.mask, indices.shape)
+    left = indices[counted]
+    if left.min() < left.max():
+        return
+    from scipy import ndimage
+
+    erased, _ = ndimage.label(counted & (scores.best != left[0]), np.ones((3,) * indices.ndim))
+    if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
+        warn(
+            f"smoothing erased every class but {scores.class_ids[left[0]]}: lower smoothness to "
+            "keep the others"
+        )
+
+
 def _result(scores: Scores, indices: np.ndarray, **fields: Any) -> Refinement:
+    _warn_if_emptied(scores, indices)
     ids = np.array(scores.class_ids)
     if np.array_equal(ids, narrow := ids.astype(np.int32)):
         ids = narrow

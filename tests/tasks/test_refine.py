@@ -87,7 +87,8 @@ def test_random_wrong_labels_are_removed(n_classes):
 def test_balance_keeps_a_faint_rare_class():
     truth = ball((96, 96), 12)
     chance = np.where(truth, np.random.default_rng(0).uniform(0.2, 0.8, truth.shape), 0.02)
-    assert not refine(chance, smoothness=1, balance=0).labels.any()
+    with pytest.warns(SegcrfWarning, match="erased"):
+        assert not refine(chance, smoothness=1, balance=0).labels.any()
     assert (refine(chance, smoothness=1).labels != truth).sum() < 0.1 * truth.sum()
 
 
@@ -254,3 +255,14 @@ def test_options_that_cannot_apply_are_errors(options, message):
 def test_a_huge_job_is_refused_at_once(dense):
     with pytest.raises(InputError, match="GB"):
         refine(np.broadcast_to(np.float32(0.5), (10**6, 10**6)), dense=dense)
+
+
+@grid_and_dense
+@pytest.mark.filterwarnings("error::segcrf.SegcrfWarning")
+def test_an_emptied_mask_gets_a_warning_unless_it_held_only_specks(dense):
+    chance = np.full((40, 40), 0.1)
+    chance[5::10, 5::10] = 0.9
+    assert not refine(chance, smoothness=50, dense=dense).labels.any()
+    chance[np.diag_indices(40)] = 0.9
+    with pytest.warns(SegcrfWarning, match="erased every class but 0"):
+        assert not refine(chance, smoothness=50, dense=dense).labels.any()
