@@ -12,17 +12,17 @@ from segcrf.solvers.sum_product import grid_marginals
 
 
 @overload
-def marginals(model: GridCRF, *, max_iter: int | None = None) -> np.ndarray: ...
+def marginals(crf: GridCRF, *, max_iter: int | None = None) -> np.ndarray: ...
 @overload
-def marginals(model: FactorGraph) -> list[np.ndarray]: ...
+def marginals(crf: FactorGraph) -> list[np.ndarray]: ...
 def marginals(
-    model: GridCRF | FactorGraph, *, max_iter: int | None = None
+    crf: GridCRF | FactorGraph, *, max_iter: int | None = None
 ) -> np.ndarray | list[np.ndarray]:
     """Return the distribution of each pixel or variable under ``P(x) = exp(-E(x)) / Z``.
 
     Parameters
     ----------
-    model : GridCRF or FactorGraph
+    crf : GridCRF or FactorGraph
         A graph's marginals are exact, by variable elimination. A grid's come from sum-product
         belief propagation, which is exact only on a chain; `FactorGraph.from_grid` converts a
         small grid.
@@ -40,12 +40,12 @@ def marginals(
     >>> marginals(FactorGraph([2], [Factor((0,), value=[1, 3])]))
     [array([0.25, 0.75])]
     """
-    if isinstance(model, GridCRF):
-        return grid_marginals(model, max_iter)
-    if not isinstance(model, FactorGraph):
-        raise InputError(f"model must be a GridCRF or a FactorGraph; got {type(model).__name__}")
+    if isinstance(crf, GridCRF):
+        return grid_marginals(crf, max_iter)
+    if not isinstance(crf, FactorGraph):
+        raise InputError(f"crf must be a GridCRF or a FactorGraph; got {type(crf).__name__}")
     if max_iter is not None:
         raise InputError("max_iter applies to a GridCRF: a FactorGraph's marginals are exact")
-    elimination = Elimination(model.states, model._tables, np.logaddexp)
-    require_possible(elimination.total - model._least_unary)
+    elimination = Elimination(crf.states, crf._tables, np.logaddexp)
+    require_possible(elimination.total - crf._least_unary)
     return elimination.marginals()
