@@ -40,8 +40,10 @@ def find_files(arguments: Iterable[str | Path], role: str = "image") -> list[Pat
     """
     found: dict[str, Path] = {}
     for argument in arguments:
+        if argument == "":  # an unset variable of the shell, which Path would take for "."
+            raise InputError("an input's name is empty: give a file, a folder or a pattern")
         path = Path(argument)
-        files = [path] if path.exists() and not is_folder(path) else _playing(role, _listed(path))
+        files = [path] if _is_input(path) else _playing(role, _listed(path))
         for file in files or [path]:
             found.setdefault(os.path.abspath(file), file)
     return list(found.values())
@@ -49,7 +51,7 @@ def find_files(arguments: Iterable[str | Path], role: str = "image") -> list[Pat
 
 def is_folder(path: Path) -> bool:
     """Whether `path` is a folder of inputs. A Zarr array is one input, though it is a folder."""
-    return path.is_dir() and path.suffix.lower() != ".zarr"
+    return os.path.isdir(path) and path.suffix.lower() != ".zarr"
 
 
 class Companions:
@@ -57,10 +59,10 @@ class Companions:
 
     def __init__(self, argument: str | Path, role: str) -> None:
         self._source, self._role = Path(argument), role
-        self._is_single = self._source.exists() and not is_folder(self._source)
+        self._is_single = _is_input(self._source)
         self.files = [self._source] if self._is_single else _listed(self._source)
         if not self.files:
-            fault = "no image in this folder" if self._source.is_dir() else "no such file"
+            fault = "no image in this folder" if is_folder(self._source) else "no such file"
             raise InputError(f"{argument}: {fault}")
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_series: dict[str, list[Path]] = defaultdict(list)
@@ -114,9 +116,14 @@ class Companions:
         return first
 
 
+def _is_input(path: Path) -> bool:
+    # Path's own tests raise where a file is out of reach, which would end the whole batch.
+    return os.path.exists(path) and not is_folder(path)
+
+
 def _listed(path: Path) -> list[Path]:
     """Return the readable files in a folder, or those that match a pattern."""
-    pattern = os.path.join(glob.escape(str(path)), "*") if path.is_dir() else str(path)
+    pattern = os.path.join(glob.escape(str(path)), "*") if os.path.isdir(path) else str(path)
     return [
         file
         for file in map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True)))

@@ -43,14 +43,19 @@ def read_labels(path: PathLike) -> np.ndarray:
         If the file can't be read, holds fractions, or looks like a photo.
     """
     with reading(path, "a label image") as file:
-        raster = read_raster(file)
-        if raster.is_lossy and file.suffix.lower() != ".webp":
-            warn(f"{path} has lossy compression, which invents labels along edges: use PNG")
-        values = stored_values(raster)
-        if values is None:
-            values = _color_codes(as_image(raster).pixels)
-            warn(f"{path} holds colours, not labels: each colour is read as the label 0xRRGGBB")
+        values = label_values(read_raster(file), path)
         return integer_array(np.ascontiguousarray(values), "a label image")
+
+
+def label_values(raster: Raster, path: PathLike) -> np.ndarray:
+    """Return the label of each pixel of the file `path`: its stored value, or else its colour."""
+    if raster.is_lossy and Path(path).suffix.lower() != ".webp":
+        warn(f"{path} has lossy compression, which invents labels along edges: use PNG")
+    values = stored_values(raster)
+    if values is None:
+        values = _color_codes(as_image(raster).pixels)
+        warn(f"{path} holds colours, not labels: each colour is read as the label 0xRRGGBB")
+    return values
 
 
 def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:

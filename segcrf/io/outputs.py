@@ -94,9 +94,9 @@ def distinct_stems(
 
 def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -> set[str]:
     """Return the stems whose outputs could have the name of one of `files`."""
-    here = folder.resolve()
+    here, real = folder.resolve(), os.path.realpath  # which, unlike resolve, passes over loops
     places = (
-        place for file in files for place in (file.resolve(), file.parent.resolve() / file.name)
+        place for file in files for place in (Path(real(file)), Path(real(file.parent), file.name))
     )
     names = (Path(place.stem.casefold()) for place in places if place.parent == here)
     return {name.stem for name in names if name.suffix[1:] in kinds}

@@ -9,7 +9,7 @@ from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
 from segcrf.io.image_file import as_image
-from segcrf.io.labels import stored_values
+from segcrf.io.labels import label_values, stored_values
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Placement
 from segcrf.io.reading import reading
@@ -22,7 +22,8 @@ class ScoreFile:
     Attributes
     ----------
     class_axis : int or None
-        The axis that the file calls bands or channels; -1 if it names none.
+        The axis that the file calls bands or channels; None for a volume with a voxel size, and
+        otherwise -1.
     mask : ndarray of bool or None
         False where the file is fully transparent.
     colors : dict
@@ -42,9 +43,12 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
     with reading(path, "a file of scores") as file:
         raster = read_raster(file)
         values, axis, mask = raster.samples, raster.channel_axis, None
+        if are_labels and axis != "auto":
+            values, axis = label_values(raster, path), None
+            mask = as_image(raster).mask if raster.has_alpha else None
         # tifffile marks the last of four bands as alpha, whatever they are. So alpha counts only
         # in a map of whole numbers that is grey besides.
-        if isinstance(axis, int) and values.dtype.kind == "u":
+        elif isinstance(axis, int) and values.dtype.kind == "u":
             has_colour_channels = values.shape[axis] - raster.has_alpha in (1, 3)
             if has_colour_channels and (grey := stored_values(raster)) is not None:
                 values, axis, mask = grey, None, as_image(raster).mask
@@ -53,7 +57,9 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
             raise InputError('a palette image holds labels, not scores: pass kind="labels"')
         if raster.palette is not None and not are_labels:
             values = raster.palette[:, 0].take(values)
-    class_axis = axis if isinstance(axis, int) else -1
+    # Plain pages may be classes as well as slices, but pages with a spacing are slices.
+    is_volume = values.ndim == len(raster.placement.spacing or ()) == 3
+    class_axis = axis if isinstance(axis, int) else None if is_volume else -1
     return ScoreFile(values, class_axis, mask, raster.nodata, colors, raster.placement)
 
 

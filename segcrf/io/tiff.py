@@ -63,6 +63,7 @@ def write_tiff(
     # Only from its own kind of description does Fiji take the unit and the slice spacing.
     is_for_fiji = "Z" in axes or "unit" in options["metadata"]
     imagej = is_for_fiji and axes in ("YX", "ZYX", "ZCYX") and samples.dtype.name in _IMAGEJ_DTYPES
+    imagej &= 1 not in samples.shape  # ImageJ's layout loses an axis of length 1
     tifffile.imwrite(file, samples, imagej=imagej, compression="zlib", **options)
 
 

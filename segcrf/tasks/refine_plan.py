@@ -107,10 +107,14 @@ def plan_refine(
     if balance is None:
         hardness = smoothness / margin if margin else 0
         balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, _FULL_BALANCE)))
-    if finite_number(balance, "balance") > 1:
-        raise InputError(f"balance must be from 0 to 1; got {balance!r}")
+    check_balance(balance)
     bonuses = _bonuses(rarities, balance)
     return RefinePlan(maps[0].class_ids, smoothness, tuple(bonuses.tolist()), pairwise, contrast)
+
+
+def check_balance(balance: float | None) -> None:
+    if balance is not None and finite_number(balance, "balance") > 1:
+        raise InputError(f"balance must be from 0 to 1; got {balance!r}")
 
 
 def checked_strength(value: float, name: str, positive: bool = False) -> float:

@@ -96,3 +96,14 @@ def test_any_fault_ends_only_its_own_input(command, photo, written, monkeypatch,
     (line,) = command(SEGMENT, "b.png", "a.png", status=1).complaints
     assert line.startswith("error: b.png: ")
     assert written() == ["a.compare.png", "a.labels.png", "a.overlay.png"]
+
+
+def test_a_name_that_cannot_be_looked_up_fails_alone(command, photo):
+    Path("loop.png").symlink_to("loop.png")
+    finished = command("denoise", "n" * 300 + ".png", "loop.png", "a.png", status=1)
+    assert "1 done, 0 skipped, 2 failed" in finished.out
+
+
+def test_an_empty_name_is_not_the_current_folder(command, photo, written):
+    assert "empty" in command("denoise", "", status=1).err
+    assert not written()

@@ -39,3 +39,20 @@ def test_a_palette_label_map_stays_one(command, square):
     segcrf.write_labels("a.png", 3 + 4 * flipped)
     assert "flips" in command("denoise a.png").out
     assert np.mean(segcrf.read_labels("segcrf-out/a.denoised.png") != 3 + 4 * square) < 0.01
+
+
+def test_a_reference_in_other_units_is_refused(command, photo):
+    segcrf.write_image("deep.png", photo * np.uint16(257))
+    np.save("unit.npy", photo / 255)
+    np.save("same.npy", photo.astype(float))
+    for name in ("deep.png", "unit.npy"):
+        assert "same units" in command("denoise a.png --reference", name, status=1).err
+    assert "PSNR" in command("denoise a.png --reference same.npy").out
+
+
+def test_a_palettes_transparency_is_kept(command, square):
+    picture = Image.fromarray((square * (1 + np.arange(32) // 16)).astype(np.uint8))
+    picture.putpalette([0, 0, 0, 255, 0, 0, 0, 0, 255])
+    picture.save("a.png", transparency=0)
+    command("denoise a.png")
+    np.testing.assert_array_equal(segcrf.open_image("segcrf-out/a.denoised.png").mask, square)

@@ -64,3 +64,24 @@ def test_dense_passes_its_settings_on(command, photo, chance, written):
     result = segcrf.refine(chance, photo, dense=True, bilateral_weight=3)
     np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.png"), result.labels)
     assert written() == ["a.compare.png", "a.labels.png", "a.overlay.png", "a.uncertainty.png"]
+
+
+def test_a_colour_mask_has_the_labels_that_read_labels_gives(command, square, chance):
+    colours = np.where(chance[..., np.newaxis] > 0.5, (128, 64, 1), 0).astype(np.uint8)
+    segcrf.write_image("a.png", colours)
+    assert "0xRRGGBB" in command("refine a.png --kind labels").err
+    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), 0x804001 * square)
+
+
+def test_a_faulty_table_is_named_once(command):
+    Path("t.txt").write_text("0 1\n2 0\n")
+    (complaint,) = command("refine a.npy b.npy --pairwise t.txt", status=1).complaints
+    assert complaint.startswith("error: t.txt: matrix must be symmetric")
+
+
+def test_a_stack_with_a_voxel_size_is_a_volume(command, chance):
+    stack = np.stack([chance] * 3).astype(np.float32)
+    metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
+    tifffile.imwrite("a.tif", stack, imagej=True, metadata=metadata)
+    command("refine a.tif --smoothness 0")
+    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), stack > 0.5)

@@ -115,3 +115,10 @@ def test_masks_in_every_form_mean_the_same(tmp_path):
     assert read_mask(tmp_path / "a.npy", (5, 24, 32)).shape == (5, 24, 32)
     with pytest.raises(InputError, match=r"32×24.*30×20"):
         read_mask(tmp_path / "a.npy", (20, 30))
+
+
+@pytest.mark.parametrize("shape", [(5, 6, 1), (5, 1, 6), (1, 5, 6), (5, 1)])
+def test_a_tiff_keeps_axes_of_length_one(tmp_path, shape):
+    labels = np.arange(np.prod(shape)).reshape(shape)
+    write_labels(tmp_path / "a.tif", labels)
+    assert read_labels(tmp_path / "a.tif").tolist() == labels.tolist()

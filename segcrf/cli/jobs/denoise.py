@@ -80,7 +80,8 @@ def _write_denoised(item: Item, image: ImageFile, result: Denoised) -> None:
     """Keep the input's format if it holds any data; else write a PNG, which adds no noise."""
     restored, own = replace(image, pixels=result.image), item.path.suffix.lower()
     suffix = own if own in (".npy", *TIFF_SUFFIXES) else image_suffix(restored)
-    write = write_in_palette if image._palette is not None and result.class_ids else write_pixels
+    keeps_palette = image._palette is not None and image._alpha is None and result.class_ids
+    write = write_in_palette if keeps_palette else write_pixels
     write(item.outputs.draft("denoised", suffix), restored)
 
 

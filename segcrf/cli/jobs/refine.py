@@ -1,9 +1,11 @@
 """The work of ``segcrf refine``."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from segcrf.base.errors import InputError
 from segcrf.cli.batch import Batch, Item, Job, Outcome
 from segcrf.cli.jobs.inputs import in_turn, open_input
 from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
@@ -11,12 +13,14 @@ from segcrf.cli.options import Output, Reading, Solving, Tiling, as_usage_errors
 from segcrf.cli.refine import Dense, Meaning
 from segcrf.cli.terminal import counted
 from segcrf.cli.tiles import check_tiled, workers_for
+from segcrf.energy.pairwise import Table
 from segcrf.io.folders import find_files
 from segcrf.io.image_file import ImageFile, grid_shape, narrowed, placement_of, without_nodata
 from segcrf.io.labels import read_mask
 from segcrf.io.scores import ScoreFile, read_scores, read_table
 from segcrf.tasks.refine import Refinement, refine
 from segcrf.tasks.refine_dense import DenseSettings
+from segcrf.tasks.refine_plan import check_balance
 from segcrf.tasks.score_layout import find_layout
 from segcrf.tasks.solving import SolverChoice
 
@@ -103,7 +107,8 @@ def run_refine(
 ) -> None:
     with as_usage_errors():
         _check_dense(dense, solving, meaning)
-    table = None if meaning.pairwise is None else read_table(meaning.pairwise)
+        check_balance(meaning.balance)
+    table = None if meaning.pairwise is None else _checked_table(meaning.pairwise)
     kinds = ["labels", "compare"]
     kinds += wanted(overlay=meaning.image, uncertainty=uncertainty, report=output.report)
     job: Job = _Job(meaning, dense, solving, reading, table, kinds)
@@ -115,6 +120,15 @@ def run_refine(
     inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
     batch = Batch("Refining", inputs, kinds, output, {"image": meaning.image, "mask": reading.mask})
     run_batch(batch, job, workers_for(tiling), given(meaning, dense, solving, reading))
+
+
+def _checked_table(path: Path) -> np.ndarray:
+    """Refuse a faulty table once and by its own name, not for each input."""
+    matrix = read_table(path)
+    try:
+        return Table(matrix).matrix
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def _check_dense(dense: Dense, solving: Solving, meaning: Meaning) -> None:

@@ -61,7 +61,7 @@ def run_train(
     ):
         (model,) = map_elsewhere(learn, [inputs])
         model.save(target)
-    _describe(model, inputs, target, time.perf_counter() - started, as_json)
+    _describe(model, inputs, target, round(time.perf_counter() - started, 3), as_json)
 
 
 def _example(
