@@ -17,6 +17,9 @@ from segcrf.solvers.run import Run
 from segcrf.solvers.start import offer_start
 from segcrf.solvers.units import Units, pair_costs, safe_bound, units_for
 
+# Costs 1e20 apart round away even in 64 bits. Past this share of the energy, a cut proves nothing.
+_MOST_ROUNDING = 0.01
+
 
 def solve_cut(crf: GridCRF, run: Run, backend: Backend) -> None:
     units = units_for(crf)
@@ -25,10 +28,11 @@ def solve_cut(crf: GridCRF, run: Run, backend: Backend) -> None:
         if labels is None:
             offer_start(crf, run, None)
             continue
-        energy = crf._flat_energy(labels)
+        energy, rounding = crf._flat_energy(labels), _rounding(crf, units, labels)
         run.offer(labels, energy)
-        run.raise_bound(safe_bound(crf, energy - _rounding(crf, units, labels)))
-        run.exact = True
+        run.raise_bound(safe_bound(crf, energy - rounding))
+        excess = abs(energy - run.least_unary)
+        run.converged, run.exact = True, excess == 0 or rounding <= _MOST_ROUNDING * excess
 
 
 def minimum_cut(

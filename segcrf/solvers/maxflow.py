@@ -263,7 +263,7 @@ def _release(graph: FlowGraph, trees: _Trees, search: np.ndarray, p: int) -> Non
 
 
 @step
-def _inside(search: np.ndarray, p: int) -> bool:
+def _inside(search: np.ndarray, p: int) -> np.bool_:
     return np.uint64(p - search[_START]) < np.uint64(search[_STOP] - search[_START])
 
 

@@ -49,3 +49,10 @@ def test_a_search_that_returns_to_python_resumes_or_gives_up(monkeypatch):
     late = solve(crf, time_limit=0, certify=True)
     assert late.status == "time_limit"
     assert late.lower_bound <= whole.energy < late.energy == crf.energy(late.labels)
+
+
+def test_a_cut_whose_costs_round_away_is_not_called_optimal():
+    crf = GridCRF([[3e-9, 0], [0, 1e-9], [0, 1e-9]], weights=1e12)
+    solution = solve(crf)
+    assert solution.status == "converged"
+    assert solution.lower_bound <= crf.energy([1, 1, 1]) < solution.energy
