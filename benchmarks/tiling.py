@@ -25,7 +25,7 @@ from distributed import LocalCluster
 from scipy import ndimage
 
 SIZES = {
-    "full": {"planes": (3200, 10000, 31744), "volume": 512, "workers": 10000},
+    "full": {"planes": (3200, 8192, 31744), "volume": 512, "workers": 8192},
     "quick": {"planes": (2200, 3200), "volume": 170, "workers": 3200},
 }
 TILES = {2: 1024, 3: 128}

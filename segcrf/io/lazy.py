@@ -95,7 +95,10 @@ def open_scores(path: PathLike, *, are_labels: bool) -> ScoreFile:
     raster = open_raster(path)
     if not isinstance(raster.samples, FileArray):
         return read_scores(path, are_labels=are_labels)
-    axis = raster.channel_axis if isinstance(raster.channel_axis, int) else -1
+    has_slices = len(raster.samples.shape) == len(raster.placement.spacing or ()) == 3
+    axis = (
+        raster.channel_axis if isinstance(raster.channel_axis, int) else None if has_slices else -1
+    )
     return ScoreFile(raster.samples, axis, None, raster.nodata, {}, raster.placement)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.errors import warn
-from segcrf.base.tiles import Box, grown, outside, whole, within
+from segcrf.base.tiles import Box, grown, whole, within
 from segcrf.energy.grid import GridCRF
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.solvers.cut import _rounding
@@ -19,7 +19,7 @@ from segcrf.solvers.moves import allows_swap
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
 from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend, solve
 from segcrf.solvers.units import Units, safe_bound
-from segcrf.tasks.result import solution_fields
+from segcrf.tasks.result import full_mask, solution_fields
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.descent import descend
 from segcrf.tiled.exact import OPEN, common_units, settle
@@ -31,12 +31,13 @@ Bound = Callable[[GridCRF, np.ndarray], float]
 
 
 class Labelled(NamedTuple):
-    """The arrays of a result, and its fields that tell of the energy."""
+    """The arrays of a result, its fields that tell of the energy, and the labels it erased."""
 
     after: ScratchArray
     before: ScratchArray
     mask: ScratchArray
     figures: dict[str, Any]
+    erased: np.ndarray
 
 
 class _Found(NamedTuple):
@@ -62,7 +63,7 @@ def label_field(
     after, before = (scratch.array(tiling.tiles, values.dtype, values.shape[1:]) for _ in range(2))
     mask = scratch.array(tiling.tiles, np.dtype(bool))
     finish = _Finish(field, found.labels, found.bound, values, blanks_masked, after, before, mask)
-    shares = each_tile(finish, tiling.tiles)
+    shares, sizes = zip(*each_tile(finish, tiling.tiles), strict=True)
     found.labels.remove()
     energy, before_energy, least_unary, bound = map(math.fsum, zip(*shares, strict=True))
     lower_bound = None if found.bound is None else min(bound, energy)
@@ -75,7 +76,8 @@ def label_field(
         np.empty(0), energy, lower_bound, found.status, history, choice.solver, least_unary
     )
     figures = solution_fields(solution) | {"before_energy": before_energy}
-    return Labelled(after, before, mask, figures)
+    size_after, size_before = np.sum(sizes, axis=0)
+    return Labelled(after, before, mask, figures, (size_before > 0) & (size_after == 0))
 
 
 def _minimise(field: Field, choice: SolverChoice, tiling: Tiling, scratch: Scratch) -> _Found:
@@ -138,21 +140,24 @@ class _Finish:
     before: ScratchArray
     mask: ScratchArray
 
-    def __call__(self, tile: Box) -> tuple[float, float, float, float]:
+    def __call__(self, tile: Box) -> tuple[tuple[float, ...], list[np.ndarray]]:
+        """Return the share's energies and bound, and its classes' sizes after and before."""
         window = grown(tile, 1, self.field.shape)
-        costs, labels = self.field.costs(window), self.labels[window]
-        self._store(tile, labels[within(tile, window)], costs.cropped(within(tile, window)))
-        is_foreign = outside(tile, window)
-        unary, weights = costs.unary.copy(), costs.weights.copy()
-        unary[is_foreign] = weights[:, is_foreign] = 0
+        costs, labels, own = self.field.costs(window), self.labels[window], within(tile, window)
+        valid = full_mask(costs.mask, labels.shape)[own]
+        self.mask[tile] = valid
+        sizes = [
+            self._store(self.after, tile, labels[own], valid),
+            self._store(self.before, tile, costs.before[own], valid),
+        ]
+        unary, weights = np.zeros_like(costs.unary), np.zeros_like(costs.weights)
+        unary[own], weights[:, *own] = costs.unary[own], costs.weights[:, *own]
         share = costs._replace(unary=unary, weights=weights).crf()
         bound = 0.0 if self.bound is None else self.bound(share, labels)
-        return share.energy(labels), share.energy(costs.before), share._least_unary, bound
+        return (share.energy(labels), share.energy(costs.before), share._least_unary, bound), sizes
 
-    def _store(self, tile: Box, labels: np.ndarray, costs: Costs) -> None:
-        valid = np.ones(labels.shape, bool) if costs.mask is None else costs.mask
-        self.mask[tile] = valid
-        for array, indices in (self.after, labels), (self.before, costs.before):
-            array[tile] = (
-                self.values[indices] * valid if self.blanks_masked else self.values[indices]
-            )
+    def _store(
+        self, array: ScratchArray, tile: Box, labels: np.ndarray, valid: np.ndarray
+    ) -> np.ndarray:
+        array[tile] = self.values[labels] * valid if self.blanks_masked else self.values[labels]
+        return np.bincount(labels[valid], minlength=len(self.values))

@@ -13,7 +13,14 @@ import numpy as np
 import zarr
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channel_index, grid_spacing, real_array, require_shape
+from segcrf.base.checks import (
+    ChannelAxis,
+    channel_index,
+    grid_spacing,
+    mask_array,
+    real_array,
+    require_shape,
+)
 from segcrf.base.errors import InputError
 from segcrf.base.tiles import Box, Shape, Tiles, extent, side_for
 from segcrf.io.atomic import PathLike
@@ -166,7 +173,7 @@ class _NotZero:
     array: Any
 
     def __call__(self, box: Box) -> np.ndarray:
-        return np.asarray(self.array[box]).astype(bool)
+        return mask_array(self.array[box])
 
 
 def checked_array(value: Any, name: str) -> Any:

@@ -34,25 +34,33 @@ def test_two_labels_reach_the_whole_optimum(logits, shape, tile, smoothness):
     assert_same(tiled.refine(scores, smoothness=smoothness, tile=tile, **LOGITS), whole)
 
 
-@pytest.mark.parametrize("smoothness", [30, 1e5])
-def test_leftovers_that_span_many_tiles_are_solved(logits, smoothness):
-    scores = logits((70, 90))
+def slope(shape):
+    """Noisy logits of label 1 that rise from left to right, so that both labels keep a side."""
+    return np.linspace(-5, 5, shape[-1]) + np.random.default_rng(0).normal(0, 2, shape)
+
+
+@pytest.mark.parametrize(("smoothness", "classes_left"), [(25, 2), (1e5, 1)])
+def test_leftovers_that_span_many_tiles_are_solved(smoothness, classes_left):
+    scores = slope((60, 110))
     whole = segcrf.refine(scores, smoothness=smoothness, **LOGITS)
+    assert len(np.unique(whole.labels)) == classes_left
     assert_same(tiled.refine(scores, smoothness=smoothness, tile=12, **LOGITS), whole)
 
 
 def test_ties_and_lopsided_costs_break_as_in_the_whole_image():
     hard = np.random.default_rng(1).integers(2, size=(40, 50))
-    keywords = {"kind": "labels", "smoothness": 2.0, "pairwise": [[0.5, 1], [1, 0]]}
-    assert_same(tiled.refine(hard, tile=13, **keywords), segcrf.refine(hard, **keywords))
+    keywords = {"kind": "labels", "smoothness": 1.5, "pairwise": [[0.25, 1], [1, 0]]}
+    whole = segcrf.refine(hard, **keywords)
+    assert 0.05 < whole.labels.mean() < 0.95
+    assert_same(tiled.refine(hard, tile=13, **keywords), whole)
 
 
-def test_a_region_too_large_is_not_called_optimal(logits, monkeypatch):
+def test_a_region_too_large_is_not_called_optimal(monkeypatch):
     monkeypatch.setattr(passes, "_REGION_BYTES", 100_000)
-    scores = logits((70, 90))
-    whole = segcrf.refine(scores, smoothness=8, **LOGITS)
+    scores = slope((60, 110))
+    whole = segcrf.refine(scores, smoothness=25, **LOGITS)
     with pytest.warns(SegcrfWarning, match="not proven"):
-        result = tiled.refine(scores, smoothness=8, tile=16, **LOGITS)
+        result = tiled.refine(scores, smoothness=25, tile=16, **LOGITS)
     assert (result.status, result.lower_bound) == ("converged", None)
     assert result.energy == pytest.approx(whole.crf.energy(result.labels))
     assert whole.energy <= result.energy < result.before_energy

@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -11,7 +12,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 import segcrf
-from segcrf import InputError, tiled
+from segcrf import InputError, SegcrfWarning, tiled
 from segcrf.tiled import hinted, sampling, segmenting
 from segcrf.tiled.labelling import _Finish
 
@@ -137,6 +138,11 @@ def test_bad_arguments(blobs, scratch, keywords, message):
     assert not list(scratch.iterdir())
 
 
+def test_an_erased_class_gets_a_warning(blobs):
+    with pytest.warns(SegcrfWarning, match="erased class"):
+        tiled.segment(blobs((20, 30))[1], classes=2, smoothness=1e4, tile=20)
+
+
 def test_grey_levels_refuse_other_solvers(blobs):
     with pytest.raises(InputError, match="leave out solver"):
         tiled.denoise(blobs((20, 30))[1], solver="icm")
@@ -165,3 +171,10 @@ def test_without_dask_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['dask'] = None; import segcrf.tiled"
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[dask]"' in finished.stderr.splitlines()[-1]
+
+
+def test_patches_of_a_photo_ask_for_moderate_smoothing(monkeypatch):
+    monkeypatch.setattr(sampling, "_WHOLE_PIXELS", 1000)
+    photo = segcrf.read_image(Path(__file__).parents[2] / "sample_images/coffee.png")[::4, ::4]
+    result = tiled.segment(photo, tile=80)
+    assert result.smoothness == result.model.smoothness == pytest.approx(10)

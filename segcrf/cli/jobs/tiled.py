@@ -19,9 +19,10 @@ from segcrf.cli.terminal import counted
 from segcrf.io.images import open_image, write_image
 from segcrf.io.lazy import FileArray, open_raster, open_scores
 from segcrf.io.raster import Raster
-from segcrf.io.scribbles import read_scribbles
+from segcrf.io.scribbles import Scribbles, read_scribbles
 from segcrf.render.overlay import overlay
 from segcrf.render.panels import after_panel, before_panel, input_panels, result_stage
+from segcrf.render.regions import Colors
 from segcrf.render.sheet import _PANEL_SIDE, sheet
 from segcrf.render.wording import size_text
 from segcrf.tasks.model import Model
@@ -58,7 +59,9 @@ class _Job:
             "scratch": item.outputs.drafts,
         }
 
-    def draw(self, item: Item, image: Raster | None, result: TaskResult) -> None:
+    def draw(
+        self, item: Item, image: Raster | None, result: TaskResult, colors: Colors | None = None
+    ) -> None:
         """Write the before/after sheet and, for labels on an image, the overlay."""
         steps = steps_for(result.mask.shape, _PREVIEW_PIXELS)
         pixels, spacing = None, self.reading.sizes
@@ -70,9 +73,9 @@ class _Job:
         small = _reduced(result, steps)
         sizes = np.multiply(spacing or 1, steps)
         if pixels is not None and isinstance(small, Segmentation):
-            tinted = overlay(pixels, small.labels, mask=small.mask, spacing=sizes)
+            tinted = overlay(pixels, small.labels, colors=colors, mask=small.mask, spacing=sizes)
             write_image(item.outputs.draft("overlay", ".png"), tinted)
-        stage = result_stage(pixels, small, None, "auto", sizes, _PANEL_SIDE)
+        stage = result_stage(pixels, small, colors, "auto", sizes, _PANEL_SIDE)
         inputs = input_panels(stage) if isinstance(small, Segmentation) else []
         panels = [panel._replace(note=size_text(result.mask.shape)) for panel in inputs]
         panels += [before_panel(stage, small), after_panel(stage, small)]
@@ -86,32 +89,32 @@ class SegmentJob(_Job):
     save_model: Path | None
 
     def __call__(self, item: Item) -> Outcome:
-        image = self.open(item.path)
+        image, strokes = self.open(item.path), self._scribbles(item)
         result = tiled.segment(
             image,
             classes=self.hints.classes,
             box=self.hints.corners,
-            scribbles=self._scribbles(item),
+            scribbles=strokes and strokes.ids,
             model=self.model,
             seed=self.hints.seed,
             **self.keywords(item, "labels"),
         )
-        self.draw(item, image, result)
+        self.draw(item, image, result, strokes.colors if strokes else None)
         outcome = described(result, counted(len(result.class_ids), "class"), "")
         if self.save_model is None or result.model is None:
             return outcome
         result.model.save(self.save_model)
         return replace(outcome, outputs=[self.save_model])
 
-    def _scribbles(self, item: Item) -> Any:
-        """Return an array of ids. Painted strokes can be told only in the whole picture."""
+    def _scribbles(self, item: Item) -> Scribbles | None:
+        """Ids are read in parts, but painted strokes can be told only in the whole picture."""
         if (path := item.companion("scribbles")) is None:
             return None
         raster = open_raster(path)
         if isinstance(raster.samples, FileArray) and not isinstance(raster.channel_axis, int):
-            return raster.samples
+            return Scribbles(raster.samples, {})
         image = open_image(item.path, channel_axis=self.reading.axis)
-        return read_scribbles(path, image, beside_box=self.hints.box is not None).ids
+        return read_scribbles(path, image, beside_box=self.hints.box is not None)
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ class RefineJob(_Job):
             balance=self.meaning.balance,
             **self.keywords(item, "labels"),
         )
-        self.draw(item, image, result)
+        self.draw(item, image, result, scores.colors)
         return described_refinement(result, "")
 
 
