@@ -28,7 +28,7 @@ _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # marks may, and one of a dozen.
 _FIRM, _STRAY = 6.0, 0.01
 _BOX_CLAIM = 0.1  # the background has a tone if this share of it does; less may be noise
-_RARE = 20  # pixels
+_RARE, _GLANCE = 20, 2000  # pixels
 _FEW = 8  # with more tones than this, the boundaries between them are about to go anyway
 
 
@@ -72,7 +72,11 @@ class Tones:
         """Say whether the image is a few flat tones, or grey marks on a ground such as paper."""
         if self.are_grey() and self._have_ground():
             return True
-        return self._are_flat(self._fine) and self._are_flat(self._distinct)
+        # A photo fails on a few pixels already, which spares it the merging.
+        few = self.smooth[:, :: self.smooth.shape[1] // _GLANCE | 1]
+        if not self._are_flat(few, split_colours(few, _FIRST_TONES)):
+            return False
+        return self._are_flat(self.smooth, self._distinct)
 
     def are_grey(self) -> bool:
         """Say whether the colours all lie on one line."""
@@ -106,10 +110,10 @@ class Tones:
         numbers = np.where(numbers == b[pair], a[pair], numbers - (numbers > b[pair]))
         return _settled(self.smooth, numbers[groups]) if len(numbers) <= _FEW else numbers[groups]
 
-    def _are_flat(self, groups: np.ndarray) -> bool:
+    def _are_flat(self, colours: np.ndarray, groups: np.ndarray) -> bool:
         """Say whether the groups leave nothing but noise unexplained in most pixels."""
-        means = moments(self.smooth, groups)[1].astype(np.float32)
-        residuals = np.linalg.norm(self.smooth - means.T.take(groups, axis=1), axis=0)
+        means = moments(colours, groups)[1].astype(np.float32)
+        residuals = np.linalg.norm(colours - means.T.take(groups, axis=1), axis=0)
         return bool(np.mean(residuals < max(_FLAT, 0.7 * self.noise)) > _MOST)
 
     def _have_ground(self) -> bool:
