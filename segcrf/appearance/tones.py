@@ -25,7 +25,7 @@ _GROUND_WIDTH = 0.25
 _FLAT = 0.03
 _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # A mark contradicts its class if another's tone is this many nats likelier. This share of the
-# marks may, and one of a dozen.
+# marks may, or one in five or more.
 _FIRM, _STRAY = 6.0, 0.01
 _BOX_CLAIM = 0.1  # the background has a tone if this share of it does; less may be noise
 _RARE, _GLANCE = 20, 2000  # pixels
@@ -156,7 +156,7 @@ def tone_owners(
 def _agree(costs: np.ndarray, own: np.ndarray) -> bool:
     """Noise takes a pixel out of its `own` tones into a neighbouring one, but seldom far."""
     contrary = costs[:, own].min(axis=1) - costs.min(axis=1) > _FIRM
-    return bool(contrary.sum() <= round(_STRAY * len(costs) + 0.4))
+    return bool(contrary.sum() <= max(_STRAY * len(costs), min(1, len(costs) / 5)))
 
 
 def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:
