@@ -11,6 +11,7 @@ from segcrf.appearance.mixtures import Mixtures, count_shares
 from segcrf.appearance.paths import diffused
 
 _FIRST_TONES = 24
+_LEFT_BY_AVERAGING = 0.45  # of the noise, at most, in the mean of a pixel and its like neighbours
 # In ranges of the image. Beyond this all is one outlying tone, and hot pixels weigh no more.
 _FARTHEST = 2.0
 # Two tones are distinct if their means lie this many times their summed deviations apart. Two
@@ -35,6 +36,9 @@ _FEW = 8  # with more tones than this, the boundaries between them are about to 
 class Tones:
     """Clusters the colours ``(planes, *grid)`` of an image, after averaging its noise away.
 
+    If the grid is a sample of a larger one, it may step over whole regions, which averaging along
+    it would blend. `around` then gives each pixel's true neighbours, as ``(planes, n, *grid)``.
+
     Attributes
     ----------
     smooth : ndarray, shape (planes, n)
@@ -43,19 +47,24 @@ class Tones:
         The typical distance of a pixel from its true colour.
     """
 
-    def __init__(self, colours: np.ndarray, mask: np.ndarray | None) -> None:
+    def __init__(
+        self, colours: np.ndarray, mask: np.ndarray | None, around: np.ndarray | None = None
+    ) -> None:
         valid = np.ones(colours.shape[1:], bool) if mask is None else mask
-        squares = colour_steps(colours, mask)[: valid.ndim]
-        steps = squares[np.isfinite(squares)]
-        # The lower quartile of a squared step is (0.1, 0.29, 0.4) of its mean for 1, 2, 3 planes.
-        quartile = max(0.1, 1 - 1.05 / len(colours) ** 0.5)
-        variance = np.quantile(steps, 0.25) / quartile / 2 if len(steps) else 0.0
-        self.noise = float(variance) ** 0.5
-        # Steps of up to about 4 deviations conduct.
-        limit = np.float32(max(variance, 1e-8) * (4 + 12 / len(colours)))
-        conductance = 0.6 * np.exp(-(np.minimum(squares / limit, 9) ** 2)) * np.isfinite(squares)
-        self.smooth = diffused(colours, conductance)[:, valid].clip(-_FARTHEST, _FARTHEST)
         self._raw = colours[:, valid]
+        planes, self.noise = len(colours), np.inf
+        if around is not None:
+            squares = np.where(
+                valid, np.square(around - colours[:, np.newaxis]).sum(axis=0), np.inf
+            )
+            self.noise = _noise(squares, planes)
+            shares = _conductance(squares, self.noise, planes)
+            colours = (colours + (shares * around).sum(axis=1)) / (1 + shares.sum(axis=0))
+        squares = colour_steps(colours, mask)[: valid.ndim]
+        left = min(_noise(squares, planes), _LEFT_BY_AVERAGING * self.noise)
+        self.noise = left if around is None else self.noise
+        smooth = diffused(colours, 0.6 * _conductance(squares, left, planes))
+        self.smooth = smooth[:, valid].clip(-_FARTHEST, _FARTHEST)
 
     def classes(self, count: int | None) -> np.ndarray:
         """Return each valid pixel's class, from 0: `count` of them, or as many as are distinct."""
@@ -151,6 +160,20 @@ def tone_owners(
     known = [(marks[labels == label], label) for label in range(classes)]
     known += [] if outside is None else [(outside, 0)]
     return owners if all(_agree(costs, owners == label) for costs, label in known) else None
+
+
+def _noise(squares: np.ndarray, planes: int) -> float:
+    """Return the size of the noise that the smaller of these squared steps show."""
+    steps = squares[np.isfinite(squares)]
+    # The lower quartile of a squared step is (0.1, 0.29, 0.4) of its mean for 1, 2, 3 planes.
+    quartile = max(0.1, 1 - 1.05 / planes**0.5)
+    return float(np.quantile(steps, 0.25) / quartile / 2) ** 0.5 if len(steps) else 0.0
+
+
+def _conductance(squares: np.ndarray, noise: float, planes: int) -> np.ndarray:
+    """Return from 1 for a squared step of 0 down to 0 for one of over about 4 deviations."""
+    limit = np.float32(max(noise**2, 1e-8) * (4 + 12 / planes))
+    return np.exp(-(np.minimum(squares / limit, 9) ** 2)) * np.isfinite(squares)
 
 
 def _agree(costs: np.ndarray, own: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from segcrf.editor.hints import Hints, Journal, Sketch
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.palette import Color, label_colors
 from segcrf.tasks.result import Segmentation
-from segcrf.tasks.segment import segment
+from segcrf.tasks.segmenting.segment import segment
 
 # New classes take the ids that a palette PNG holds; opened ones may be as large as the page's
 # 16-bit label map allows.

@@ -72,7 +72,7 @@ class GridCRF:
             )
         if not isinstance(pairwise, Pairwise):
             raise InputError(
-                f"pairwise must be Potts(), Linear(), Quadratic() or Table(matrix); got {pairwise!r}"
+                f"pairwise must be Potts(), Linear(), Quadratic() or a Table; got {pairwise!r}"
             )
         shape, n_labels = given.shape[:-1], given.shape[-1]
         steps = offsets(len(shape), connectivity)

@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 Neighbours = list[set[int]]
 
@@ -62,6 +60,9 @@ def neighbours_in(count: int, cliques: Iterable[Sequence[int]]) -> Neighbours:
 
 def sweep_order(neighbours: Neighbours) -> list[int]:
     """Return the reverse of a breadth-first order: in a tree, children come before parents."""
+    from scipy.sparse import csr_array  # late, as every solve imports this module
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
     starts = np.cumsum([0, *map(len, neighbours)])
     others = np.array([other for near in neighbours for other in sorted(near)], int)
     adjacency = csr_array((np.ones(len(others)), others, starts), shape=(len(neighbours),) * 2)

@@ -23,7 +23,7 @@ from segcrf.solvers.solution import Solution
 from segcrf.tasks.result import Segmentation, TaskResult
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
-_PANEL_SIDE = 640
+PANEL_SIDE = 640
 _MOST_COLUMNS = 3
 _MARGIN = 16
 _TITLE_SIZE, _NOTE_SIZE = 18, 15
@@ -59,7 +59,7 @@ def before_after(
     --------
     overlay : the labels on their image, at full size.
     """
-    stage = result_stage(image, result, colors, channel_axis, spacing, _PANEL_SIDE)
+    stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
     inputs = input_panels(stage) if isinstance(result, Segmentation) else []
     return sheet([*inputs, before_panel(stage, result), after_panel(stage, result)])
 
@@ -74,7 +74,7 @@ def solver_sheet(
     spacing: ArrayLike | None = None,
 ) -> np.ndarray:
     """Draw the input and several `solutions` of ``result.crf`` side by side."""
-    stage = result_stage(image, result, colors, channel_axis, spacing, _PANEL_SIDE)
+    stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
     labellings = [solution_panel(stage, solution, result.class_ids) for solution in solutions]
     return sheet([*input_panels(stage), *labellings])
 

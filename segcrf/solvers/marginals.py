@@ -8,7 +8,7 @@ from segcrf.base.errors import InputError
 from segcrf.energy.elimination import Elimination
 from segcrf.energy.graph import FactorGraph, require_possible
 from segcrf.energy.grid import GridCRF
-from segcrf.solvers.sum_product import grid_marginals
+from segcrf.solvers.messages.sum_product import grid_marginals
 
 
 @overload

@@ -10,19 +10,19 @@ from segcrf.base.checks import finite_number, one_of, whole_number
 from segcrf.base.errors import InputError
 from segcrf.energy.graph import FactorGraph
 from segcrf.energy.grid import GridCRF
-from segcrf.solvers.bp import solve_bp
-from segcrf.solvers.cut import solve_cut
-from segcrf.solvers.exact import solve_exact, solve_exact_grid
-from segcrf.solvers.flow_graph import Backend
-from segcrf.solvers.graph_solve import solve_graph
+from segcrf.solvers.cuts.binary import solve_cut
+from segcrf.solvers.cuts.flow_graph import Backend
+from segcrf.solvers.cuts.maxflow import GridMaxflow
+from segcrf.solvers.cuts.moves import allows_expansion, allows_swap, solve_expansion, solve_swap
+from segcrf.solvers.cuts.pymaxflow import PyMaxflow
+from segcrf.solvers.graphs.exact import solve_exact, solve_exact_grid
+from segcrf.solvers.graphs.solve import solve_graph
 from segcrf.solvers.icm import solve_icm
-from segcrf.solvers.maxflow import GridMaxflow
-from segcrf.solvers.moves import allows_expansion, allows_swap, solve_expansion, solve_swap
-from segcrf.solvers.pymaxflow import PyMaxflow
+from segcrf.solvers.messages.bp import solve_bp
+from segcrf.solvers.messages.trws import solve_trws
 from segcrf.solvers.run import Callback, Run
 from segcrf.solvers.solution import Solution
 from segcrf.solvers.start import offer_start
-from segcrf.solvers.trws import solve_trws
 from segcrf.solvers.units import bound_above_least
 
 CUT_SOLVERS = ("graphcut", "expansion", "swap")

@@ -16,9 +16,9 @@ from segcrf.io.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.io.streaming import write_tiled
-from segcrf.tasks.contexts import UNKNOWN
-from segcrf.tasks.denoise import Denoised, noise_fields, plan_denoise
-from segcrf.tasks.denoise_labels import MOST_LABELS, LabelPlan, labels_of
+from segcrf.tasks.denoising.contexts import UNKNOWN
+from segcrf.tasks.denoising.denoise import Denoised, noise_fields, plan_denoise
+from segcrf.tasks.denoising.labels import MOST_LABELS, LabelPlan, labels_of
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.grey import restore_grey

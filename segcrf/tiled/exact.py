@@ -16,8 +16,8 @@ from scipy import ndimage
 
 from segcrf.base.tiles import Box, Tiles, area, extent, grown, outside, whole, within
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.solvers.cut import minimum_cut
-from segcrf.solvers.flow_graph import Backend
+from segcrf.solvers.cuts.binary import minimum_cut
+from segcrf.solvers.cuts.flow_graph import Backend
 from segcrf.solvers.units import Units
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.passes import Tiling, each_tile, margin_for

@@ -11,7 +11,7 @@ from segcrf.base.errors import InputError
 from segcrf.base.tiles import Box, grown, outside, whole, within
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.solvers.solution import HistoryEntry
-from segcrf.tasks.denoise_grey import GreyPlan
+from segcrf.tasks.denoising.grey import GreyPlan
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.passes import Tiling, each_tile
 from segcrf.tiled.source import Source

@@ -9,10 +9,10 @@ import numpy as np
 from segcrf.base.checks import integer_array, require_shape
 from segcrf.base.tiles import Box, extent
 from segcrf.io.scratch import Scratch
-from segcrf.tasks.hints import checked_hints
 from segcrf.tasks.model import Model
 from segcrf.tasks.scene import Scene
-from segcrf.tasks.segment import segment
+from segcrf.tasks.segmenting.hints import checked_hints
+from segcrf.tasks.segmenting.segment import segment
 from segcrf.tiled.field import Costs
 from segcrf.tiled.overview import cells_of, overview, steps_for
 from segcrf.tiled.source import Source, checked_array, reachable

@@ -14,8 +14,8 @@ from segcrf.base.errors import warn
 from segcrf.base.tiles import Box, grown, whole, within
 from segcrf.energy.grid import GridCRF
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.solvers.cut import _rounding
-from segcrf.solvers.moves import allows_swap
+from segcrf.solvers.cuts.binary import cut_rounding
+from segcrf.solvers.cuts.moves import allows_swap
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
 from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend, solve
 from segcrf.solvers.units import Units, safe_bound
@@ -117,7 +117,7 @@ def _with_known_pinned(build: Callable[[Box], Costs], known: ScratchArray, box: 
 
 def _cut_bound(units: Units, share: GridCRF, labels: np.ndarray) -> float:
     """The labels are optimal in `units`, so only the rounding to those is in doubt."""
-    return safe_bound(share, share.energy(labels) - _rounding(share, units, labels.ravel()))
+    return safe_bound(share, share.energy(labels) - cut_rounding(share, units, labels.ravel()))
 
 
 def _relaxed_bound(share: GridCRF, labels: np.ndarray) -> float:

@@ -17,10 +17,10 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
-from segcrf.tasks.refine import Refinement, checked_pairwise
-from segcrf.tasks.refine_plan import RefinePlan, Sample, plan_refine
-from segcrf.tasks.score_layout import find_layout
-from segcrf.tasks.scores import KINDS, Coding, find_coding
+from segcrf.tasks.refining.layout import find_layout
+from segcrf.tasks.refining.plan import RefinePlan, Sample, plan_refine
+from segcrf.tasks.refining.refine import Refinement, checked_pairwise
+from segcrf.tasks.refining.scores import KINDS, Coding, find_coding
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.labelling import label_field

@@ -13,8 +13,8 @@ from segcrf.base.tiles import Box, whole
 from segcrf.io.atomic import PathLike
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation
-from segcrf.tasks.segment import _warn_of_erased
-from segcrf.tasks.segment_plan import SegmentPlan, check_options, plan_segment
+from segcrf.tasks.segmenting.plan import SegmentPlan, check_options, plan_segment
+from segcrf.tasks.segmenting.segment import warn_of_erased
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.hinted import Pins
@@ -110,7 +110,7 @@ def segment(
         field = Field(source.shape, build, plan.halo, plan.heaviest, len(ids))
         labelled = label_field(field, ids, choice, tile, folder, blanks_masked=True)
         if is_hinted or classes is not None or smoothness is not None:
-            _warn_of_erased(ids[labelled.erased])
+            warn_of_erased(ids[labelled.erased])
         return Segmentation(
             class_ids=plan.class_ids,
             model=plan.model,

@@ -15,8 +15,8 @@ from segcrf.io.folders import find_files
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.io.images import TIFF_SUFFIXES, image_suffix, open_image, write_pixels
 from segcrf.io.labels import write_in_palette
-from segcrf.tasks.denoise import Denoised, check_noise, denoise
-from segcrf.tasks.fidelity import fidelity
+from segcrf.tasks.denoising.denoise import Denoised, check_noise, denoise
+from segcrf.tasks.denoising.fidelity import fidelity
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from segcrf.io.folders import find_files
 from segcrf.io.image_file import ImageFile, grid_shape, narrowed, placement_of, without_nodata
 from segcrf.io.labels import read_mask
 from segcrf.io.scores import ScoreFile, read_scores, read_table
-from segcrf.tasks.refine import Refinement, refine
-from segcrf.tasks.refine_dense import DenseSettings
-from segcrf.tasks.refine_plan import check_balance
-from segcrf.tasks.score_layout import find_layout
+from segcrf.tasks.refining.dense import DenseSettings
+from segcrf.tasks.refining.layout import find_layout
+from segcrf.tasks.refining.plan import check_balance
+from segcrf.tasks.refining.refine import Refinement, refine
 from segcrf.tasks.solving import SolverChoice
 
 

@@ -19,7 +19,7 @@ from segcrf.render.markup import Html
 from segcrf.render.overlay import overlay
 from segcrf.render.sheet import before_after
 from segcrf.render.wording import energy_text, gap_text, size_text
-from segcrf.solvers.sum_product import grid_marginals
+from segcrf.solvers.messages.sum_product import grid_marginals
 from segcrf.tasks.result import Segmentation, TaskResult
 
 _CONTACT_SHEET = "report.html"

@@ -22,7 +22,7 @@ from segcrf.io.scribbles import read_scribbles
 from segcrf.render.overlay import cutout
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation
-from segcrf.tasks.segment import segment
+from segcrf.tasks.segmenting.segment import segment
 
 # For each pixel, measured: a large photo's overlay needs more memory than its coarse-to-fine solve.
 _BYTES_TO_DRAW = 33

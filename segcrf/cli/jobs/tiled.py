@@ -23,7 +23,7 @@ from segcrf.io.scribbles import Scribbles, read_scribbles
 from segcrf.render.overlay import overlay
 from segcrf.render.panels import after_panel, before_panel, input_panels, result_stage
 from segcrf.render.regions import Colors
-from segcrf.render.sheet import _PANEL_SIDE, sheet
+from segcrf.render.sheet import PANEL_SIDE, sheet
 from segcrf.render.wording import size_text
 from segcrf.tasks.model import Model
 from segcrf.tasks.result import Segmentation, TaskResult
@@ -75,7 +75,7 @@ class _Job:
         if pixels is not None and isinstance(small, Segmentation):
             tinted = overlay(pixels, small.labels, colors=colors, mask=small.mask, spacing=sizes)
             write_image(item.outputs.draft("overlay", ".png"), tinted)
-        stage = result_stage(pixels, small, colors, "auto", sizes, _PANEL_SIDE)
+        stage = result_stage(pixels, small, colors, "auto", sizes, PANEL_SIDE)
         inputs = input_panels(stage) if isinstance(small, Segmentation) else []
         panels = [panel._replace(note=size_text(result.mask.shape)) for panel in inputs]
         panels += [before_panel(stage, small), after_panel(stage, small)]

@@ -15,7 +15,7 @@ from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.io.labels import read_labels
 from segcrf.io.outputs import drafting
 from segcrf.tasks.model import Model
-from segcrf.tasks.train import train
+from segcrf.tasks.training.train import train
 
 
 def run_train(

@@ -1,0 +1,59 @@
+from .base.errors import InputError, SegcrfWarning
+from .energy.contrast import contrast_weights
+from .energy.factors import Factor
+from .energy.graph import FactorGraph
+from .energy.grid import GridCRF
+from .energy.neighbours import offsets
+from .energy.pairwise import Linear, Potts, Quadratic, Table
+from .io.image_file import ImageFile
+from .io.images import open_image, read_image, write_image
+from .io.labels import read_labels, write_labels
+from .render.overlay import overlay
+from .render.sheet import before_after
+from .sequence.chain import ChainCRF
+from .solvers.marginals import marginals
+from .solvers.solution import Solution
+from .solvers.solve import solve
+from .tasks.denoising.denoise import Denoised, denoise
+from .tasks.evaluate import Evaluation, evaluate
+from .tasks.model import Model
+from .tasks.refining.refine import refine
+from .tasks.result import Segmentation
+from .tasks.segmenting.segment import segment
+from .tasks.training.train import train
+
+__version__: str
+__all__ = [
+    "ChainCRF",
+    "Denoised",
+    "Evaluation",
+    "Factor",
+    "FactorGraph",
+    "GridCRF",
+    "ImageFile",
+    "InputError",
+    "Linear",
+    "Model",
+    "Potts",
+    "Quadratic",
+    "SegcrfWarning",
+    "Segmentation",
+    "Solution",
+    "Table",
+    "before_after",
+    "contrast_weights",
+    "denoise",
+    "evaluate",
+    "marginals",
+    "offsets",
+    "open_image",
+    "overlay",
+    "read_image",
+    "read_labels",
+    "refine",
+    "segment",
+    "solve",
+    "train",
+    "write_image",
+    "write_labels",
+]

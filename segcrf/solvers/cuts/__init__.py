@@ -1,0 +1,1 @@
+"""Solvers made of minimum cuts, and the max-flow under them."""

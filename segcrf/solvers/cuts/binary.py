@@ -1,0 +1,101 @@
+"""Two labels by one minimum cut (Greig, Porteous and Seheult 1989; Kolmogorov and Zabih 2004).
+
+Exact if ``V(0,0) + V(1,1) ≤ 2·V(0,1)``. Of several optima it returns the one with the fewest
+pixels of label 1. Memory is 31 bytes a pixel with 4 neighbours, and 4 more for each further one.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from segcrf.base.jit import kernel
+from segcrf.base.threads import over_spans
+from segcrf.energy.grid import GridCRF
+from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph
+from segcrf.solvers.cuts.maxflow import GridMaxflow
+from segcrf.solvers.run import Run
+from segcrf.solvers.start import offer_start
+from segcrf.solvers.units import Units, pair_costs, safe_bound, units_for
+
+# Costs 1e20 apart round away even in 64 bits. Past this share of the energy, a cut proves nothing.
+_MOST_ROUNDING = 0.01
+
+
+def solve_cut(crf: GridCRF, run: Run, backend: Backend) -> None:
+    units = units_for(crf)
+    for _ in run.iterations():
+        labels = minimum_cut(crf, units, backend, run.out_of_time)
+        if labels is None:
+            offer_start(crf, run, None)
+            continue
+        energy, rounding = crf._flat_energy(labels), cut_rounding(crf, units, labels)
+        run.offer(labels, energy)
+        run.raise_bound(safe_bound(crf, energy - rounding))
+        excess = abs(energy - run.least_unary)
+        run.converged, run.exact = True, excess == 0 or rounding <= _MOST_ROUNDING * excess
+
+
+def minimum_cut(
+    crf: GridCRF,
+    units: Units,
+    backend: Backend = GridMaxflow,
+    out_of_time: Callable[[], bool] = lambda: False,
+) -> np.ndarray | None:
+    """Return the flat labels of the least minimum cut in `units`, or None if time ran out."""
+    (both_0, differ), (_, both_1) = pair_costs(crf, units)
+    lean, apart = (both_0 - both_1) / 2, max(0.0, differ - (both_0 + both_1) / 2)
+    size = len(crf._flat_unary)
+    graph = FlowGraph.empty(size, crf._steps, units.ceiling.dtype)
+    terms = crf.unary.ravel(), crf._flat_weights, lean, apart, units.scale, float(units.ceiling)
+    over_spans(_pose, size, graph, *terms)
+    if not backend(graph)(out_of_time):
+        return None
+    return np.equal(graph.side, SOURCE, out=graph.terminal).astype(np.int32, copy=False)
+
+
+def cut_rounding(crf: GridCRF, units: Units, labels: np.ndarray) -> float:
+    """Return the most by which `labels` cost less in units than in truth: one for each term paid.
+
+    No labelling costs less in units than the cut, nor less in truth than in units.
+    """
+    if crf._heaviest == 0 or (crf._whole and units.scale >= 2):
+        return 0.0
+    paid = np.count_nonzero((crf._flat_unary[:, 1] < crf._flat_unary[:, 0]) != labels)
+    paid += sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in crf._steps)
+    if crf._costs[0, 0] != crf._costs[1, 1]:
+        paid += 2 * crf.weights.size
+    return float(paid / units.scale)
+
+
+@kernel
+def _pose(
+    graph: FlowGraph,
+    unary: np.ndarray,
+    weights: np.ndarray,
+    lean: float,
+    apart: float,
+    scale: float,
+    ceiling: float,
+    start: int,
+    stop: int,
+) -> None:
+    """Label 1 is the source's side.
+
+    Each end of an edge gains ``weight * lean`` from label 1, which accounts for V(0,0) - V(1,1).
+    What is left of V is ``weight * apart`` for ends that differ.
+    """
+    whole = graph.terminal.dtype.type
+    gains, costs = graph.terminal[start:stop], unary[2 * start : 2 * stop]
+    for p in range(len(gains)):
+        gain = (np.float64(costs[2 * p]) - costs[2 * p + 1]) * scale
+        gains[p] = min(max(gain, -ceiling), ceiling)
+    for arc in range(len(graph.steps)):
+        behind = max(0, -graph.steps[arc])  # an edge's weight is stored at its first end
+        first = min(max(start, behind), stop)
+        graph.residual[start:first, arc] = 0
+        capacities, gains = graph.residual[first:stop, arc], graph.terminal[first:stop]
+        arc_weights = weights[arc >> 1, max(0, first - behind) :]
+        for p in range(len(capacities)):
+            capacities[p] = arc_weights[p] * apart
+        for p in range(len(gains) if lean else 0):
+            gains[p] += whole(arc_weights[p] * lean)

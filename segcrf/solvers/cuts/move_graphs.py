@@ -1,0 +1,132 @@
+"""The cut that finds one best expansion or swap (Kolmogorov and Zabih 2004).
+
+In a move each pixel either stays (the sink's side) or goes (the source's). An edge costs `neither`,
+`only_own`, `only_other` or `both`, by which of its ends go. Its two arcs each get half of
+``only_own + only_other - neither - both``, and the rest is a gain of each end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segcrf.base.jit import kernel, step
+from segcrf.energy.grid import GridCRF
+from segcrf.solvers.cuts.flow_graph import SOURCE, FlowGraph, neighbour
+from segcrf.solvers.units import fill_unary, pair_costs, ramp, units_for
+
+CURRENT = -1  # in place of a label: whichever the pixel has
+_BLOCK = 2048  # pixels whose gains stay in the fastest cache while each arc adds to them
+
+
+class MoveField(NamedTuple):
+    """The energy in units, and the labelling that the moves improve."""
+
+    unary: np.ndarray  # (K, pixels), so that a move reads one row
+    weights: np.ndarray
+    costs: np.ndarray
+    slope: float  # if not 0, V is min(slope·|a - b|, cap): that vectorises, and lookups don't
+    cap: float
+    ceiling: np.signedinteger
+    labels: np.ndarray
+    paid: np.ndarray  # the unary cost of each pixel's label
+
+    @classmethod
+    def of(cls, crf: GridCRF, labels: np.ndarray) -> "MoveField":
+        units = units_for(crf)
+        unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
+        fill_unary(crf, units, unary.T)
+        paid = np.take_along_axis(unary, labels[np.newaxis], axis=0)[0]
+        costs = pair_costs(crf, units)
+        return cls(unary, crf._flat_weights, costs, *ramp(costs), units.ceiling, labels, paid)
+
+
+@kernel
+def pose_expansion(
+    graph: FlowGraph, field: MoveField, _: int, alpha: int, start: int, stop: int
+) -> None:
+    """Each pixel stays as it is or goes to `alpha`."""
+    for first in range(start, stop, _BLOCK):
+        last = min(stop, first + _BLOCK)
+        gains, paid = graph.terminal[first:last], field.paid[first:last]
+        offered = field.unary[alpha, first:last]
+        for p in range(len(gains)):
+            gains[p] = paid[p] - offered[p] if offered[p] < field.ceiling else -field.ceiling
+        for arc, stride in enumerate(graph.steps):
+            low = min(max(first, -stride), last)
+            high = max(min(last, len(graph.side) - stride), low)
+            graph.residual[first:low, arc] = 0
+            graph.residual[high:last, arc] = 0
+            _add_arcs(graph, field, np.int32(alpha), arc, low, high)
+
+
+@step
+def _add_arcs(
+    graph: FlowGraph, field: MoveField, alpha: int, arc: int, low: int, high: int
+) -> None:
+    """Add one arc of each pixel from `low` to `high` to an expansion."""
+    whole, stride = graph.terminal.dtype.type, graph.steps[arc]
+    gains, capacities = graph.terminal[low:high], graph.residual[low:high, arc]
+    own, other = field.labels[low:], field.labels[low + stride :]
+    weights = field.weights[arc >> 1, low + min(0, stride) :]
+    both = field.costs[alpha, alpha]
+    for p in range(len(gains)):
+        neither = _pair_cost(field, own[p], other[p])
+        only_own, only_other = _pair_cost(field, alpha, other[p]), _pair_cost(field, alpha, own[p])
+        capacity = _at_least_0(only_own + only_other - neither - both) / 2
+        capacities[p] = weights[p] * capacity
+        gains[p] += whole(weights[p] * (neither - only_own + capacity))
+
+
+@step
+def _pair_cost(field: MoveField, a: int, b: int) -> float:
+    if field.slope:
+        cost = field.slope * abs(np.int32(a - b))
+        return cost if cost < field.cap else field.cap
+    return field.costs[np.uint32(a), np.uint32(b)]
+
+
+@step
+def _at_least_0(capacity: float) -> float:
+    """Rounding can take a capacity that should be 0 just below it."""
+    return capacity if capacity > 0 else 0.0
+
+
+@kernel
+def pose_swap(
+    graph: FlowGraph, field: MoveField, alpha: int, beta: int, start: int, stop: int
+) -> None:
+    """The pixels of `alpha` and `beta` stay at `alpha` or go to `beta`. Others get no arcs."""
+    costs, labels = field.costs, field.labels
+    neither, both = costs[alpha, alpha], costs[beta, beta]
+    capacity = _at_least_0(2 * costs[alpha, beta] - neither - both) / 2
+    graph.terminal[start:stop] = 0
+    for arc in range(len(graph.steps)):
+        graph.residual[start:stop, arc] = 0
+    for p in range(np.uint64(start), np.uint64(stop)):
+        if labels[p] != alpha and labels[p] != beta:
+            continue
+        gain = np.int64(field.unary[alpha, p]) - field.unary[beta, p]
+        if field.unary[alpha + beta - labels[p], p] == field.ceiling:
+            gain = field.ceiling if labels[p] == beta else -field.ceiling
+        for arc in range(len(graph.steps)):
+            q = neighbour(graph, p, arc)
+            if q < len(labels):
+                weight, other = field.weights[arc >> 1, min(p, q)], labels[q]
+                if other in (alpha, beta):
+                    graph.residual[p, arc] = weight * capacity
+                    gain += np.int64(weight * (neither - both) / 2)
+                else:
+                    gain += np.int64(weight * (costs[alpha, other] - costs[beta, other]))
+        graph.terminal[p] = gain
+
+
+@kernel
+def apply_move(side: np.ndarray, field: MoveField, stay: int, go: int) -> int:
+    """Relabel the pixels as the cut chose. Return how many changed."""
+    changed, labels = 0, field.labels
+    for p in range(len(side)):
+        if side[p] == SOURCE or (stay != CURRENT and labels[p] == go):
+            label = go if side[p] == SOURCE else stay
+            changed += label != labels[p]
+            labels[p], field.paid[p] = label, field.unary[label, p]
+    return changed

@@ -1,0 +1,1 @@
+"""Mean field on a fully connected CRF."""

@@ -1,0 +1,1 @@
+"""Solvers that pass messages on a grid."""

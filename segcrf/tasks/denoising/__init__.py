@@ -1,0 +1,1 @@
+"""`denoise` and its parts."""

@@ -1,0 +1,1 @@
+"""`refine` and its parts."""

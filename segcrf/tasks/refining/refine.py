@@ -1,0 +1,227 @@
+"""Cleaning up the output of any classifier."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
+from segcrf.base.errors import InputError, warn
+from segcrf.energy.grid import GridCRF
+from segcrf.energy.pairwise import Pairwise, Potts, Table
+from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
+from segcrf.tasks.refining.layout import find_layout
+from segcrf.tasks.refining.plan import RefinePlan, plan_refine
+from segcrf.tasks.refining.scores import KINDS, Scores, find_coding, require_room
+from segcrf.tasks.result import Segmentation, full_mask, solution_fields
+from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missing
+from segcrf.tasks.solving import SolverChoice
+
+_LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Refinement(Segmentation):
+    """A `Segmentation` that holds the mean-field `probabilities` (*grid, K) of a dense CRF."""
+
+    probabilities: np.ndarray | None = field(default=None, repr=False)
+
+
+def refine(
+    probabilities: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    kind: str | None = None,
+    class_axis: int | None = -1,
+    pairwise: Pairwise | ArrayLike | None = None,
+    smoothness: float | None = None,
+    balance: float | None = None,
+    dense: bool = False,
+    gaussian_sigma: float | None = None,
+    gaussian_weight: float | None = None,
+    bilateral_sigma: float | None = None,
+    bilateral_weight: float | None = None,
+    color_sigma: float | None = None,
+    solver: str = "graphcut",
+    certify: bool = False,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    maxflow: str | None = None,
+    mask: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Refinement:
+    """Turn a classifier's scores into clean labels.
+
+    By default a speckled map is smoothed hard, and a clean one barely.
+
+    Parameters
+    ----------
+    probabilities : array_like
+        Scores on a 1-D to 3-D grid, with or without a class axis or a batch axis of length 1.
+    image : array_like, optional
+        The image that was classified. Boundaries then follow its edges.
+    kind : {"probabilities", "logits", "labels"}, optional
+        What the scores are. The default is probabilities (uint8 and uint16 scale to 0..1), but
+        refuses integers that look like class ids. Log-probabilities are logits.
+    class_axis : int or None
+        The axis of the classes. A 2-D map, one of the image's grid shape, or None has no class
+        axis, and scores label 1 against label 0.
+    pairwise : array_like of shape (K, K), Table, Linear or Quadratic, optional
+        The cost of two classes side by side. The default is 1 for any two that differ.
+    smoothness : float, optional
+        The strength of smoothing; 0 gives each pixel's best class. None chooses it from the scores.
+    balance : float, optional
+        From 0 to 1: how much of each class's rarity is forgiven, as smoothing shrinks rare
+        classes. None grows from 0 under light smoothing to 0.5 under hard.
+    dense : bool
+        Use a fully connected CRF (Krähenbühl and Koltun 2011), solved by mean field.
+    gaussian_sigma, bilateral_sigma : float, optional
+        With `dense`: the reach in pixels of the kernel on position, and of that on position and
+        colour.
+    color_sigma : float, optional
+        With `dense`: the reach of the bilateral kernel in the image's own units.
+    gaussian_weight, bilateral_weight : float, optional
+        With `dense`: the weights of the two kernels, in place of `smoothness` and `balance`.
+        The scores then count as they are, as in pydensecrf.
+    solver, certify, max_iter, time_limit, maxflow
+        As in `solve`. With `dense`, only `max_iter` (default 5) and `time_limit` apply.
+    mask : array_like of bool, optional
+        False pixels influence nothing and keep their best class. So do those with NaN.
+    spacing : sequence of float, optional
+        The pixel size along each axis.
+    channel_axis : int, None or "auto"
+        The axis of the image's channels. "auto" takes a last axis of length 1 to 4, beyond 2-D.
+
+    Returns
+    -------
+    Segmentation
+        Its labels are indices on the class axis, or the given ids with ``kind="labels"``. With
+        `dense` it has `probabilities` of shape ``(*grid, K)``, and no `crf` or energies.
+
+    Examples
+    --------
+    >>> chance = np.full((9, 9), 0.1)
+    >>> chance[:, 5:] = chance[4, 1] = 0.9
+    >>> result = refine(chance, smoothness=1)
+    >>> result.before[4].tolist(), result.labels[4].tolist()
+    ([0, 1, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 0, 0, 1, 1, 1, 1])
+    """
+    choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
+    settings = DenseSettings(
+        gaussian_sigma, gaussian_weight, bilateral_sigma, bilateral_weight, color_sigma
+    )
+    settings.check(dense, image is not None, choice, smoothness=smoothness, balance=balance)
+    if image is None and channel_axis != "auto":
+        raise InputError("channel_axis describes the image; for the scores, pass class_axis")
+    pairwise = checked_pairwise(pairwise)
+    scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
+    scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
+    pairwise.costs(len(scores.class_ids))  # refuses a table of another size
+    learn = partial(
+        plan_refine, [(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance
+    )
+    if dense:
+        return _on_all_pairs(scores, scene, pairwise, learn, settings, choice)
+    return _on_the_grid(scores, scene, learn(), choice)
+
+
+def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
+    """Return the `pairwise` keyword of `refine` as a pairwise cost."""
+    if pairwise is None:
+        return Potts()
+    return pairwise if isinstance(pairwise, Pairwise) else Table(real_array(pairwise, "pairwise"))
+
+
+def _checked_scores(
+    probabilities: ArrayLike,
+    scene: Scene | None,
+    kind: str | None,
+    class_axis: int | None,
+    pairwise: Pairwise,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+) -> Scores:
+    given = real_array(probabilities, "probabilities")
+    if kind is not None:
+        one_of(kind, "kind", KINDS)
+    layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
+    values = layout.arrange(given)
+    require_room(layout.grid, max(2, values.shape[-1]))  # before any pass over the scores
+    valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
+    coding = find_coding([values], kind, pairwise)
+    valid = without_missing(valid, coding.missing(values), "probabilities")
+    return coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
+
+
+def _on_the_grid(
+    scores: Scores, scene: Scene | None, plan: RefinePlan, choice: SolverChoice
+) -> Refinement:
+    crf = plan.energy(scores, scene)
+    solution = choice.solve(crf)
+    return _result(
+        scores,
+        solution.labels,
+        smoothness=plan.smoothness,
+        before_energy=crf.energy(scores.best),
+        _build_crf=partial(_itself, crf),
+        **solution_fields(solution),
+    )
+
+
+def _on_all_pairs(
+    scores: Scores,
+    scene: Scene | None,
+    pairwise: Pairwise,
+    learn: Callable[[], RefinePlan],
+    settings: DenseSettings,
+    choice: SolverChoice,
+) -> Refinement:
+    smoothness = None
+    if not settings.has_weights:
+        plan = learn()
+        smoothness, scores = plan.smoothness, replace(scores, costs=plan.unary(scores))
+        settings = settings.completed(smoothness)
+    elif settings.gaussian_weight is None or (scene and settings.bilateral_weight is None):
+        settings = settings.completed(learn().smoothness)
+    q, status = dense_marginals(scores, scene, pairwise, settings, choice)
+    fields = {"smoothness": smoothness, "solver": "meanfield", "status": status}
+    return _result(scores, q.argmax(axis=-1), probabilities=q, **fields)
+
+
+def _itself(crf: GridCRF) -> GridCRF:
+    # Not a lambda, so that results can be pickled. The caller's image may change; this can't.
+    return crf
+
+
+def _warn_if_emptied(scores: Scores, indices: np.ndarray) -> None:
+    """Warn if only one class is left, unless the others were mere specks."""
+    counted = full_mask(scores.mask, indices.shape)
+    left = indices[counted]
+    if left.min() < left.max():
+        return
+    from scipy import ndimage
+
+    erased, _ = ndimage.label(counted & (scores.best != left[0]), np.ones((3,) * indices.ndim))
+    if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
+        warn(
+            f"smoothing erased every class but {scores.class_ids[left[0]]}: lower smoothness to "
+            "keep the others"
+        )
+
+
+def _result(scores: Scores, indices: np.ndarray, **fields: Any) -> Refinement:
+    _warn_if_emptied(scores, indices)
+    ids = np.array(scores.class_ids)
+    if np.array_equal(ids, narrow := ids.astype(np.int32)):
+        ids = narrow
+    return Refinement(
+        labels=ids[indices],
+        before=ids[scores.best],
+        class_ids=scores.class_ids,
+        mask=full_mask(scores.mask, indices.shape),
+        **fields,
+    )

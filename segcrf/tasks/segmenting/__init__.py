@@ -1,0 +1,1 @@
+"""`segment` and its parts."""

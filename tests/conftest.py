@@ -1,0 +1,9 @@
+"""Kernels check no bounds in use. Under test they all do, so that a stray index is an error."""
+
+import os
+from pathlib import Path
+
+# Set NUMBA_BOUNDSCHECK=0 to test them as users run them. Numba's cache doesn't tell the two apart.
+_checks = os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+_cache = Path(__file__).parent.parent / ".numba_cache" / f"boundscheck-{_checks}"
+os.environ["NUMBA_CACHE_DIR"] = str(_cache)

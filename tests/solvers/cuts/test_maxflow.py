@@ -1,0 +1,58 @@
+"""The grid max-flow against PyMaxflow, on grids large enough to be cut in strips."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import uniform_filter
+
+from segcrf import GridCRF, offsets, solve
+from segcrf.solvers.cuts import maxflow
+
+
+def blobs(seed, shape, connectivity, strength):
+    """Whole costs with many ties, and regions wide enough for flow to cross between strips."""
+    rng = np.random.default_rng(seed)
+    lean = uniform_filter(rng.normal(size=shape), 9)
+    lean = np.rint(2 * lean / lean.std() + 2 * rng.normal(size=shape))
+    weights = rng.integers(0, strength, (len(offsets(len(shape), connectivity)), *shape))
+    return GridCRF(np.stack([lean, 0 * lean], axis=-1), weights, connectivity=connectivity)
+
+
+@pytest.mark.parametrize(
+    ("shape", "connectivity", "strength"),
+    [
+        ((515, 511), 1, 9),
+        ((257, 256), 2, 4),
+        ((30, 47, 48), 1, 3),
+        ((2, 200, 170), 3, 2),
+        ((1, 70_000), 1, 30),
+        ((70_000,), 1, 30),
+        ((35_000, 2), 2, 5),
+    ],
+)
+def test_the_least_cut_is_pymaxflows(shape, connectivity, strength):
+    crf = blobs(0, shape, connectivity, strength)
+    ours = solve(crf)
+    assert 0.05 < ours.labels.mean() < 0.95
+    np.testing.assert_array_equal(ours.labels, solve(crf, maxflow="pymaxflow").labels)
+
+
+def test_ties_go_to_label_0():
+    assert not solve(GridCRF(np.zeros((5, 5, 2)))).labels.any()
+    assert solve(GridCRF([[9, 0], [0, 0], [0, 0], [0, 9]])).labels.tolist() == [1, 0, 0, 0]
+
+
+def test_a_search_that_returns_to_python_resumes_or_gives_up(monkeypatch):
+    crf = blobs(1, (60, 60), 1, 9)
+    whole = solve(crf)
+    monkeypatch.setattr(maxflow, "_STEPS_PER_CALL", 50)
+    np.testing.assert_array_equal(solve(crf).labels, whole.labels)
+    late = solve(crf, time_limit=0, certify=True)
+    assert late.status == "time_limit"
+    assert late.lower_bound <= whole.energy < late.energy == crf.energy(late.labels)
+
+
+def test_a_cut_whose_costs_round_away_is_not_called_optimal():
+    crf = GridCRF([[3e-9, 0], [0, 1e-9], [0, 1e-9]], weights=1e12)
+    solution = solve(crf)
+    assert solution.status == "converged"
+    assert solution.lower_bound <= crf.energy([1, 1, 1]) < solution.energy
