@@ -20,7 +20,7 @@ QUIET_BROWSER = [
     "--no-first-run",
 ]
 # Long enough for a first compile on a busy machine. A test that passes never waits for it.
-PATIENCE_MS = 180_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture(scope="session")

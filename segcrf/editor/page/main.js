@@ -116,7 +116,9 @@ function onError(error) {
 }
 
 function showBusy() {
-  document.querySelector("main").ariaBusy = String(answers.busy || edits.waiting.length > 0);
+  const busy = answers.busy || edits.waiting.length > 0;
+  document.querySelector("main").ariaBusy = String(busy);
+  if (busy) element("save").disabled = false; // a save waits for the answer that is on its way
 }
 
 async function save() {
