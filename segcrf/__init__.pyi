@@ -1,3 +1,4 @@
+from . import tiled as tiled
 from .base.errors import InputError, SegcrfWarning
 from .energy.contrast import contrast_weights
 from .energy.factors import Factor

@@ -13,7 +13,7 @@ from segcrf.energy.neighbours import offsets
 # The share of the smoothness that even the strongest edge keeps, so that outlines stay short.
 EDGE_FLOOR = 0.05
 # The mean over the edges of this many pixels is within a few percent of that over all.
-_SAMPLE_SIZE = 10_000
+_SAMPLE_SIZE = 5_000
 
 
 def connectivity_of(ndim: int) -> int:

@@ -81,16 +81,24 @@ class Tones:
         """Say whether the image is a few flat tones, or grey marks on a ground such as paper."""
         if self.are_grey() and self._have_ground():
             return True
-        # A photo fails on a few pixels already, which spares it the merging.
-        few = self.smooth[:, :: self.smooth.shape[1] // _GLANCE | 1]
-        if not self._are_flat(few, split_colours(few, _FIRST_TONES)):
-            return False
-        return self._are_flat(self.smooth, self._distinct)
+        # A photo fails on a few pixels already, most often before any merging.
+        glance = self._thinned(self.smooth.shape[1] // _GLANCE | 1)
+        return (
+            glance._are_flat(glance._fine)
+            and glance._are_flat(glance._distinct)
+            and self._are_flat(self._distinct)
+        )
 
     def are_grey(self) -> bool:
         """Say whether the colours all lie on one line."""
         covariance = moments(self.smooth, np.zeros(self.smooth.shape[1], np.int64))[2][0]
         return bool(np.linalg.eigvalsh(covariance)[:-1].sum() < LEAST_SPREAD**2)
+
+    def _thinned(self, every: int) -> "Tones":
+        thin = Tones.__new__(Tones)
+        thin.smooth, thin._raw = self.smooth[:, ::every].copy(), self._raw[:, ::every]
+        thin.noise = self.noise
+        return thin
 
     @cached_property
     def _fine(self) -> np.ndarray:
@@ -119,10 +127,10 @@ class Tones:
         numbers = np.where(numbers == b[pair], a[pair], numbers - (numbers > b[pair]))
         return _settled(self.smooth, numbers[groups]) if len(numbers) <= _FEW else numbers[groups]
 
-    def _are_flat(self, colours: np.ndarray, groups: np.ndarray) -> bool:
+    def _are_flat(self, groups: np.ndarray) -> bool:
         """Say whether the groups leave nothing but noise unexplained in most pixels."""
-        means = moments(colours, groups)[1].astype(np.float32)
-        residuals = np.linalg.norm(colours - means.T.take(groups, axis=1), axis=0)
+        means = moments(self.smooth, groups)[1].astype(np.float32)
+        residuals = np.linalg.norm(self.smooth - means.T.take(groups, axis=1), axis=0)
         return bool(np.mean(residuals < max(_FLAT, 0.7 * self.noise)) > _MOST)
 
     def _have_ground(self) -> bool:

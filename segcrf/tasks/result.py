@@ -63,6 +63,8 @@ class Segmentation(TaskResult):
         False at the pixels that were left out.
     model : Model or None
         The classes' appearance, to pass to `segment` with another image.
+    probabilities : ndarray or None
+        Those of a dense CRF, with shape ``(*grid, K)``.
     smoothness : float
         The strength of smoothing, as given or as chosen from the data.
     crf : GridCRF or None
@@ -76,6 +78,7 @@ class Segmentation(TaskResult):
     labels: np.ndarray = field(repr=False)
     class_ids: tuple[int, ...]
     model: Model | None = field(default=None, repr=False)
+    probabilities: np.ndarray | None = field(default=None, repr=False)
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:

@@ -20,7 +20,7 @@ Outcome = TypeVar("Outcome")
 
 # What a task may need for a tile of the default size, and for a region that spans tiles. These
 # don't follow the machine's memory, or the result would depend on the machine.
-_TILE_BYTES, _REGION_BYTES = 1 << 29, 1 << 30
+_TILE_BYTES, _REGION_BYTES = 1 << 29, 3 << 28
 _MOST_TASKS = 4096  # beyond this a task takes several tiles, so that the graph stops growing
 _MARGIN_SHARE = 32  # a margin of this part of the side costs a plane 13% more, and a volume 20%
 _LEAST_MARGIN = 4

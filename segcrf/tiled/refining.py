@@ -19,8 +19,9 @@ from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.plan import RefinePlan, Sample, plan_refine
-from segcrf.tasks.refining.refine import Refinement, checked_pairwise
+from segcrf.tasks.refining.refine import checked_pairwise
 from segcrf.tasks.refining.scores import KINDS, Coding, find_coding
+from segcrf.tasks.result import Segmentation
 from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.labelling import label_field
@@ -60,7 +61,7 @@ def refine(
     tile: int | None = None,
     out: PathLike | None = None,
     scratch: PathLike | None = None,
-) -> Refinement:
+) -> Segmentation:
     """Turn a classifier's scores into clean labels, as `segcrf.refine` does, at any size.
 
     Parameters
@@ -101,7 +102,7 @@ def refine(
         ids = narrowest(plan.class_ids)
         field = Field(scores.shape, partial(_costs, plan, read), plan.halo, plan.heaviest, len(ids))
         labelled = label_field(field, ids, choice, tile, folder)
-        return Refinement(
+        return Segmentation(
             class_ids=plan.class_ids,
             smoothness=plan.smoothness,
             **published(labelled, out, scores.placement),

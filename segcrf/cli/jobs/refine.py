@@ -21,7 +21,8 @@ from segcrf.io.scores import ScoreFile, read_scores, read_table
 from segcrf.tasks.refining.dense import DenseSettings
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.plan import check_balance
-from segcrf.tasks.refining.refine import Refinement, refine
+from segcrf.tasks.refining.refine import refine
+from segcrf.tasks.result import Segmentation
 from segcrf.tasks.solving import SolverChoice
 
 
@@ -89,7 +90,7 @@ class _Job:
         return grid
 
 
-def described_refinement(result: Refinement, contact: str) -> Outcome:
+def described_refinement(result: Segmentation, contact: str) -> Outcome:
     changed = float(np.mean(result.labels != result.before))
     chosen = f"{counted(len(result.class_ids), 'class')}, {changed:.1%} of the labels changed"
     return described(result, chosen, contact, changed=changed)

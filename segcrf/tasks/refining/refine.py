@@ -1,7 +1,7 @@
 """Cleaning up the output of any classifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,13 +21,6 @@ from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missi
 from segcrf.tasks.solving import SolverChoice
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Refinement(Segmentation):
-    """A `Segmentation` that holds the mean-field `probabilities` (*grid, K) of a dense CRF."""
-
-    probabilities: np.ndarray | None = field(default=None, repr=False)
 
 
 def refine(
@@ -53,7 +46,7 @@ def refine(
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
-) -> Refinement:
+) -> Segmentation:
     """Turn a classifier's scores into clean labels.
 
     By default a speckled map is smoothed hard, and a clean one barely.
@@ -159,7 +152,7 @@ def _checked_scores(
 
 def _on_the_grid(
     scores: Scores, scene: Scene | None, plan: RefinePlan, choice: SolverChoice
-) -> Refinement:
+) -> Segmentation:
     crf = plan.energy(scores, scene)
     solution = choice.solve(crf)
     return _result(
@@ -179,7 +172,7 @@ def _on_all_pairs(
     learn: Callable[[], RefinePlan],
     settings: DenseSettings,
     choice: SolverChoice,
-) -> Refinement:
+) -> Segmentation:
     smoothness = None
     if not settings.has_weights:
         plan = learn()
@@ -213,12 +206,12 @@ def _warn_if_emptied(scores: Scores, indices: np.ndarray) -> None:
         )
 
 
-def _result(scores: Scores, indices: np.ndarray, **fields: Any) -> Refinement:
+def _result(scores: Scores, indices: np.ndarray, **fields: Any) -> Segmentation:
     _warn_if_emptied(scores, indices)
     ids = np.array(scores.class_ids)
     if np.array_equal(ids, narrow := ids.astype(np.int32)):
         ids = narrow
-    return Refinement(
+    return Segmentation(
         labels=ids[indices],
         before=ids[scores.best],
         class_ids=scores.class_ids,

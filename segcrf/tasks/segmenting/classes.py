@@ -85,9 +85,9 @@ def fit_tones(sample: Scene, space: ColourSpace, groups: np.ndarray, scale: floa
     labels[valid] = groups
     weights = _unit_weights(sample, space, _TONE_FLOOR)
     for _ in range(_TONE_REFITS):
-        smoothness = np.float32(_sample_smoothness(_agreement_odds(labels, valid), scale))
+        smoothness = _sample_smoothness(_agreement_odds(labels, valid), scale)
         mixtures = tone_mixtures(space, colours, labels[valid])
-        solved = _improved(sample, mixtures, smoothness * weights, labels)
+        solved = _improved(sample, mixtures, np.float32(smoothness) * weights, labels)
         if not np.bincount(solved[valid], minlength=count).all():
             break
         labels = solved
