@@ -46,7 +46,6 @@ class _Field(NamedTuple):
     steps: np.ndarray
     labels: np.ndarray
     reach: int  # the longest step
-    reweighted: bool
 
 
 class _Part(NamedTuple):
@@ -64,9 +63,9 @@ class _Part(NamedTuple):
 
 
 class MessagePassing:
-    """The messages of one energy. `reweighted` chooses TRW-S over BP."""
+    """The messages of one energy."""
 
-    def __init__(self, crf: GridCRF, reweighted: bool) -> None:
+    def __init__(self, crf: GridCRF) -> None:
         self._crf, self._units = crf, units_for(crf, _HEADROOM)
         self._rule = MessageRule.of(pair_costs(crf, self._units))
         size, width, ceiling = len(crf._flat_unary), self._rule.width, self._units.ceiling
@@ -80,16 +79,22 @@ class MessagePassing:
         messages = np.zeros(unary.size * len(crf.offsets), unary.dtype)
         self.labels = np.zeros(size, np.int32)
         arrays = unary.ravel(), messages, crf.weights.ravel(), crf._steps, self.labels
-        self._field = _Field(*arrays, int(crf._steps.max()), reweighted)
+        self._field = _Field(*arrays, int(crf._steps.max()))
         borders = _borders(size, self._field.reach)
         parts = [self._part(*span, index % 2 == 0) for index, span in enumerate(pairwise(borders))]
         self._strips, self._rows = parts[::2], parts[1::2]
 
-    def sweep(self, decode: bool = True) -> float:
-        """Send every message once, and refresh `labels` if `decode`. Return TRW-S's bound."""
+    def sweep(self, boldness: float = 0.0, decode: bool = True) -> float:
+        """Send every message once, and refresh `labels` if `decode`.
+
+        At a `boldness` of 0 a pixel sends TRW-S's share of its belief, and the value returned is a
+        lower bound. At 1 it sends all of it, as in BP.
+        """
 
         def run(part: _Part, forward: bool) -> int:
-            high, low = _sweep(self._field, self._rule, part, forward, decode and not forward)
+            high, low = _sweep(
+                self._field, self._rule, part, forward, boldness, decode and not forward
+            )
             return (high << 32) + low
 
         parallel_map(lambda strip: run(strip, True), self._strips)
@@ -116,17 +121,23 @@ def _borders(size: int, reach: int) -> list[int]:
 
 @kernel
 def _sweep(
-    field: _Field, rule: MessageRule, part: _Part, forward: bool, decode: bool
+    field: _Field, rule: MessageRule, part: _Part, forward: bool, boldness: float, decode: bool
 ) -> tuple[int, int]:
     """Return the part's share of the bound as its high and low 32 bits, which can't overflow."""
     if rule.width == LANES:  # a known width lets the compiler drop the loops over lanes
-        return _visit_all(field, rule, part, forward, decode, LANES)
-    return _visit_all(field, rule, part, forward, decode, rule.width)
+        return _visit_all(field, rule, part, forward, boldness, decode, LANES)
+    return _visit_all(field, rule, part, forward, boldness, decode, rule.width)
 
 
 @step
 def _visit_all(
-    field: _Field, rule: MessageRule, part: _Part, forward: bool, decode: bool, width: int
+    field: _Field,
+    rule: MessageRule,
+    part: _Part,
+    forward: bool,
+    boldness: float,
+    decode: bool,
+    width: int,
 ) -> tuple[int, int]:
     high = low = later = edges = fraction = 0
     count, reach = part.stop - part.start, field.reach
@@ -134,7 +145,8 @@ def _visit_all(
         p = part.start + visited if forward else part.stop - 1 - visited
         if visited <= reach or visited >= count - reach:  # between, all pixels have the same edges
             later, edges = _list_edges(field, part, p, forward, width)
-            fraction = _WHOLE // max(1, later, edges - later) if field.reweighted else _WHOLE
+            fraction = _WHOLE // max(1, later, edges - later)
+            fraction += int(boldness * (_WHOLE - fraction))
         if decode:
             field.labels[np.uint64(p)] = _best_label(field, rule, part, p, later, edges, width)
         lowest = _believe(field, part, p, edges, fraction, width)
@@ -172,7 +184,7 @@ def _believe(field: _Field, part: _Part, p: int, edges: int, fraction: int, widt
         belief = load(field.unary, p * width + lane)
         for edge in range(edges):
             belief = belief + load(field.messages, own + part.to_message[edge] + lane)
-        store(part.share, lane, share(belief, fraction) if field.reweighted else belief)
+        store(part.share, lane, share(belief, fraction) if fraction < _WHOLE else belief)
         lowest = min(lowest, least(belief))
     return lowest
 

@@ -16,10 +16,10 @@ _RECENT_SWEEPS, _SMALL_PROGRESS = 20, 0.02
 
 def solve_trws(crf: GridCRF, run: Run, decode: bool = True) -> None:
     """Without `decode`, only bound the labelling that `run` already has."""
-    passing = MessagePassing(crf, reweighted=True)
+    passing = MessagePassing(crf)
     gaps = []
     for sweep in run.iterations(_MOST_SWEEPS):
-        run.raise_bound(passing.sweep(decode))
+        run.raise_bound(passing.sweep(decode=decode))
         if decode:
             run.offer(passing.labels, crf._flat_energy(passing.labels))
         gaps.append(run.gap)

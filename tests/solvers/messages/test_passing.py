@@ -50,3 +50,11 @@ def test_certify_bounds_six_labels_closely():
     certified = solve(crf, certify=True)
     np.testing.assert_array_equal(certified.labels, solve(crf).labels)
     assert certified.relative_gap < 0.005
+
+
+def test_bp_does_not_drag_labels_across_the_grid_under_strong_smoothing():
+    rng = np.random.default_rng(0)
+    truth = np.kron(rng.integers(0, 4, (3, 3)), np.ones((30, 30)))
+    unary = (truth[..., np.newaxis] != np.arange(4)) + rng.normal(0, 1, (90, 90, 4))
+    crf = GridCRF(unary, 2.0, connectivity=2)
+    assert solve(crf, "bp", certify=True).relative_gap < 0.03
