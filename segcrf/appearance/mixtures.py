@@ -9,6 +9,7 @@ from segcrf.appearance.colours import ColourSpace, PhotoSpace
 from segcrf.appearance.gaussians import Gaussians, fit_palette
 from segcrf.appearance.stored import checked_arrays
 from segcrf.base.jit import kernel
+from segcrf.base.products import product
 from segcrf.base.threads import parallel_map
 
 # The densities of this many pixels under a whole palette stay in the processor's cache.
@@ -86,7 +87,7 @@ def fit_mixtures(space: ColourSpace, pixels: np.ndarray, members: np.ndarray) ->
     colours = space.colours(pixels)
     palette = fit_palette(colours, _PALETTE_SIZE)
     likelihoods = palette.likelihoods(colours)
-    counts = members.astype(np.float32) @ (likelihoods / likelihoods.sum(axis=0)).T
+    counts = product(members.astype(np.float32), (likelihoods / likelihoods.sum(axis=0)).T)
     return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
 
 

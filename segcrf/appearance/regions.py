@@ -11,6 +11,7 @@ import numpy as np
 from segcrf.appearance.paths import steps_of
 from segcrf.appearance.sketch import Sketch
 from segcrf.base.jit import kernel, step
+from segcrf.base.products import product
 
 # A class must save this many nats for each pixel of the image: a label cost.
 _CLASS_COST = 0.03
@@ -100,7 +101,8 @@ def _next_merges(counts: np.ndarray, borders: _Borders, smoothness: float) -> np
 def _grouped(counts: np.ndarray, classes: int | None) -> np.ndarray:
     """Return each region's class: like regions join, wherever they lie."""
     largest = np.argsort(-counts.sum(axis=1), kind="stable")[: max(_MOST_REGIONS, classes or 0)]
-    groups = (counts @ np.log(counts[largest] / counts[largest].sum(1)[:, None] + 1e-6).T).argmax(1)
+    shares = counts[largest] / counts[largest].sum(axis=1, keepdims=True)
+    groups = product(counts, np.log(shares + 1e-6).T).argmax(axis=1)
     groups[largest] = np.arange(len(largest))
     counts, label_cost = _summed(counts, groups), _CLASS_COST * counts.sum()
     while len(counts) > (classes or 2):

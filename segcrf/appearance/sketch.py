@@ -11,6 +11,7 @@ from segcrf.appearance.gaussians import fit_palette, least_rows
 from segcrf.appearance.mixtures import count_shares
 from segcrf.appearance.paths import diffused
 from segcrf.appearance.resample import blurred, cells_of, reduced_shape
+from segcrf.base.products import product
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.neighbours import edge_length, offsets
 
@@ -84,7 +85,8 @@ class Sketch:
         counts *= math.prod(cells) / self.words.size
         counts = counts.reshape(len(members), *cells, -1)
         near = blurred(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
-        densities = near.reshape(-1, len(self.overlap)) @ (self.overlap @ self.overlap.T)
+        likeness = product(self.overlap, self.overlap.T)
+        densities = product(near.reshape(-1, len(likeness)), likeness)
         return densities.reshape(len(members), -1).take(bins, axis=1)
 
     def local_share(self, pixels: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segcrf.base.jit import kernel
+from segcrf.base.products import product
 from segcrf.base.threads import over_spans, parallel_map
 from segcrf.energy.pairwise import Pairwise, Potts
 from segcrf.solvers.dense.lattice import Lattice
@@ -54,7 +55,7 @@ def mean_field(
         # Potts charges for all labels but one, which is the same as rewarding that one.
         if not isinstance(pairwise, Potts):
             rewards = -pairwise.costs(n_labels).astype(np.float32)
-            at_corners[:, :n_labels] = at_corners[:, :n_labels] @ rewards
+            at_corners[:, :n_labels] = product(at_corners[:, :n_labels], rewards)
         at_corners[:, n_labels:] = 0  # so that the padding's scores stay 0
         at_corners *= np.float32(gaussians[index].weight)
         return at_corners

@@ -7,6 +7,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
+from segcrf.base.products import product
 from segcrf.energy.pairwise import Pairwise
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
 from segcrf.solvers.solution import Status
@@ -121,7 +122,8 @@ def _colors(pixels: np.ndarray, sigma: float | None) -> np.ndarray:
     reach = float(np.abs(bands).max()) or 1.0
     bands /= reach
     if len(bands) > _MOST_CHANNELS:
-        bands = np.linalg.eigh(bands @ bands.T).eigenvectors[:, -_MOST_CHANNELS:].T @ bands
+        axes = np.linalg.eigh(product(bands, bands.T)).eigenvectors[:, -_MOST_CHANNELS:]
+        bands = product(axes.T, bands)
     if sigma is None:
         return _in_sigmas(bands.T, _COLOR_SIGMA_PER_DEVIATION * math.sqrt(np.mean(bands**2)))
     return _in_sigmas(bands.T, sigma / reach)
