@@ -9,7 +9,7 @@ def compare(
     """Run every solver on one energy, and show them side by side.
 
     The energy is the one that segment solves. Prints a table, and writes the labellings to
-    STEM.compare.png and a plot of energy against time to STEM.energy.png.
+    STEM.solvers.png and a plot of energy against time to STEM.energy.png.
     """
     from segcrf.cli.jobs.compare import run_compare
 

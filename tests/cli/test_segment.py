@@ -122,7 +122,7 @@ def test_compare_runs_every_solver_on_the_energy_of_segment(command, photo, writ
     assert set(energies) == {"graphcut", "expansion", "swap", "icm", "bp", "trws"}
     assert energies["graphcut"] == pytest.approx(segcrf.segment(photo, classes=2).energy)
     assert record["lower_bound"] <= record["energy"] == min(energies.values())
-    assert written() == ["a.compare.png", "a.energy.png", "a.report.html"]
+    assert written() == ["a.energy.png", "a.report.html", "a.solvers.png"]
 
 
 def test_a_job_past_the_memory_limit_is_refused_with_the_estimate(command, monkeypatch, written):

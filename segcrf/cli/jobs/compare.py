@@ -40,7 +40,7 @@ class _Job:
         assert result.crf is not None
         runs = [self._timed(result.crf, solver) for solver in GRID_SOLVERS]
         solutions = [solution for solution, _ in runs]
-        drawing.picture("compare", solver_sheet(image.pixels, result, solutions, **drawing.style))
+        drawing.picture("solvers", solver_sheet(image.pixels, result, solutions, **drawing.style))
         drawing.picture("energy", energy_plot(solutions))
         contact = ""
         if self.has_report:
@@ -84,7 +84,7 @@ def run_compare(
     images: list[str], hints: Hints, limits: Limits, reading: Reading, output: Output
 ) -> None:
     job = _Job(Segmenter.of(hints, reading), limits, output.report)
-    kinds = ["compare", "energy", *wanted(report=output.report)]
+    kinds = ["solvers", "energy", *wanted(report=output.report)]
     batch = job.segmenter.batch("Comparing solvers on", find_files(images), kinds, output)
     # One input at a time, or the solvers would be timed against each other's load.
     run_batch(batch, job, threads(1), job.settings)
