@@ -35,7 +35,7 @@ def paint(
     """
     corners = None if box is None else parse_box(box)
     if find_spec("flask") is None:
-        raise InputError("paint needs Flask: install it with pip install 'segcrf[paint]'")
+        raise InputError('paint needs the paint extra: run pip install "segcrf[paint]"')
     from segcrf.cli.jobs.paint import Sources, open_session, serve
 
     sources = Sources.of(image, scribbles, reading)

@@ -27,9 +27,7 @@ def _require_extra(tiling: Tiling) -> None:
     """Say how to install Dask if the options need it and it is missing."""
     option = "--tile" if tiling.tile else "--scheduler" if tiling.scheduler else None
     if option and not all(map(importlib.util.find_spec, _EXTRA)):
-        raise InputError(
-            f'{option} needs the dask extra: in the project\'s folder, run pip install ".[dask]"'
-        )
+        raise InputError(f'{option} needs the dask extra: run pip install "segcrf[dask]"')
 
 
 @contextmanager

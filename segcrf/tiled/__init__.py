@@ -8,7 +8,7 @@ except ModuleNotFoundError as error:
     if (error.name or "").partition(".")[0] not in ("dask", "zarr"):
         raise
     raise ModuleNotFoundError(
-        'segcrf.tiled needs the dask extra: in the project\'s folder, run pip install ".[dask]"',
+        'segcrf.tiled needs the dask extra: run pip install "segcrf[dask]"',
         name=error.name,
     ) from error
 

@@ -80,5 +80,5 @@ def test_options_that_cannot_apply(command, photo, line):
 
 def test_without_the_extra(command, photo, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert 'pip install ".[dask]"' in command("segment a.png --tile 9", status=1).err
+    assert 'pip install "segcrf[dask]"' in command("segment a.png --tile 9", status=1).err
     assert not Path("segcrf-out").exists()

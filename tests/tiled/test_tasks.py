@@ -170,7 +170,7 @@ def test_an_interrupted_run_leaves_nothing(blobs, scratch, tmp_path, monkeypatch
 def test_without_dask_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['dask'] = None; import segcrf.tiled"
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install ".[dask]"' in finished.stderr.splitlines()[-1]
+    assert 'pip install "segcrf[dask]"' in finished.stderr.splitlines()[-1]
 
 
 def test_patches_of_a_photo_ask_for_moderate_smoothing(monkeypatch):
