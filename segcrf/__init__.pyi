@@ -1,5 +1,6 @@
 from . import tiled as tiled
 from .base.errors import InputError, SegcrfWarning
+from .costs.model import Model
 from .energy.contrast import contrast_weights
 from .energy.factors import Factor
 from .energy.graph import FactorGraph
@@ -9,6 +10,7 @@ from .energy.pairwise import Linear, Potts, Quadratic, Table
 from .io.image_file import ImageFile
 from .io.images import open_image, read_image, write_image
 from .io.labels import read_labels, write_labels
+from .problem.result import Segmentation
 from .render.overlay import overlay
 from .render.sheet import before_after
 from .sequence.chain import ChainCRF
@@ -17,9 +19,7 @@ from .solvers.solution import Solution
 from .solvers.solve import solve
 from .tasks.denoising.denoise import Denoised, denoise
 from .tasks.evaluate import Evaluation, evaluate
-from .tasks.model import Model
 from .tasks.refining.refine import refine
-from .tasks.result import Segmentation
 from .tasks.segmenting.segment import segment
 from .tasks.training.train import train
 

@@ -7,7 +7,7 @@ import pytest
 
 import segcrf
 
-FOLDERS = "base io energy solvers appearance sequence tasks tiled render editor cli"
+FOLDERS = "base io energy solvers costs sequence problem tasks tiled render editor cli"
 PACKAGE = Path(segcrf.__file__).parent
 
 

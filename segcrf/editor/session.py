@@ -13,7 +13,7 @@ from segcrf.base.errors import InputError, SegcrfWarning
 from segcrf.editor.hints import Hints, Journal, Sketch
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.palette import Color, label_colors
-from segcrf.tasks.result import Segmentation
+from segcrf.problem.result import Segmentation
 from segcrf.tasks.segmenting.segment import segment
 
 # New classes take the ids that a palette PNG holds; opened ones may be as large as the page's

@@ -8,8 +8,7 @@ import numpy as np
 
 from segcrf.base.checks import whole_number
 from segcrf.base.errors import InputError
-
-Window = tuple[slice, ...]
+from segcrf.base.windows import Window
 
 
 def offsets(ndim: int, connectivity: int = 1) -> tuple[tuple[int, ...], ...]:

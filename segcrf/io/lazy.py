@@ -11,7 +11,7 @@ import tifffile
 import zarr
 
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, Shape
+from segcrf.base.windows import Shape, Window
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
 from segcrf.io.images import TIFF_SUFFIXES
@@ -32,11 +32,11 @@ class FileArray:
     shape: Shape
     dtype: np.dtype
 
-    def __getitem__(self, box: Box) -> np.ndarray:
+    def __getitem__(self, box: Window) -> np.ndarray:
         with reading(self.path, _EXPECTED):
             return self._read(box)
 
-    def _read(self, box: Box) -> np.ndarray:
+    def _read(self, box: Window) -> np.ndarray:
         raise NotImplementedError
 
 
@@ -45,14 +45,14 @@ class _Uncompressed(FileArray):
     offset: int
     is_fortran: bool = False
 
-    def _read(self, box: Box) -> np.ndarray:
+    def _read(self, box: Window) -> np.ndarray:
         # Mapped anew each time, or all that was ever read would count as this process's memory.
         order: Any = "F" if self.is_fortran else "C"
         return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape, order)[box])
 
 
 class _TiffSegments(FileArray):
-    def _read(self, box: Box) -> np.ndarray:
+    def _read(self, box: Window) -> np.ndarray:
         return self._segments[box]
 
     @cached_property
@@ -72,7 +72,7 @@ class _ZarrChunks(FileArray):
     array: Any
     has_time: bool
 
-    def __getitem__(self, box: Box) -> np.ndarray:
+    def __getitem__(self, box: Window) -> np.ndarray:
         with reading(self.path, _EXPECTED, may_be_folder=True):
             return self.array[(0,) * self.has_time + box]
 

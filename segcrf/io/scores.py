@@ -49,8 +49,8 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
         # tifffile marks the last of four bands as alpha, whatever they are. So alpha counts only
         # in a map of whole numbers that is grey besides.
         elif isinstance(axis, int) and values.dtype.kind == "u":
-            has_colour_channels = values.shape[axis] - raster.has_alpha in (1, 3)
-            if has_colour_channels and (grey := stored_values(raster)) is not None:
+            has_color_channels = values.shape[axis] - raster.has_alpha in (1, 3)
+            if has_color_channels and (grey := stored_values(raster)) is not None:
                 values, axis, mask = grey, None, as_image(raster).mask
         colors = {} if raster.palette is None else palette_colors(raster.palette, values)
         if colors and not are_labels:

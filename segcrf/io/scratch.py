@@ -16,7 +16,7 @@ import imagecodecs
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, Shape, Tiles, extent, overlap, within
+from segcrf.base.windows import Shape, Tiles, Window, extent, overlap, within
 from segcrf.io.atomic import PathLike, replacing
 
 _FASTEST = 1  # Zstandard's level: labels still shrink fiftyfold
@@ -59,12 +59,12 @@ class ScratchArray:
     def folder(self) -> Path:
         return self.scratch.path / self.name
 
-    def __setitem__(self, tile: Box, values: np.ndarray) -> None:
+    def __setitem__(self, tile: Window, values: np.ndarray) -> None:
         stored = np.ascontiguousarray(values, self.dtype)
         with replacing(self._file(tile)) as draft:
             draft.write_bytes(imagecodecs.zstd_encode(stored.tobytes(), level=_FASTEST))
 
-    def __getitem__(self, box: Box) -> np.ndarray:
+    def __getitem__(self, box: Window) -> np.ndarray:
         box = box[: len(self.tiles.cuts)]
         values = np.empty(extent(box) + self.channels, self.dtype)
         for tile in self.tiles.touching(box):
@@ -77,7 +77,7 @@ class ScratchArray:
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _file(self, tile: Box) -> Path:
+    def _file(self, tile: Window) -> Path:
         if not self.folder.is_dir():
             raise InputError(
                 f"a worker can't see {self.scratch.path}: on a cluster, scratch (for a command, "

@@ -10,7 +10,7 @@ import zarr
 
 from segcrf.base.errors import InputError
 from segcrf.base.threads import thread_count
-from segcrf.base.tiles import Tiles
+from segcrf.base.windows import Tiles
 from segcrf.io.atomic import PathLike, replacing
 from segcrf.io.images import TIFF_SUFFIXES
 from segcrf.io.lazy import placement_attributes

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError
+from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
 from segcrf.render.wording import energy_text, gap_text, joined, seconds_text, size_text
 from segcrf.solvers.solution import Solution
-from segcrf.tasks.result import Segmentation, TaskResult
 
 
 class Panel(NamedTuple):

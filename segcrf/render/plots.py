@@ -10,10 +10,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from segcrf.problem.result import TaskResult
 from segcrf.render.regions import class_colors
 from segcrf.render.wording import energy_text
 from segcrf.solvers.solution import Solution
-from segcrf.tasks.result import TaskResult
 
 _INCHES, _DOTS_PER_INCH = (8, 4.2), 150
 # The default colours without yellow, which is too faint for a line. Markers tell the solvers

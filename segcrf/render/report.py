@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
+from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.markup import Html, card, page, picture, table, tag
 from segcrf.render.panels import (
     Panel,
@@ -21,7 +22,6 @@ from segcrf.render.regions import Colors, class_colors
 from segcrf.render.stage import Stage
 from segcrf.render.wording import energy_text, gap_text, joined, seconds_text, size_text
 from segcrf.solvers.solution import Solution
-from segcrf.tasks.result import Segmentation, TaskResult
 
 # The longest sides of the slider's pictures, of the others, and of a contact sheet's.
 _SLIDER_SIDE, _FIGURE_SIDE, _THUMBNAIL_SIDE = 1400, 640, 240

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from segcrf.base.checks import ChannelAxis
+from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.panels import (
     Panel,
     after_panel,
@@ -20,7 +21,6 @@ from segcrf.render.panels import (
 )
 from segcrf.render.regions import Colors
 from segcrf.solvers.solution import Solution
-from segcrf.tasks.result import Segmentation, TaskResult
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
 PANEL_SIDE = 640

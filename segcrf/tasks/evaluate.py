@@ -11,8 +11,8 @@ from scipy import ndimage
 from segcrf.base.checks import finite_number, grid_spacing, integer_array, require_shape
 from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
+from segcrf.base.scene import checked_mask
 from segcrf.tasks.metrics import boundary_f, class_overlap, region_scores, regions
-from segcrf.tasks.scene import checked_mask
 
 # The share of the diagonal that the Berkeley benchmark allows between matching boundaries.
 _TOLERANCE = 0.0075

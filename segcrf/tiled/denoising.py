@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
-from segcrf.base.tiles import Box, Shape, extent
+from segcrf.base.windows import Shape, Window, extent
 from segcrf.io.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.io.streaming import write_tiled
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.denoising.contexts import UNKNOWN
 from segcrf.tasks.denoising.denoise import Denoised, noise_fields, plan_denoise
 from segcrf.tasks.denoising.labels import MOST_LABELS, LabelPlan, labels_of
-from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.grey import restore_grey
 from segcrf.tiled.labelling import label_field
@@ -108,7 +108,7 @@ def _restore_labels(
     return labelled.after, labelled.figures
 
 
-def _costs(plan: LabelPlan, source: Source, box: Box) -> Costs:
+def _costs(plan: LabelPlan, source: Source, box: Window) -> Costs:
     scene = source.scene(box)
     seen = labels_of(scene, plan.values)
     return Costs.of(plan.energy(scene), np.where(seen == UNKNOWN, 0, seen), scene.mask)
@@ -120,13 +120,13 @@ class _Boxes:
 
     shape: Shape
     dtype: np.dtype
-    read: Callable[[Box], np.ndarray]
+    read: Callable[[Window], np.ndarray]
 
-    def __getitem__(self, box: Box) -> np.ndarray:
+    def __getitem__(self, box: Window) -> np.ndarray:
         return self.read(box).reshape(extent(box))
 
 
-def _noisy_pixels(source: Source, box: Box) -> np.ndarray:
+def _noisy_pixels(source: Source, box: Window) -> np.ndarray:
     return source.scene(box[: len(source.shape)]).pixels
 
 

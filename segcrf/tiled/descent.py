@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from segcrf.base.tiles import Box, grown, outside, within
+from segcrf.base.windows import Window, grown, outside, within
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.tasks.solving import SolverChoice
+from segcrf.problem.solving import SolverChoice
 from segcrf.tiled.field import Field
 from segcrf.tiled.passes import Tiling, each_tile, margin_for
 
@@ -39,14 +39,14 @@ def descend(
 
 
 def _start(
-    field: Field, choice: SolverChoice, margin: int, result: ScratchArray, tile: Box
+    field: Field, choice: SolverChoice, margin: int, result: ScratchArray, tile: Window
 ) -> None:
     padded = grown(tile, margin, field.shape)
     result[tile] = choice.solve(field.costs(padded).crf()).labels[within(tile, padded)]
 
 
 def _improve(
-    field: Field, choice: SolverChoice, earlier: ScratchArray, result: ScratchArray, tile: Box
+    field: Field, choice: SolverChoice, earlier: ScratchArray, result: ScratchArray, tile: Window
 ) -> tuple[float, float]:
     """Return the energy that a tile saved, and what it still has above its least unary costs."""
     free = tuple(slice(span.start + (span.start > 0), span.stop) for span in tile)

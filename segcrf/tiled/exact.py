@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from segcrf.base.tiles import Box, Tiles, area, extent, grown, outside, whole, within
+from segcrf.base.windows import Tiles, Window, area, extent, grown, outside, whole, within
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.solvers.cuts.binary import minimum_cut
 from segcrf.solvers.cuts.flow_graph import Backend
@@ -68,7 +68,7 @@ class _Bracket:
     backend: Backend
 
     def settle(
-        self, known: ScratchArray | None, result: ScratchArray, margin: int, tile: Box
+        self, known: ScratchArray | None, result: ScratchArray, margin: int, tile: Window
     ) -> int:
         """Write what can be proven of a tile, and return how many of its pixels stay open."""
         padded = grown(tile, margin, self.field.shape)
@@ -85,7 +85,7 @@ class _Bracket:
         result[tile] = own
         return int(np.count_nonzero(own == OPEN))
 
-    def _narrow(self, labels: np.ndarray, box: Box, ringed: Box) -> None:
+    def _narrow(self, labels: np.ndarray, box: Window, ringed: Window) -> None:
         """Settle open pixels of `box` in `labels`, which also covers the ring around it."""
         costs, in_ring = self.field.costs(ringed), outside(box, ringed)
         is_open = labels == OPEN
@@ -102,7 +102,7 @@ class _Bracket:
         return labels.astype(bool).reshape(costs.before.shape)
 
 
-def _around_leftovers(is_open: np.ndarray, box: Box) -> list[Box]:
+def _around_leftovers(is_open: np.ndarray, box: Window) -> list[Window]:
     """Return a box around each connected group of open pixels, or one around all if quicker."""
     if not is_open.any():
         return []
@@ -113,7 +113,7 @@ def _around_leftovers(is_open: np.ndarray, box: Box) -> list[Box]:
     return [_moved(_moved(group, hull), box) for group in groups]
 
 
-def _moved(inner: Box, outer: Box) -> Box:
+def _moved(inner: Window, outer: Window) -> Window:
     """Undo `within`."""
     pairs = zip(inner, outer, strict=True)
     return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in pairs)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.tiles import Box, Shape, grown, within
+from segcrf.base.windows import Shape, Window, grown, within
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise
 
@@ -28,7 +28,7 @@ class Costs(NamedTuple):
     def of(cls, crf: GridCRF, before: np.ndarray, mask: np.ndarray | None) -> "Costs":
         return cls(crf.unary, crf.weights, crf.pairwise, crf.connectivity, before, mask)
 
-    def cropped(self, box: Box) -> "Costs":
+    def cropped(self, box: Window) -> "Costs":
         return self._replace(
             unary=self.unary[box],
             weights=self.weights[:, *box],
@@ -62,7 +62,7 @@ class Field:
     """
 
     shape: Shape
-    build: Callable[[Box], Costs]
+    build: Callable[[Window], Costs]
     halo: int
     heaviest: float
     n_labels: int
@@ -75,7 +75,7 @@ class Field:
     def label_dtype(self) -> np.dtype:
         return np.min_scalar_type(self.n_labels)
 
-    def costs(self, box: Box) -> Costs:
+    def costs(self, box: Window) -> Costs:
         """Return the whole image's costs of the pixels in `box` and the edges between them."""
         context = grown(box, self.halo, self.shape)
         return self.build(context).cropped(within(box, context))

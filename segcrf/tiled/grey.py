@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, grown, outside, whole, within
+from segcrf.base.windows import Window, grown, outside, whole, within
 from segcrf.io.scratch import Scratch, ScratchArray
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.solution import HistoryEntry
 from segcrf.tasks.denoising.grey import GreyPlan
-from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.passes import Tiling, each_tile
 from segcrf.tiled.source import Source
 
@@ -59,7 +59,7 @@ class _Grey:
     pixels: ScratchArray
     levels: ScratchArray
 
-    def restore(self, tile: Box) -> None:
+    def restore(self, tile: Window) -> None:
         overlap = _OVERLAP[len(tile)] * min(max(self.plan.smoothness, 1), _MOST_OVERLAPS)
         padded = grown(tile, self.plan.halo + math.ceil(overlap), self.source.shape)
         restored, own = (
@@ -70,7 +70,7 @@ class _Grey:
         self.levels[tile] = np.stack([plane.labels[own] + lowest for plane, lowest in planes], -1)
         self.pixels[tile] = restored.pixels[own]
 
-    def score(self, tile: Box) -> tuple[float, float]:
+    def score(self, tile: Window) -> tuple[float, float]:
         """Return the energies, after and before, of a tile's pixels and the edges from them."""
         window = grown(tile, 1, self.source.shape)
         context = grown(window, self.plan.halo, self.source.shape)

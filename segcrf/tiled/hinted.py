@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.checks import integer_array, require_shape
-from segcrf.base.tiles import Box, extent
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Window, extent
+from segcrf.costs.model import Model
 from segcrf.io.scratch import Scratch
-from segcrf.tasks.model import Model
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting.hints import checked_hints
 from segcrf.tasks.segmenting.segment import segment
 from segcrf.tiled.field import Costs
@@ -25,7 +25,7 @@ _OBJECT = 1  # the scribble id beside a box, and the label
 class Pins:
     """The window outside which all is background, and an array of scribbles; either may be None."""
 
-    window: Box | None
+    window: Window | None
     scribbles: Any
 
     @classmethod
@@ -39,7 +39,7 @@ class Pins:
         blank = Scene(np.broadcast_to(0, (*source.shape, 1)), None, source.spacing)
         return cls(None if box is None else checked_hints(blank, box, None)[0].box, scribbles)
 
-    def marks(self, box: Box) -> np.ndarray:
+    def marks(self, box: Window) -> np.ndarray:
         if self.scribbles is None:
             return np.zeros(extent(box), np.uint8)
         return integer_array(self.scribbles[box], "scribbles")
@@ -63,7 +63,7 @@ class Pins:
         assert result.model is not None
         return result.model
 
-    def imposed(self, costs: Costs, class_ids: Sequence[int], box: Box) -> Costs:
+    def imposed(self, costs: Costs, class_ids: Sequence[int], box: Window) -> Costs:
         """Return the `costs` of `box` with the hinted pixels pinned."""
         marks = self.marks(box)
         if self.window is None:

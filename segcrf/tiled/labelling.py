@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.errors import warn
-from segcrf.base.tiles import Box, grown, whole, within
+from segcrf.base.windows import Window, grown, whole, within
 from segcrf.energy.grid import GridCRF
 from segcrf.io.scratch import Scratch, ScratchArray
+from segcrf.problem.result import full_mask, solution_fields
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.binary import cut_rounding
 from segcrf.solvers.cuts.moves import allows_swap
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
 from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend, solve
 from segcrf.solvers.units import Units, safe_bound
-from segcrf.tasks.result import full_mask, solution_fields
-from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.descent import descend
 from segcrf.tiled.exact import OPEN, common_units, settle
 from segcrf.tiled.field import Costs, Field
@@ -110,7 +110,7 @@ def _descended(field: Field, choice: SolverChoice, tiling: Tiling, scratch: Scra
     return _Found(labels, passes, "converged" if is_last else "max_iter", bound)
 
 
-def _with_known_pinned(build: Callable[[Box], Costs], known: ScratchArray, box: Box) -> Costs:
+def _with_known_pinned(build: Callable[[Window], Costs], known: ScratchArray, box: Window) -> Costs:
     labels = known[box]
     return build(box).pinned(labels != OPEN, labels)
 
@@ -140,7 +140,7 @@ class _Finish:
     before: ScratchArray
     mask: ScratchArray
 
-    def __call__(self, tile: Box) -> tuple[tuple[float, ...], list[np.ndarray]]:
+    def __call__(self, tile: Window) -> tuple[tuple[float, ...], list[np.ndarray]]:
         """Return the share's energies and bound, and its classes' sizes after and before."""
         window = grown(tile, 1, self.field.shape)
         costs, labels, own = self.field.costs(window), self.labels[window], within(tile, window)
@@ -157,7 +157,7 @@ class _Finish:
         return (share.energy(labels), share.energy(costs.before), share._least_unary, bound), sizes
 
     def _store(
-        self, array: ScratchArray, tile: Box, labels: np.ndarray, valid: np.ndarray
+        self, array: ScratchArray, tile: Window, labels: np.ndarray, valid: np.ndarray
     ) -> np.ndarray:
         array[tile] = self.values[labels] * valid if self.blanks_masked else self.values[labels]
         return np.bincount(labels[valid], minlength=len(self.values))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.tiles import Box, Shape, Tiles, side_for
+from segcrf.base.windows import Shape, Tiles, Window, side_for
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.source import Source
 
@@ -29,7 +29,7 @@ def steps_for(shape: Shape, pixels: int) -> Shape:
 
 
 def overview(
-    source: Source, steps: Shape, marks: Callable[[Box], np.ndarray] | None = None
+    source: Source, steps: Shape, marks: Callable[[Window], np.ndarray] | None = None
 ) -> Overview:
     """Take the first pixel of each cell or, so that thin strokes survive, one that has a mark."""
     side = side_for(source.shape, _TILE_PIXELS)
@@ -43,14 +43,14 @@ def overview(
     return Overview(*joined)
 
 
-def cells_of(box: Box, steps: Shape) -> Box:
+def cells_of(box: Window, steps: Shape) -> Window:
     """Return the cells of an overview that `box` touches."""
     pairs = zip(box, steps, strict=True)
     return tuple(slice(span.start // step, -(-span.stop // step)) for span, step in pairs)
 
 
 def _reduced(
-    source: Source, steps: Shape, marks: Callable[[Box], np.ndarray] | None, tile: Box
+    source: Source, steps: Shape, marks: Callable[[Window], np.ndarray] | None, tile: Window
 ) -> Overview:
     pixels, valid, _ = source.read(tile)
     picks = tuple(slice(None, None, step) for step in steps)

@@ -14,7 +14,7 @@ import numpy as np
 from segcrf.base.checks import whole_number
 from segcrf.base.memory import memory_limit, require_memory
 from segcrf.base.threads import serially, thread_count
-from segcrf.base.tiles import Box, Shape, Tiles, side_for
+from segcrf.base.windows import Shape, Tiles, Window, side_for
 
 Outcome = TypeVar("Outcome")
 
@@ -27,7 +27,7 @@ _LEAST_MARGIN = 4
 _GOLDEN = (5**0.5 - 1) / 2  # multiples of it never fall near each other
 
 
-def each_tile(job: Callable[[Box], Outcome], tiles: Tiles | Sequence[Box]) -> list[Outcome]:
+def each_tile(job: Callable[[Window], Outcome], tiles: Tiles | Sequence[Window]) -> list[Outcome]:
     """Return ``job(tile)`` for each tile, in order. Pixels go by way of files, never from here."""
     numbers, step = range(len(tiles)), math.ceil(len(tiles) / _MOST_TASKS)
     # Dask would take apart a job that it got as an argument, but leaves a function alone.
@@ -37,7 +37,7 @@ def each_tile(job: Callable[[Box], Outcome], tiles: Tiles | Sequence[Box]) -> li
     return [outcome for part in parts for outcome in part]
 
 
-def _run(job: Callable[[Box], Outcome], tiles: Tiles | Sequence[Box], numbers: range) -> list:
+def _run(job: Callable[[Window], Outcome], tiles: Tiles | Sequence[Window], numbers: range) -> list:
     with serially():
         return [job(tiles[number]) for number in numbers]
 
@@ -60,7 +60,7 @@ def lazy(array: Any, tiles: Tiles) -> da.Array:
     return da.from_array(array, tuple(chunks), name=False, getitem=_read_box, meta=meta)
 
 
-def _read_box(array: Any, box: Box) -> np.ndarray:
+def _read_box(array: Any, box: Window) -> np.ndarray:
     # Dask merges later slicing into the getters that it knows, which would bring steps here.
     return np.asarray(array[box])
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, one_of
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, Tiles, side_for
+from segcrf.base.windows import Tiles, Window, side_for
 from segcrf.energy.pairwise import Pairwise
 from segcrf.io.atomic import PathLike
 from segcrf.io.lazy import open_scores
@@ -17,12 +17,12 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
+from segcrf.problem.result import Segmentation
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.plan import RefinePlan, Sample, plan_refine
 from segcrf.tasks.refining.refine import checked_pairwise
 from segcrf.tasks.refining.scores import KINDS, Coding, find_coding
-from segcrf.tasks.result import Segmentation
-from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.labelling import label_field
 from segcrf.tiled.passes import lazy
@@ -143,12 +143,12 @@ def _open_scores(
     return masked(source, given.mask, scratch)
 
 
-def _sample(coding: Coding, scores: Source, image: Source | None, box: Box) -> Sample:
+def _sample(coding: Coding, scores: Source, image: Source | None, box: Window) -> Sample:
     values, valid, _ = scores.read(box)
     read = coding.read(values, valid if scores.is_partial else None, scores.spacing)
     return read, None if image is None else image.scene(box)
 
 
-def _costs(plan: RefinePlan, read: Callable[[Box], Sample], box: Box) -> Costs:
+def _costs(plan: RefinePlan, read: Callable[[Window], Sample], box: Window) -> Costs:
     scores, scene = read(box)
     return Costs.of(plan.energy(scores, scene), scores.best, scores.mask)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from segcrf.base.errors import InputError, warn
-from segcrf.base.tiles import Box, Shape, Tiles, extent, side_for, whole
+from segcrf.base.windows import Shape, Tiles, Window, extent, side_for, whole
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.source import Source
 
@@ -25,7 +25,7 @@ _PICKS = 64  # from each tile of a survey: more patches than this would overlap 
 _STRIDES = {2: (0.7548777, 0.5698403), 3: (0.8191725, 0.6710436, 0.5497005)}
 
 
-def surveyed(source: Source, patch_pixels: int | None = None) -> tuple[Source, list[Box]]:
+def surveyed(source: Source, patch_pixels: int | None = None) -> tuple[Source, list[Window]]:
     """Return a source that knows whether it leaves pixels out, and the patches to learn from."""
     shape, size = source.shape, math.prod(source.shape)
     points = _spread(shape, _PATCHES)
@@ -43,7 +43,7 @@ def surveyed(source: Source, patch_pixels: int | None = None) -> tuple[Source, l
     return source, [_patch(point, shape, patch_pixels or _PATCH_PIXELS) for point in points]
 
 
-def patches_of_other_values(source: Source, patches: Sequence[Box], most: int) -> list[Box]:
+def patches_of_other_values(source: Source, patches: Sequence[Window], most: int) -> list[Window]:
     """Return a patch for each value of a label map that `patches` lack, up to `most` values."""
     if patches == [whole(source.shape)]:
         return []
@@ -61,7 +61,7 @@ def _survey_tiles(shape: Shape) -> Tiles:
     return Tiles.regular(shape, 1 << math.ceil(math.log2(side_for(shape, _SURVEY_PIXELS))))
 
 
-def _survey(source: Source, tile: Box) -> tuple[int, int, list[Point]]:
+def _survey(source: Source, tile: Window) -> tuple[int, int, list[Point]]:
     """Count a tile's valid and missing pixels, and pick some of the valid ones."""
     _, valid, missing = source.read(tile)
     places = np.flatnonzero(valid)
@@ -81,20 +81,20 @@ def _spread(shape: Shape, count: int) -> list[Point]:
     return [tuple(point) for point in (fractions * shape).astype(np.int64).tolist()]
 
 
-def _patch(centre: Point, shape: Shape, pixels: int) -> Box:
+def _patch(centre: Point, shape: Shape, pixels: int) -> Window:
     side = side_for(shape, pixels)
     starts = (max(0, min(at - side // 2, n - side)) for at, n in zip(centre, shape, strict=True))
     return tuple(slice(at, min(at + side, n)) for at, n in zip(starts, shape, strict=True))
 
 
-def _point(place: int, box: Box) -> Point:
+def _point(place: int, box: Window) -> Point:
     """Return the pixel that has a flat index in `box`."""
     local = np.unravel_index(place, extent(box))
     return tuple(span.start + int(at) for span, at in zip(box, local, strict=True))
 
 
 def _places_of_values(
-    source: Source, most: int, box: Box, known: Container[bytes] = ()
+    source: Source, most: int, box: Window, known: Container[bytes] = ()
 ) -> dict[bytes, Point]:
     """Return a pixel for each of up to `most` values in `box` that are not `known`."""
     values, valid, _ = source.read(box)

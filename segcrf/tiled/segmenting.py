@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, whole
+from segcrf.base.windows import Window, whole
+from segcrf.costs.model import Model
 from segcrf.io.atomic import PathLike
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import Segmentation
+from segcrf.problem.result import Segmentation
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.plan import SegmentPlan, check_options, plan_segment
 from segcrf.tasks.segmenting.segment import warn_of_erased
-from segcrf.tasks.solving import SolverChoice
 from segcrf.tiled.field import Costs, Field
 from segcrf.tiled.hinted import Pins
 from segcrf.tiled.labelling import label_field
@@ -127,7 +127,7 @@ def _tempered(plan: SegmentPlan) -> SegmentPlan:
     return replace(plan, model=model, smoothness=model.smoothness)
 
 
-def _costs(plan: SegmentPlan, source: Source, pins: Pins | None, box: Box) -> Costs:
+def _costs(plan: SegmentPlan, source: Source, pins: Pins | None, box: Window) -> Costs:
     scene = source.scene(box)
     crf = plan.energy(scene)
     costs = Costs.of(crf, crf.unary.argmin(axis=-1), scene.mask)

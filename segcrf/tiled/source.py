@@ -22,7 +22,8 @@ from segcrf.base.checks import (
     require_shape,
 )
 from segcrf.base.errors import InputError
-from segcrf.base.tiles import Box, Shape, Tiles, extent, side_for
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Shape, Tiles, Window, extent, side_for
 from segcrf.io.atomic import PathLike
 from segcrf.io.image_file import as_image, stored_channel_axis
 from segcrf.io.labels import read_mask
@@ -31,7 +32,6 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
 from segcrf.io.streaming import check_target
-from segcrf.tasks.scene import Scene
 from segcrf.tiled.passes import shares_memory
 
 _STAGED_VALUES = 1 << 18  # in a file: few enough that a tile reads little beyond itself
@@ -67,7 +67,7 @@ class Source:
     shape: Shape
     axis: int | None
     placement: Placement
-    masks: tuple[Callable[[Box], np.ndarray], ...] = ()
+    masks: tuple[Callable[[Window], np.ndarray], ...] = ()
     missing: Callable[[np.ndarray], np.ndarray] = not_finite
     is_partial: bool = False
 
@@ -82,7 +82,7 @@ class Source:
         has_marks = raster.has_alpha or raster.palette is not None or raster.nodata is not None
         return has_marks or bool(self.masks) or raster.samples.dtype.kind == "f"
 
-    def read(self, box: Box) -> tuple[np.ndarray, np.ndarray, int]:
+    def read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         """Return values ``(*grid, channels)``, which pixels count, and how many are `missing`."""
         has_alpha = self.raster.has_alpha and self.axis == self.raster.channel_axis
         part = replace(self.raster, samples=self._stored(box), channel_axis=len(box))
@@ -96,16 +96,16 @@ class Source:
         missing = valid & self.missing(values)
         return values, valid & ~missing, int(np.count_nonzero(missing))
 
-    def valid(self, box: Box) -> np.ndarray:
+    def valid(self, box: Window) -> np.ndarray:
         return self.read(box)[1]
 
-    def scene(self, box: Box) -> Scene:
+    def scene(self, box: Window) -> Scene:
         pixels, valid, _ = self.read(box)
         if not self.is_partial:
             return Scene(pixels, None, self.spacing)
         return Scene(np.where(valid[..., None], pixels, pixels.dtype.type(0)), valid, self.spacing)
 
-    def _stored(self, box: Box) -> np.ndarray:
+    def _stored(self, box: Window) -> np.ndarray:
         shape = self.raster.samples.shape
         spans = [slice(0, 1)] * (len(shape) - len(box) - (self.axis is not None)) + list(box)
         if self.axis is not None:
@@ -172,7 +172,7 @@ def masked(source: Source, mask: Any, scratch: Scratch) -> Source:
 class _NotZero:
     array: Any
 
-    def __call__(self, box: Box) -> np.ndarray:
+    def __call__(self, box: Window) -> np.ndarray:
         return mask_array(self.array[box])
 
 

@@ -48,8 +48,8 @@ def square():
 @pytest.fixture
 def photo(command, square):
     """Write a.png, a noisy light square on a dark ground, and return its pixels."""
-    colours = np.where(square[..., np.newaxis], (220, 180, 90), (30, 50, 90))
-    pixels = (colours + np.random.default_rng(0).normal(0, 4, colours.shape)).astype(np.uint8)
+    colors = np.where(square[..., np.newaxis], (220, 180, 90), (30, 50, 90))
+    pixels = (colors + np.random.default_rng(0).normal(0, 4, colors.shape)).astype(np.uint8)
     segcrf.write_image("a.png", pixels)
     return pixels
 

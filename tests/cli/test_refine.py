@@ -66,9 +66,9 @@ def test_dense_passes_its_settings_on(command, photo, chance, written):
     assert written() == ["a.compare.png", "a.labels.png", "a.overlay.png", "a.uncertainty.png"]
 
 
-def test_a_colour_mask_has_the_labels_that_read_labels_gives(command, square, chance):
-    colours = np.where(chance[..., np.newaxis] > 0.5, (128, 64, 1), 0).astype(np.uint8)
-    segcrf.write_image("a.png", colours)
+def test_a_color_mask_has_the_labels_that_read_labels_gives(command, square, chance):
+    colors = np.where(chance[..., np.newaxis] > 0.5, (128, 64, 1), 0).astype(np.uint8)
+    segcrf.write_image("a.png", colors)
     assert "0xRRGGBB" in command("refine a.png --kind labels").err
     np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), 0x804001 * square)
 

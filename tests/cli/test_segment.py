@@ -51,7 +51,7 @@ def test_a_box_and_the_outputs_are_upright(command, photo, square):
     np.testing.assert_array_equal(read_labels(LABELS), square)
 
 
-def test_strokes_give_their_colours_and_a_model_for_other_images(command, photo, square):
+def test_strokes_give_their_colors_and_a_model_for_other_images(command, photo, square):
     strokes = photo.copy()
     strokes[12, 12:20], strokes[2, 2:30] = (0, 255, 0), (255, 0, 255)
     segcrf.write_image("s.png", strokes)

@@ -17,7 +17,7 @@ def noise(shape, dtype=np.uint8):
 
 
 @pytest.mark.parametrize("suffix", [".png", ".ppm", ".tif"])
-def test_16_bit_colour_keeps_its_depth(tmp_path, suffix):
+def test_16_bit_color_keeps_its_depth(tmp_path, suffix):
     rgb = noise((6, 9, 3), np.uint16)
     cv2.imwrite(str(tmp_path / f"a{suffix}"), rgb[..., ::-1])
     np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}"), rgb, strict=True)
@@ -36,7 +36,7 @@ def test_transparent_pixels_are_masked_and_alpha_is_no_channel(tmp_path, suffix,
     assert image.pixels.shape in ((6, 9), (6, 9, 3))
 
 
-def test_a_palette_gives_colours_and_its_transparent_entry_a_mask(tmp_path):
+def test_a_palette_gives_colors_and_its_transparent_entry_a_mask(tmp_path):
     picture = Image.fromarray(np.array([[0, 1, 2]], np.uint8))
     picture.putpalette([9, 8, 7, 200, 0, 0, 0, 0, 100])
     picture.save(tmp_path / "a.png", transparency=1)
@@ -70,7 +70,7 @@ def test_orientation_is_that_of_a_viewer(tmp_path, suffix, orientation):
         ("RGB", "é [1] $x.JPG", {}),
     ],
 )
-def test_colour_modes_look_as_pillow_shows_them(tmp_path, mode, name, options):
+def test_color_modes_look_as_pillow_shows_them(tmp_path, mode, name, options):
     picture = Image.fromarray(noise((16, 24, 3))).convert(mode)
     picture.save(tmp_path / name, **options)
     shown = (Image.open(tmp_path / name) if "j" in name.lower() else picture).convert("RGB")

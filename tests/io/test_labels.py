@@ -35,7 +35,7 @@ def test_what_png_cannot_hold_needs_tiff(tmp_path, labels):
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
-def test_values_are_labels_and_a_viewer_shows_colours(tmp_path, suffix):
+def test_values_are_labels_and_a_viewer_shows_colors(tmp_path, suffix):
     write_labels(tmp_path / f"a{suffix}", [[0, 3, 9]], colors={3: (10, 20, 30)})
     with Image.open(tmp_path / f"a{suffix}") as picture:
         assert np.array(picture).tolist() == [[0, 3, 9]]
@@ -43,7 +43,7 @@ def test_values_are_labels_and_a_viewer_shows_colours(tmp_path, suffix):
     assert shown == [[0, 0, 0], [10, 20, 30], list(label_colors([9])[9])]
 
 
-def test_default_colours_are_distinct_and_bad_ones_are_refused():
+def test_default_colors_are_distinct_and_bad_ones_are_refused():
     assert len(set(label_colors(range(256)).values())) == 256
     with pytest.raises(InputError, match="0 to 255"):
         label_colors([1], {1: (0.5, 0, 300)})

@@ -40,7 +40,7 @@ def test_a_grey_map_is_one_channel_however_it_was_saved(tmp_path, mode):
     np.testing.assert_array_equal(read_scores(tmp_path / "a.png").values, grey)
 
 
-def test_a_colour_palette_is_never_taken_for_probabilities(tmp_path):
+def test_a_color_palette_is_never_taken_for_probabilities(tmp_path):
     write_labels(tmp_path / "a.png", [[0, 200]], colors={200: (1, 2, 3)})
     with pytest.raises(InputError, match='kind="labels"'):
         read_scores(tmp_path / "a.png")

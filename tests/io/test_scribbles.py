@@ -53,7 +53,7 @@ def test_ids_are_kept_down_to_one_pixel(tmp_path, dtype):
     np.testing.assert_array_equal(read(tmp_path, grey_as_rgb).ids, ids)
 
 
-def test_a_palette_file_keeps_its_ids_and_colours(tmp_path):
+def test_a_palette_file_keeps_its_ids_and_colors(tmp_path):
     ids = np.zeros(PHOTO.shape[:2], int)
     ids[:100], ids[120] = 6, 3
     write_labels(tmp_path / "s.png", ids, colors={3: RED, 6: BLUE})
@@ -136,7 +136,7 @@ def test_beside_a_box_green_is_the_object_and_red_the_background(tmp_path):
         read(tmp_path, painted("black")[0], beside_box=True)
 
 
-def test_beside_a_box_an_id_counts_before_its_colour(tmp_path):
+def test_beside_a_box_an_id_counts_before_its_color(tmp_path):
     write_labels(tmp_path / "s.png", np.eye(*PHOTO.shape[:2], dtype=int), colors={1: RED})
     with pytest.warns(SegcrfWarning, match="index 1"):
         assert read_scribbles(tmp_path / "s.png", IMAGE, beside_box=True).ids.max() == 1

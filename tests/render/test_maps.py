@@ -17,7 +17,7 @@ def test_a_single_class_is_certain_in_a_volume_too():
     assert picture.ndim == 3 and picture[0, 0].max() < 5
 
 
-def test_each_kind_of_error_has_its_own_colour():
+def test_each_kind_of_error_has_its_own_color():
     truth = [[0, 1, 2, 1, 2, 0, 1, 9]]
     found = [[0, 1, 2, 0, 0, 2, 2, 1]]
     background, right, also_right, missed, also_missed, extra, confused, ignored = map(

@@ -26,7 +26,7 @@ def test_outlines_widen_on_a_large_picture():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (700, 800)])
-def test_flat_colours_match_a_plain_lookup_for_any_ids(shape):
+def test_flat_colors_match_a_plain_lookup_for_any_ids(shape):
     ids = np.array([-5, 0, 3, 300, 2**40])
     which = np.random.default_rng(1).integers(len(ids), size=shape)
     table = np.array(list(label_colors(ids, {3: RED}).values()))

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import InputError, tiled
-from segcrf.base.tiles import Tiles
+from segcrf.base.windows import Tiles
 from segcrf.io import streaming
 from segcrf.io.lazy import FileArray, open_raster
 from segcrf.io.placement import Placement

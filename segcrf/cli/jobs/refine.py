@@ -18,12 +18,12 @@ from segcrf.io.folders import find_files
 from segcrf.io.image_file import ImageFile, grid_shape, narrowed, placement_of, without_nodata
 from segcrf.io.labels import read_mask
 from segcrf.io.scores import ScoreFile, read_scores, read_table
+from segcrf.problem.result import Segmentation
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.dense import DenseSettings
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.plan import check_balance
 from segcrf.tasks.refining.refine import refine
-from segcrf.tasks.result import Segmentation
-from segcrf.tasks.solving import SolverChoice
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from segcrf.io.image_file import ImageFile
 from segcrf.io.images import write_image
 from segcrf.io.labels import labels_suffix, write_labels
 from segcrf.io.palette import Color
+from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.markup import Html
@@ -20,7 +21,6 @@ from segcrf.render.overlay import overlay
 from segcrf.render.sheet import before_after
 from segcrf.render.wording import energy_text, gap_text, size_text
 from segcrf.solvers.messages.sum_product import grid_marginals
-from segcrf.tasks.result import Segmentation, TaskResult
 
 _CONTACT_SHEET = "report.html"
 

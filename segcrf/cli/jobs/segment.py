@@ -14,14 +14,14 @@ from segcrf.cli.jobs.results import Drawing, described, given, run_batch, wanted
 from segcrf.cli.options import Hints, Output, Reading, Solving, Tiling, refuse_with, usage_error
 from segcrf.cli.terminal import counted
 from segcrf.cli.tiles import check_tiled, workers_for
+from segcrf.costs.model import Model
 from segcrf.io.folders import find_files
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.palette import Color
 from segcrf.io.scribbles import read_scribbles
+from segcrf.problem.result import Segmentation
 from segcrf.render.overlay import cutout
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import Segmentation
 from segcrf.tasks.segmenting.segment import segment
 
 # For each pixel, measured: a large photo's overlay needs more memory than its coarse-to-fine solve.

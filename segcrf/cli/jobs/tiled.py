@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segcrf import tiled
-from segcrf.base.tiles import Shape
+from segcrf.base.windows import Shape
 from segcrf.cli.batch import Item, Outcome
 from segcrf.cli.denoise import Noise
 from segcrf.cli.jobs.denoise import noise_text
@@ -16,17 +16,17 @@ from segcrf.cli.jobs.results import described
 from segcrf.cli.options import Hints, Reading, Solving, Tiling, parse_axis
 from segcrf.cli.refine import Meaning
 from segcrf.cli.terminal import counted
+from segcrf.costs.model import Model
 from segcrf.io.images import open_image, write_image
 from segcrf.io.lazy import FileArray, open_raster, open_scores
 from segcrf.io.raster import Raster
 from segcrf.io.scribbles import Scribbles, read_scribbles
+from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.overlay import overlay
 from segcrf.render.panels import after_panel, before_panel, input_panels, result_stage
 from segcrf.render.regions import Colors
 from segcrf.render.sheet import PANEL_SIDE, sheet
 from segcrf.render.wording import size_text
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import Segmentation, TaskResult
 from segcrf.tiled.overview import overview, steps_for
 from segcrf.tiled.source import open_image_source, workspace
 

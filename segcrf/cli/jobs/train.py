@@ -10,11 +10,11 @@ from segcrf.cli import terminal
 from segcrf.cli.batch import threads
 from segcrf.cli.jobs.inputs import open_input, refuse_to_overwrite
 from segcrf.cli.options import Reading, usage_error
+from segcrf.costs.model import Model
 from segcrf.io.folders import Companions, find_files
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.io.labels import read_labels
 from segcrf.io.outputs import drafting
-from segcrf.tasks.model import Model
 from segcrf.tasks.training.train import train
 
 

@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, channel_index, finite_number, one_of, real_array
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
+from segcrf.base.scene import Scene, checked_scene
+from segcrf.problem.result import TaskResult, full_mask, solution_fields
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.solution import HistoryEntry, Solution
 from segcrf.tasks.denoising.contexts import UNKNOWN
 from segcrf.tasks.denoising.grey import GreyPlan, plan_grey
@@ -24,9 +27,6 @@ from segcrf.tasks.denoising.labels import (
     plan_labels,
 )
 from segcrf.tasks.denoising.sensor import learn_sensor
-from segcrf.tasks.result import TaskResult, full_mask, solution_fields
-from segcrf.tasks.scene import Scene, checked_scene
-from segcrf.tasks.solving import SolverChoice
 
 NOISES = ("gaussian", "salt-and-pepper", "flips")
 _MOST_SMOOTHNESS = 1e6  # far past flat, and short of overflow

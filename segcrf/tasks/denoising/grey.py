@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segcrf.base.scene import Scene
 from segcrf.energy.levels import LevelEnergy
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.levels import solve_levels
 from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
@@ -17,8 +19,6 @@ from segcrf.tasks.denoising.filters import FILL_REACH, filled
 from segcrf.tasks.denoising.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
 from segcrf.tasks.denoising.noise import clipping_bias, gaussian_sigma, typical_step
 from segcrf.tasks.denoising.sensor import Sensor
-from segcrf.tasks.scene import Scene
-from segcrf.tasks.solving import SolverChoice
 
 _LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
 _FINEST_STEP = 2.0**-20  # of the range of values
@@ -166,8 +166,8 @@ def plan_grey(
 
 def _principal_axes(samples: Sequence[np.ndarray]) -> np.ndarray:
     """Return the principal axes of the colours: most of the picture then lies along one."""
-    colours = np.concatenate([values[~np.isnan(values[..., 0])] for values in samples])
-    axes = np.linalg.eigh(np.cov(colours, rowvar=False, bias=True)).eigenvectors[:, ::-1]
+    colors = np.concatenate([values[~np.isnan(values[..., 0])] for values in samples])
+    axes = np.linalg.eigh(np.cov(colors, rowvar=False, bias=True)).eigenvectors[:, ::-1]
     return axes.round(9)  # the last digits depend on how BLAS splits its sums
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segcrf.base.scene import Scene
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, edge_length, offsets
 from segcrf.solvers.solve import solve
@@ -16,7 +17,6 @@ from segcrf.tasks.denoising.contexts import (
     learn_contexts,
 )
 from segcrf.tasks.denoising.grey_field import connectivity_for
-from segcrf.tasks.scene import Scene
 
 MOST_LABELS = UNKNOWN
 _MOST_GUESSED_LABELS = 64

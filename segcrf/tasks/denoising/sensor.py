@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segcrf.base.scene import Scene
 from segcrf.tasks.denoising.contexts import UNKNOWN, LabelContexts, learn_contexts
 from segcrf.tasks.denoising.filters import blur
 from segcrf.tasks.denoising.labels import known_pixels
 from segcrf.tasks.denoising.noise import impulse_amount
-from segcrf.tasks.scene import Scene
 
 _PEPPER, _ORDINARY, _SALT = range(3)
 # An image is clipped at its lowest or highest value if so many of its pixels pile up there.

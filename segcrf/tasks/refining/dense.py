@@ -8,13 +8,13 @@ import numpy as np
 from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
 from segcrf.base.products import product
+from segcrf.base.scene import Scene
 from segcrf.energy.pairwise import Pairwise
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
 from segcrf.solvers.solution import Status
 from segcrf.tasks.refining.plan import checked_strength
 from segcrf.tasks.refining.scores import Scores
-from segcrf.tasks.scene import Scene
-from segcrf.tasks.solving import SolverChoice
 
 _ITERATIONS = 5
 # Far shorter than the paper's reaches, with which like colours across the image outvote an object.

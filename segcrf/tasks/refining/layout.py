@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.errors import InputError, warn
-
-Shape = tuple[int, ...]
+from segcrf.base.windows import Shape
 
 _FEW_CLASSES = 4  # as with channels, a last axis this short is not one of the grid's
 _MANY_CLASSES = 32  # an axis this long is likelier a side of the picture, if another is no longer

@@ -8,13 +8,13 @@ import numpy as np
 
 from segcrf.base.checks import finite_number
 from segcrf.base.errors import InputError
+from segcrf.base.scene import Scene
 from segcrf.energy.contrast import mean_step, squared_steps, weights_of_steps
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import offsets
 from segcrf.energy.pairwise import Pairwise
 from segcrf.tasks.refining.scores import Scores
 from segcrf.tasks.refining.speckle import least_smoothness, margins, speckliness
-from segcrf.tasks.scene import Scene
 
 Sample = tuple[Scores, Scene | None]
 

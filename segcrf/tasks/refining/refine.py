@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError, warn
+from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts, Table
+from segcrf.problem.result import Segmentation, full_mask, solution_fields
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.plan import RefinePlan, plan_refine
 from segcrf.tasks.refining.scores import KINDS, Scores, find_coding, require_room
-from segcrf.tasks.result import Segmentation, full_mask, solution_fields
-from segcrf.tasks.scene import Scene, checked_mask, checked_scene, without_missing
-from segcrf.tasks.solving import SolverChoice
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
 

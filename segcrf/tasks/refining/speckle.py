@@ -12,7 +12,8 @@ from itertools import combinations
 
 import numpy as np
 
-from segcrf.energy.neighbours import Window, edge_ends, offsets
+from segcrf.base.windows import Window
+from segcrf.energy.neighbours import edge_ends, offsets
 from segcrf.tasks.refining.scores import Scores
 
 Steps = Sequence[tuple[int, ...]]

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace, even_space, photo_space
-from segcrf.appearance.edges import EDGE_FLOOR, connectivity_of, fit_edges
-from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.regions import region_classes
-from segcrf.appearance.resample import reduced_shape
-from segcrf.appearance.sketch import Sketch
-from segcrf.appearance.tones import Tones, tone_mixtures
+from segcrf.base.scene import Scene
+from segcrf.costs.colors import ColorSpace, even_space, photo_space
+from segcrf.costs.edges import EDGE_FLOOR, connectivity_of, fit_edges
+from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.model import Model
+from segcrf.costs.regions import region_classes
+from segcrf.costs.resample import reduced_shape
+from segcrf.costs.sketch import Sketch
+from segcrf.costs.tones import Tones, tone_mixtures
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import full_mask
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting.reduced import (
     around_sample,
     mixtures_of,
@@ -54,11 +54,11 @@ class Classes(NamedTuple):
 
 
 def find_classes(
-    scene: Scene, sample: Scene, space: ColourSpace, count: int | None, seed: int
+    scene: Scene, sample: Scene, space: ColorSpace, count: int | None, seed: int
 ) -> Classes:
     """Return `count` classes, or as many as suit the image, from dark to light."""
     even = even_space(space)
-    tones = Tones(even.colours(sample.pixels), sample.mask)
+    tones = Tones(even.colors(sample.pixels), sample.mask)
     is_picture = len(sample.shape) == 2 and min(sample.shape) > 1
     if not is_picture or (count is not None and tones.are_grey()) or tones.are_plain():
         groups = close_tones(scene, sample, even, seed).classes(count)
@@ -71,27 +71,27 @@ def find_classes(
     return found._replace(mixtures=replace(mixtures, shares=mixtures.shares[order]))
 
 
-def close_tones(scene: Scene, sample: Scene, space: ColourSpace, seed: int) -> Tones:
+def close_tones(scene: Scene, sample: Scene, space: ColorSpace, seed: int) -> Tones:
     """Return the tones of a sample, each pixel's noise averaged first with its true neighbours."""
     around = around_sample(scene, sample, seed)
-    colours = None if around is None else space.colours(around)
-    return Tones(space.colours(sample.pixels), sample.mask, colours)
+    colors = None if around is None else space.colors(around)
+    return Tones(space.colors(sample.pixels), sample.mask, colors)
 
 
-def fit_tones(sample: Scene, space: ColourSpace, groups: np.ndarray, scale: float) -> Classes:
+def fit_tones(sample: Scene, space: ColorSpace, groups: np.ndarray, scale: float) -> Classes:
     """Refit a Gaussian to each group in turn with the solver, for as long as none vanishes."""
-    valid, colours = full_mask(sample.mask, sample.shape), space.colours(valid_pixels(sample))
+    valid, colors = full_mask(sample.mask, sample.shape), space.colors(valid_pixels(sample))
     labels, count = np.zeros(sample.shape, np.int64), groups.max() + 1
     labels[valid] = groups
     weights = _unit_weights(sample, space, _TONE_FLOOR)
     for _ in range(_TONE_REFITS):
         smoothness = _sample_smoothness(_agreement_odds(labels, valid), scale)
-        mixtures = tone_mixtures(space, colours, labels[valid])
+        mixtures = tone_mixtures(space, colors, labels[valid])
         solved = _improved(sample, mixtures, np.float32(smoothness) * weights, labels)
         if not np.bincount(solved[valid], minlength=count).all():
             break
         labels = solved
-    mixtures = tone_mixtures(space, colours, labels[valid])
+    mixtures = tone_mixtures(space, colors, labels[valid])
     smoothness = _tone_smoothness(_agreement_odds(labels, valid) * scale)
     return Classes(mixtures, smoothness, _TONE_FLOOR)
 
@@ -115,10 +115,10 @@ def _sample_smoothness(odds: float, scale: float) -> float:
     return 0.0 if scale > 1 and odds < _COHERENT_ODDS else _tone_smoothness(odds)
 
 
-def _fit_regions(scene: Scene, space: ColourSpace, count: int | None, seed: int) -> Classes:
+def _fit_regions(scene: Scene, space: ColorSpace, count: int | None, seed: int) -> Classes:
     """Start from merged regions, and refit once after the solver has moved their boundaries."""
     small = shrunk_scene(scene, reduced_shape(scene.shape, scene.spacing, _REGION_SIZE))
-    sketch = Sketch(space.colours(small.pixels), small.mask, small.spacing)
+    sketch = Sketch(space.colors(small.pixels), small.mask, small.spacing)
     side, weights = math.sqrt(sketch.valid.sum()), _unit_weights(small, space, EDGE_FLOOR)
     labels = np.zeros(small.shape, np.int64)
     labels[sketch.valid] = region_classes(sketch, weights, _MERGING_SMOOTHNESS * side, count)
@@ -137,7 +137,7 @@ def _fit_regions(scene: Scene, space: ColourSpace, count: int | None, seed: int)
     return Classes(mixtures, round(smoothness * scale_between(scene, small), 2))
 
 
-def _unit_weights(scene: Scene, space: ColourSpace, floor: float) -> np.ndarray:
+def _unit_weights(scene: Scene, space: ColorSpace, floor: float) -> np.ndarray:
     edges = fit_edges(space, scene.pixels, scene.mask, floor)
     return edges.weights(scene.pixels, scene.mask, scene.spacing)
 

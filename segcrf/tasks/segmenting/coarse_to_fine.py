@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.appearance.edges import Edges, connectivity_of, fit_edges
-from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.resample import enlarged, interpolated
+from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
+from segcrf.costs.edges import Edges, connectivity_of, fit_edges
+from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.resample import enlarged, interpolated
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.solution import Solution
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.windows import (
     Packing,
@@ -24,7 +25,6 @@ from segcrf.tasks.segmenting.windows import (
     require_room,
     whole,
 )
-from segcrf.tasks.solving import SolverChoice
 
 # Up to this many pixels, all are open in the last energy.
 ALL_OPEN = 400_000
@@ -47,7 +47,7 @@ class Field:
     edges: Edges
     smoothness: float
     size: int
-    colour_weight: float = 1.0
+    color_weight: float = 1.0
     prior: np.ndarray | None = None
 
     def on(self, level: Scene) -> "Field":
@@ -191,7 +191,7 @@ def _energy(
         open_pixels = open_pixels & part.mask
     where = np.nonzero(open_pixels)
     costs = field.mixtures.costs(part.pixels[where], None, part.spacing)
-    costs *= np.float32(field.colour_weight)
+    costs *= np.float32(field.color_weight)
     if field.prior is not None:
         costs += interpolated(field.prior, packing.origins(where), scene.shape)
     only = np.where(np.eye(costs.shape[1], dtype=bool), np.float32(0), np.float32(np.inf))

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from segcrf.appearance.box import box_scores, surround
-from segcrf.appearance.colours import ColourSpace, even_space, fit_colour_space, photo_space
-from segcrf.appearance.edges import fit_edges
-from segcrf.appearance.mixtures import Mixtures, fit_mixtures
-from segcrf.appearance.resample import scattered
-from segcrf.appearance.sketch import Sketch, probabilities
-from segcrf.appearance.strokes import stroke_scores
-from segcrf.appearance.tones import Tones, tone_owners
 from segcrf.base.errors import warn
-from segcrf.energy.neighbours import Window
-from segcrf.tasks.result import full_mask
-from segcrf.tasks.scene import Scene
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Window
+from segcrf.costs.box import box_scores, surround
+from segcrf.costs.colors import ColorSpace, even_space, fit_color_space, photo_space
+from segcrf.costs.edges import fit_edges
+from segcrf.costs.mixtures import Mixtures, fit_mixtures
+from segcrf.costs.resample import scattered
+from segcrf.costs.sketch import Sketch, probabilities
+from segcrf.costs.strokes import stroke_scores
+from segcrf.costs.tones import Tones, tone_owners
+from segcrf.problem.result import full_mask
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.classes import Classes, close_tones, fit_tones
 from segcrf.tasks.segmenting.coarse_to_fine import (
     ALL_OPEN,
@@ -36,7 +37,6 @@ from segcrf.tasks.segmenting.reduced import (
     valid_pixels,
 )
 from segcrf.tasks.segmenting.windows import cropped, require_room, whole
-from segcrf.tasks.solving import SolverChoice
 
 # For each pixel of the image's side. The cues are smooth already, so little is needed.
 _SMOOTHNESS = 0.02
@@ -59,7 +59,7 @@ def segment_hinted(
     scene, hints = cropped(image, crop), hints.within(crop)
     require_room(min(math.prod(scene.shape), ALL_OPEN), classes)
     sample = sampled(scene, seed)
-    space = fit_colour_space(valid_pixels(sample))
+    space = fit_color_space(valid_pixels(sample))
     if decided := _decisive_tones(scene, sample, even_space(space), hints, classes, seed):
         solved = solve_specks(scene, _field(scene, decided, smoothness), hints, choice)
         _check_object(hints, solved, distinct=True)
@@ -67,7 +67,7 @@ def segment_hinted(
 
     levels = pyramid(scene)
     small = levels[0]
-    sketch = Sketch(photo_space(space).colours(small.pixels), small.mask, small.spacing)
+    sketch = Sketch(photo_space(space).colors(small.pixels), small.mask, small.spacing)
     scores, members = _scores(sketch, hints.on(small.shape), classes)
     mixtures = mixtures_of(scene, small, photo_space(space), members, seed)
     found = Classes(mixtures, _suggested_smoothness(scene, small))
@@ -84,9 +84,9 @@ def _suggested_smoothness(scene: Scene, small: Scene) -> float:
 
 def _with_cues(field: Field, sketch: Sketch, scores: np.ndarray) -> Field:
     """Make a pixel cost its cell's scores, plus what its colour says beyond that of the cell."""
-    prior = -np.moveaxis(scores, 0, -1) - _DETAIL * field.mixtures.colour_costs(sketch.colours)
+    prior = -np.moveaxis(scores, 0, -1) - _DETAIL * field.mixtures.color_costs(sketch.colors)
     prior = np.ascontiguousarray(prior - prior.min(axis=-1, keepdims=True), np.float32)
-    return replace(field, colour_weight=_DETAIL, prior=prior)
+    return replace(field, color_weight=_DETAIL, prior=prior)
 
 
 def _scores(sketch: Sketch, hints: Hints, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -116,22 +116,22 @@ def _solve(levels: list[Scene], field: Field, hints: Hints, choice: SolverChoice
 
 
 def _decisive_tones(
-    scene: Scene, sample: Scene, space: ColourSpace, hints: Hints, classes: int, seed: int
+    scene: Scene, sample: Scene, space: ColorSpace, hints: Hints, classes: int, seed: int
 ) -> Classes | None:
     """Return the classes if colour alone decides the image, as with ink on paper.
 
     Distance from the hints then has nothing to add, and would lose the letters left unmarked.
     Colour decides if the image is plain and the hints give each of its tones to just one class.
     """
-    if not Tones(space.colours(sample.pixels), sample.mask).are_plain():
+    if not Tones(space.colors(sample.pixels), sample.mask).are_plain():
         return None
     tones = close_tones(scene, sample, space, seed)
     found = fit_tones(sample, space, tones.classes(None), scale_between(scene, sample))
     mixtures = found.mixtures
     outside, valid = None, full_mask(sample.mask, sample.shape)
     if (box := hints.on(sample.shape).box) is not None:
-        outside = mixtures.colour_costs(tones.smooth[:, surround(valid, box)[valid]])
-    marks = mixtures.colour_costs(space.colours(scene.pixels[*hints.points]))
+        outside = mixtures.color_costs(tones.smooth[:, surround(valid, box)[valid]])
+    marks = mixtures.color_costs(space.colors(scene.pixels[*hints.points]))
     owners = tone_owners(marks, hints.labels, outside, classes)
     if owners is None:
         return None

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.appearance.resample import Shape, cells_of
 from segcrf.base.checks import integer_array, real_array, require_shape
 from segcrf.base.errors import InputError, warn
-from segcrf.energy.neighbours import Window
-from segcrf.tasks.scene import Scene
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Shape, Window
+from segcrf.costs.resample import cells_of
 from segcrf.tasks.segmenting.windows import whole
 
 # The background is learnt from a band round the box, this share of its mean side wide. What lies

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace, fit_colour_space
-from segcrf.appearance.edges import Edges, connectivity_of, fit_edges
-from segcrf.appearance.mixtures import Mixtures
 from segcrf.base.checks import finite_number, whole_number
 from segcrf.base.errors import InputError, warn
+from segcrf.base.scene import Scene
+from segcrf.costs.colors import ColorSpace, fit_color_space
+from segcrf.costs.edges import Edges, connectivity_of, fit_edges
+from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.model import Model
 from segcrf.energy.grid import GridCRF
-from segcrf.tasks.model import Model
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting.classes import find_classes
 from segcrf.tasks.segmenting.reduced import sampled, valid_pixels
 from segcrf.tasks.segmenting.windows import packed_scene
@@ -71,7 +71,7 @@ def plan_segment(
     check_options(classes, model, smoothness, seed)
     scene = packed_scene(samples)
     sample = sampled(scene, seed)
-    space = fit_colour_space(valid_pixels(sample))
+    space = fit_color_space(valid_pixels(sample))
     if model is None:
         found = find_classes(scene, sample, space, classes, seed)
         model = found.model(range(1, len(found.mixtures.shares) + 1))
@@ -98,7 +98,7 @@ def check_options(
         raise InputError("classes can't be used with model, which has its own: leave one out")
 
 
-def _check_fit(model: Model, space: ColourSpace, pixels: np.ndarray) -> None:
+def _check_fit(model: Model, space: ColorSpace, pixels: np.ndarray) -> None:
     """Refuse an image of other channels, and warn of one that seems to be in other units."""
     appearance = model._appearance
     if appearance.channels != len(space.origin):

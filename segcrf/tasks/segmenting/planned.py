@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from segcrf.appearance.edges import connectivity_of
-from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.resample import enlarged, scattered, shrunk
+from segcrf.base.scene import Scene
+from segcrf.costs.edges import connectivity_of
+from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.resample import enlarged, scattered, shrunk
 from segcrf.energy.grid import GridCRF
-from segcrf.tasks.result import full_mask
-from segcrf.tasks.scene import Scene
+from segcrf.problem.result import full_mask
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.coarse_to_fine import (
     ALL_OPEN,
     EXACT,
@@ -24,7 +25,6 @@ from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.plan import SegmentPlan
 from segcrf.tasks.segmenting.reduced import pyramid
 from segcrf.tasks.segmenting.windows import Packing, require_room, whole
-from segcrf.tasks.solving import SolverChoice
 
 # Above this smoothness a cut must move flow a long way, and a coarse start pays.
 _STRONG = 6.0

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.mixtures import Mixtures, fit_mixtures
-from segcrf.appearance.resample import Shape, reduced_shape, scattered, shrunk
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Shape
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.mixtures import Mixtures, fit_mixtures
+from segcrf.costs.resample import reduced_shape, scattered, shrunk
 from segcrf.energy.neighbours import offsets
-from segcrf.tasks.result import full_mask
-from segcrf.tasks.scene import Scene
+from segcrf.problem.result import full_mask
 
 # By number of axes. A photo's objects are found as well at this size as at any larger one.
 _WORKING_SIZE = {1: 20_000, 2: 20_000, 3: 64_000}
@@ -87,7 +88,7 @@ def scale_between(scene: Scene, small: Scene) -> float:
 
 
 def mixtures_of(
-    scene: Scene, small: Scene, space: ColourSpace, members: np.ndarray, seed: int
+    scene: Scene, small: Scene, space: ColorSpace, members: np.ndarray, seed: int
 ) -> Mixtures:
     """Fit mixtures to a true pixel from each cell of `small`, whose classes are `members`."""
     picks = scattered(scene.shape, small.shape, seed)

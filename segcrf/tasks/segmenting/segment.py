@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, channels_last
 from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
-from segcrf.energy.neighbours import Window
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import Segmentation, full_mask, solution_fields
-from segcrf.tasks.scene import Scene, checked_scene
+from segcrf.base.scene import Scene, checked_scene
+from segcrf.base.windows import Window
+from segcrf.costs.model import Model
+from segcrf.problem.result import Segmentation, full_mask, solution_fields
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.coarse_to_fine import (
     Solved,
 )
@@ -22,7 +23,6 @@ from segcrf.tasks.segmenting.hints import Hints, checked_hints
 from segcrf.tasks.segmenting.plan import SegmentPlan, check_options, plan_segment
 from segcrf.tasks.segmenting.planned import solve_plan
 from segcrf.tasks.segmenting.windows import WAY_OUT, unpacked_energy, whole
-from segcrf.tasks.solving import SolverChoice
 
 # For the labels, the band and `before`, besides a copy of the image.
 _BYTES_PER_PIXEL = 16

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from segcrf.base.memory import require_memory
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Window
 from segcrf.energy.grid import GridCRF
-from segcrf.energy.neighbours import Window
-from segcrf.tasks.scene import Scene
 
 WAY_OUT = "work in tiles (--tile, or segcrf.tiled)"
 

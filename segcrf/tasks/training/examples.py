@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
 from segcrf.base.errors import InputError
+from segcrf.base.scene import Scene, checked_scene
 from segcrf.tasks.evaluate import labelled_pixels
-from segcrf.tasks.scene import Scene, checked_scene
 
 UNLABELLED = -1
 _MOST_CLASSES = 256

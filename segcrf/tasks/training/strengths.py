@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.appearance.softmax import Block, blocks
+from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
+from segcrf.costs.model import Model
+from segcrf.costs.softmax import Block, blocks
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_length
 from segcrf.solvers.solve import solve
-from segcrf.tasks.model import Model
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting.plan import plan_segment
 from segcrf.tasks.training.examples import UNLABELLED, Example
 

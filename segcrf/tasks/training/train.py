@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.appearance.colours import ColourSpace, fit_colour_space
-from segcrf.appearance.network import fit_network
-from segcrf.appearance.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
-from segcrf.appearance.texture import refocused
 from segcrf.base.checks import ChannelAxis, finite_number, whole_number
 from segcrf.base.errors import warn
 from segcrf.base.threads import parallel_map
-from segcrf.tasks.model import Model
-from segcrf.tasks.result import full_mask
+from segcrf.costs.colors import ColorSpace, fit_color_space
+from segcrf.costs.model import Model
+from segcrf.costs.perceptron import fit_perceptron
+from segcrf.costs.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
+from segcrf.costs.texture import refocused
+from segcrf.problem.result import full_mask
 from segcrf.tasks.training.examples import UNLABELLED, Example, checked_examples
 from segcrf.tasks.training.strengths import best_strengths, split_examples
 
 _SAMPLED_PIXELS = 200_000
-_COLOUR_PIXELS = 20_000
+_COLOR_PIXELS = 20_000
 # Sampling treats a rarer class as if it had this share of an equal part, so that it is learnt.
 _LEAST_SHARE = 0.05
 # Labels look like strokes if one value is on most pixels and no classifier can tell the others from
@@ -73,9 +73,9 @@ def train(
     if smoothness is not None:
         smoothness = finite_number(smoothness, "smoothness")
     examples, ids = checked_examples(images, labels, ignore, mask, spacing, channel_axis)
-    space = fit_colour_space(_some_pixels(examples))
+    space = fit_color_space(_some_pixels(examples))
     features, classes = _sample(examples, space, rng)
-    network = fit_network(features, classes, len(ids), rng)
+    network = fit_perceptron(features, classes, len(ids), rng)
     if ignore is None:
         _warn_of_strokes(examples, ids, classes, network.costs(features.T).argmin(axis=0))
     appearance = Softmax(space, network, len(examples[0].scene.shape))
@@ -83,14 +83,14 @@ def train(
         return Model(appearance, ids, 0.0, smoothness)
 
     kept, held_out = split_examples(examples, rng)
-    trial = replace(appearance, network=fit_network(*_sample(kept, space, rng), len(ids), rng))
+    trial = replace(appearance, network=fit_perceptron(*_sample(kept, space, rng), len(ids), rng))
     return Model(appearance, ids, *best_strengths(Model(trial, ids, 0, 0), examples, held_out))
 
 
 def _some_pixels(examples: list[Example]) -> np.ndarray:
     """Return evenly spread unmasked pixels, of shape ``(n, channels)``."""
     pixels = [e.scene.pixels[full_mask(e.scene.mask, e.scene.shape)] for e in examples]
-    stride = sum(map(len, pixels)) // _COLOUR_PIXELS + 1
+    stride = sum(map(len, pixels)) // _COLOR_PIXELS + 1
     return np.concatenate([part[::stride] for part in pixels])
 
 
@@ -109,7 +109,7 @@ def _sampling_rates(examples: list[Example]) -> np.ndarray:
 
 
 def _sample(
-    examples: list[Example], space: ColourSpace, rng: np.random.Generator
+    examples: list[Example], space: ColorSpace, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the features ``(n, count)`` and classes of random pixels from blocks with labels."""
     rates = _sampling_rates(examples)

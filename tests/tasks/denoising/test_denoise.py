@@ -9,12 +9,12 @@ from skimage import data
 from skimage.restoration import denoise_tv_chambolle
 
 import segcrf
+from segcrf.base.scene import checked_scene
 from segcrf.tasks.denoising.denoise import plan_denoise
 from segcrf.tasks.denoising.fidelity import fidelity
-from segcrf.tasks.scene import checked_scene
 
 PHOTO = data.camera()[80:176, 180:276]
-COLOUR = data.astronaut()[60:124, 170:234]
+COLOR = data.astronaut()[60:124, 170:234]
 
 
 def gaussian(clean, sigma, seed=0):
@@ -58,11 +58,11 @@ def test_beats_total_variation_at_its_best_weight(sigma):
     assert result.energy < result.before_energy
 
 
-def test_colour_gains_from_its_channels_together():
-    noisy = gaussian(COLOUR, 25)
+def test_color_gains_from_its_channels_together():
+    noisy = gaussian(COLOR, 25)
     result = segcrf.denoise(noisy)
     apart = np.dstack([segcrf.denoise(noisy[..., index]).image for index in range(3)])
-    assert psnr(result.image, COLOUR) > psnr(apart, COLOUR) + 1
+    assert psnr(result.image, COLOR) > psnr(apart, COLOR) + 1
     assert result.history[-1].energy == result.energy == result.lower_bound
     first = segcrf.denoise(np.moveaxis(noisy, -1, 0), channel_axis=0).image
     assert (np.moveaxis(first, 0, -1) == result.image).all()
@@ -123,7 +123,7 @@ def test_clipping_does_not_turn_black_grey():
     assert image[:, -28:].mean() > 250
 
 
-@pytest.mark.parametrize("clean", [PHOTO, COLOUR, grey_page()])
+@pytest.mark.parametrize("clean", [PHOTO, COLOR, grey_page()])
 def test_a_clean_image_comes_back_nearly_unchanged(clean):
     assert np.abs(segcrf.denoise(clean).image.astype(float) - clean).mean() < 1.5
 
@@ -133,7 +133,7 @@ def test_noise_is_measured_on_white_paper_and_beside_padding():
     assert segcrf.denoise(np.pad(NOISY, 30)).sigma == pytest.approx(25, rel=0.15)
 
 
-@pytest.mark.parametrize("clean", [PHOTO, COLOUR, grey_page()])
+@pytest.mark.parametrize("clean", [PHOTO, COLOR, grey_page()])
 @pytest.mark.parametrize("amount", [0.05, 0.4])
 def test_salt_and_pepper_is_found_and_only_it_changes(clean, amount):
     noisy = impulses(clean, amount)
@@ -175,7 +175,7 @@ def test_nan_is_filled_with_a_warning_however_wide_the_hole():
     assert np.abs(result.image - 100).max() < 10
 
 
-@pytest.mark.parametrize("noisy", [NOISY, gaussian(COLOUR, 9) / 7, impulses(PHOTO, 0.1) > 100])
+@pytest.mark.parametrize("noisy", [NOISY, gaussian(COLOR, 9) / 7, impulses(PHOTO, 0.1) > 100])
 def test_smoothness_zero_returns_the_input(noisy):
     result = segcrf.denoise(noisy, smoothness=0)
     assert (result.image == noisy).all()
@@ -228,7 +228,7 @@ def test_other_solvers_get_at_most_256_levels():
 
 def test_the_other_max_flow_and_a_time_limit():
     assert (segcrf.denoise(NOISY, maxflow="pymaxflow").image == segcrf.denoise(NOISY).image).all()
-    assert segcrf.denoise(gaussian(COLOUR, 9), time_limit=0).status == "time_limit"
+    assert segcrf.denoise(gaussian(COLOR, 9), time_limit=0).status == "time_limit"
 
 
 def test_a_window_with_its_halo_restores_as_the_whole_does():
@@ -267,7 +267,7 @@ def test_fidelity():
     score = fidelity(NOISY, PHOTO)
     assert score.psnr == pytest.approx(psnr(NOISY, PHOTO))
     assert 0 < score.ssim < 0.7
-    assert fidelity(COLOUR, COLOUR) == (np.inf, 1)
+    assert fidelity(COLOR, COLOR) == (np.inf, 1)
     assert fidelity([[0.0, 1.9]], [[0.1, 2.1]]) == (pytest.approx(22.04, abs=0.01), None)
     with pytest.raises(segcrf.InputError, match="reference has shape"):
-        fidelity(NOISY, COLOUR)
+        fidelity(NOISY, COLOR)

@@ -5,8 +5,8 @@ from scipy import ndimage
 from skimage import data
 
 import segcrf
+from segcrf.base.scene import checked_scene
 from segcrf.tasks.denoising.denoise import plan_denoise
-from segcrf.tasks.scene import checked_scene
 
 HORSE = data.horse()[::2, ::2]
 STRIPES = np.array([3, 60, 9, 200], np.uint8)[np.add.outer(np.arange(80), np.arange(80)) // 40]
@@ -74,11 +74,11 @@ def test_specks_of_values_that_are_no_class_go():
     assert set(np.unique(segcrf.denoise(noisy).image)) == {3, 9, 60, 200}
 
 
-def test_a_map_of_colours():
-    colours = np.array([[200, 0, 0], [0, 90, 255]], np.uint8)
-    result = segcrf.denoise(colours[flipped(HORSE, 0.05) * 1])
+def test_a_map_of_colors():
+    colors = np.array([[200, 0, 0], [0, 90, 255]], np.uint8)
+    result = segcrf.denoise(colors[flipped(HORSE, 0.05) * 1])
     assert result.class_ids == ((0, 90, 255), (200, 0, 0))
-    assert errors(result.image, colours[HORSE * 1]) < 0.01 * result.image.size
+    assert errors(result.image, colors[HORSE * 1]) < 0.01 * result.image.size
 
 
 @pytest.mark.parametrize("spacing", [None, (4, 1, 1)])

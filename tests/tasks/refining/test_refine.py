@@ -5,9 +5,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from segcrf import InputError, Linear, Potts, SegcrfWarning, Segmentation, refine
+from segcrf.base.scene import Scene
 from segcrf.tasks.refining.plan import plan_refine
 from segcrf.tasks.refining.scores import Coding
-from segcrf.tasks.scene import Scene
 
 grid_and_dense = pytest.mark.parametrize("dense", [False, True], ids=["grid", "dense"])
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import ndimage
 
 import segcrf
+from segcrf.base.scene import Scene
 from segcrf.solvers.solve import GRID_SOLVERS
-from segcrf.tasks.scene import Scene
 from segcrf.tasks.segmenting import coarse_to_fine, hinted, planned
 from segcrf.tasks.segmenting.plan import plan_segment
 
@@ -91,7 +91,7 @@ def test_many_bands():
     assert np.mean(result.labels == truth + 1) > 0.99
 
 
-def test_textures_of_one_mean_colour_are_told_apart():
+def test_textures_of_one_mean_color_are_told_apart():
     ramp = np.linspace(60, 160, 100)[:, np.newaxis, np.newaxis] * [1, 0.6, 0.3]
     rough = stripes((100, 120), 2) == 1
     grain = np.random.default_rng(0).choice([-1, 1], (100, 120, 1)) * [0, 0, 40]
@@ -135,7 +135,7 @@ def test_a_box_and_scribbles_agree_on_the_cup():
     assert boxed[3:98, 18:121].sum() == boxed.sum() > 5000
 
 
-def test_scribbles_tell_apart_objects_of_one_colour():
+def test_scribbles_tell_apart_objects_of_one_color():
     left, right = disc((60, 100), (30, 25), 15), disc((60, 100), (30, 75), 15)
     marks = np.zeros(left.shape, int)
     marks[30, 25], marks[30, 75], marks[3, 5:95] = 3, 6, 9
@@ -265,7 +265,7 @@ def test_a_constant_image_has_one_class(shape):
     assert (result.labels == 1).all()
 
 
-def test_more_classes_than_colours():
+def test_more_classes_than_colors():
     truth = stripes((10, 30), 3)
     assert np.array_equal(segcrf.segment(truth, classes=8).labels, truth + 1)
 

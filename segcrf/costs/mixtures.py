@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace, PhotoSpace
-from segcrf.appearance.gaussians import Gaussians, fit_palette
-from segcrf.appearance.stored import checked_arrays
 from segcrf.base.jit import kernel
 from segcrf.base.products import product
 from segcrf.base.threads import parallel_map
+from segcrf.costs.colors import ColorSpace, PhotoSpace
+from segcrf.costs.gaussians import Gaussians, fit_palette
+from segcrf.costs.stored import checked_arrays
 
 # The densities of this many pixels under a whole palette stay in the processor's cache.
 _CHUNK = 1 << 12
@@ -27,7 +27,7 @@ class Mixtures:
     KIND: ClassVar[str] = "mixtures"
     halo: ClassVar[int] = 0
 
-    space: ColourSpace
+    space: ColorSpace
     palette: Gaussians
     shares: np.ndarray
 
@@ -43,11 +43,11 @@ class Mixtures:
         self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
     ) -> np.ndarray:
         """Return ``-log density`` up to a constant for each pixel, of shape ``(*grid, K)``."""
-        return self.colour_costs(self.space.colours(pixels))
+        return self.color_costs(self.space.colors(pixels))
 
-    def colour_costs(self, colours: np.ndarray) -> np.ndarray:
+    def color_costs(self, colors: np.ndarray) -> np.ndarray:
         """Like `costs`, for colours of shape ``(planes, *grid)``."""
-        flat = colours.reshape(len(colours), colours[0].size)
+        flat = colors.reshape(len(colors), colors[0].size)
         costs = np.empty((flat.shape[1], len(self.shares)), np.float32)
 
         def fill(start: int) -> None:
@@ -55,7 +55,7 @@ class Mixtures:
             costs[start : start + _CHUNK] = _mixture_costs(self.shares, likelihoods).T
 
         parallel_map(fill, range(0, len(costs), _CHUNK))
-        return costs.reshape(*colours.shape[1:], len(self.shares))
+        return costs.reshape(*colors.shape[1:], len(self.shares))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         photo = np.array(isinstance(self.space, PhotoSpace))
@@ -76,17 +76,17 @@ class Mixtures:
         origin, span, axes, means, whiteners, shares = checked_arrays(arrays, shapes)
         if min(span.min(), shares.min(), np.diagonal(whiteners, axis1=1, axis2=2).min()) <= 0:
             raise ValueError("a scale or a share is not positive")
-        space = (PhotoSpace if arrays["photo"].astype(bool, casting="no").item() else ColourSpace)(
+        space = (PhotoSpace if arrays["photo"].astype(bool, casting="no").item() else ColorSpace)(
             origin, span, axes
         )
         return cls(space, Gaussians(means, whiteners), shares)
 
 
-def fit_mixtures(space: ColourSpace, pixels: np.ndarray, members: np.ndarray) -> Mixtures:
+def fit_mixtures(space: ColorSpace, pixels: np.ndarray, members: np.ndarray) -> Mixtures:
     """Fit to `pixels` ``(n, channels)``, which belong to the classes by `members` ``(K, n)``."""
-    colours = space.colours(pixels)
-    palette = fit_palette(colours, _PALETTE_SIZE)
-    likelihoods = palette.likelihoods(colours)
+    colors = space.colors(pixels)
+    palette = fit_palette(colors, _PALETTE_SIZE)
+    likelihoods = palette.likelihoods(colors)
     counts = product(members.astype(np.float32), (likelihoods / likelihoods.sum(axis=0)).T)
     return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
 

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.edges import colour_steps
-from segcrf.appearance.gaussians import LEAST_SPREAD, fit_gaussians, moments, split_colours
-from segcrf.appearance.mixtures import Mixtures, count_shares
-from segcrf.appearance.paths import diffused
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.edges import color_steps
+from segcrf.costs.gaussians import LEAST_SPREAD, fit_gaussians, moments, split_colors
+from segcrf.costs.mixtures import Mixtures, count_shares
+from segcrf.costs.paths import diffused
 
 _FIRST_TONES = 24
 _LEFT_BY_AVERAGING = 0.45  # of the noise, at most, in the mean of a pixel and its like neighbours
@@ -48,22 +48,20 @@ class Tones:
     """
 
     def __init__(
-        self, colours: np.ndarray, mask: np.ndarray | None, around: np.ndarray | None = None
+        self, colors: np.ndarray, mask: np.ndarray | None, around: np.ndarray | None = None
     ) -> None:
-        valid = np.ones(colours.shape[1:], bool) if mask is None else mask
-        self._raw = colours[:, valid]
-        planes, self.noise = len(colours), np.inf
+        valid = np.ones(colors.shape[1:], bool) if mask is None else mask
+        self._raw = colors[:, valid]
+        planes, self.noise = len(colors), np.inf
         if around is not None:
-            squares = np.where(
-                valid, np.square(around - colours[:, np.newaxis]).sum(axis=0), np.inf
-            )
+            squares = np.where(valid, np.square(around - colors[:, np.newaxis]).sum(axis=0), np.inf)
             self.noise = _noise(squares, planes)
             shares = _conductance(squares, self.noise, planes)
-            colours = (colours + (shares * around).sum(axis=1)) / (1 + shares.sum(axis=0))
-        squares = colour_steps(colours, mask)[: valid.ndim]
+            colors = (colors + (shares * around).sum(axis=1)) / (1 + shares.sum(axis=0))
+        squares = color_steps(colors, mask)[: valid.ndim]
         left = min(_noise(squares, planes), _LEFT_BY_AVERAGING * self.noise)
         self.noise = left if around is None else self.noise
-        smooth = diffused(colours, 0.6 * _conductance(squares, left, planes))
+        smooth = diffused(colors, 0.6 * _conductance(squares, left, planes))
         self.smooth = smooth[:, valid].clip(-_FARTHEST, _FARTHEST)
 
     def classes(self, count: int | None) -> np.ndarray:
@@ -114,7 +112,7 @@ class Tones:
         return groups
 
     def _split(self, count: int) -> np.ndarray:
-        return _settled(self.smooth, split_colours(self.smooth, count))
+        return _settled(self.smooth, split_colors(self.smooth, count))
 
     def _merged(self, groups: np.ndarray, limit: float) -> np.ndarray:
         """Join the two tones that add least scatter, of those within `limit` deviations, if any."""
@@ -142,9 +140,9 @@ class Tones:
         return bool(self.smooth.var(axis=1).sum() > 0.3 * self._raw.var(axis=1).sum())
 
 
-def tone_mixtures(space: ColourSpace, colours: np.ndarray, groups: np.ndarray) -> Mixtures:
+def tone_mixtures(space: ColorSpace, colors: np.ndarray, groups: np.ndarray) -> Mixtures:
     """Return one Gaussian for each group of the colours ``(planes, n)``."""
-    palette = fit_gaussians(colours, groups)
+    palette = fit_gaussians(colors, groups)
     return Mixtures(space, palette, count_shares(np.eye(len(palette)), _DOUBT))
 
 
@@ -190,11 +188,11 @@ def _agree(costs: np.ndarray, own: np.ndarray) -> bool:
     return bool(contrary.sum() <= max(_STRAY * len(costs), min(1, len(costs) / 5)))
 
 
-def _settled(colours: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _settled(colors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Do two rounds of k-means, unless a cluster would die."""
     for _ in range(2):
-        means = moments(colours, groups)[1].astype(np.float32)
-        nearest = (np.square(means).sum(axis=1) - 2 * colours.T @ means.T).argmin(axis=1)
+        means = moments(colors, groups)[1].astype(np.float32)
+        nearest = (np.square(means).sum(axis=1) - 2 * colors.T @ means.T).argmin(axis=1)
         if np.bincount(nearest, minlength=len(means)).all():
             groups = nearest
     return groups

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from segcrf.appearance.edges import colour_steps, connectivity_of
-from segcrf.appearance.gaussians import fit_palette, least_rows
-from segcrf.appearance.mixtures import count_shares
-from segcrf.appearance.paths import diffused
-from segcrf.appearance.resample import blurred, cells_of, reduced_shape
 from segcrf.base.products import product
+from segcrf.costs.edges import color_steps, connectivity_of
+from segcrf.costs.gaussians import fit_palette, least_rows
+from segcrf.costs.mixtures import count_shares
+from segcrf.costs.paths import diffused
+from segcrf.costs.resample import blurred, cells_of, reduced_shape
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.neighbours import edge_length, offsets
 
@@ -44,11 +44,11 @@ class Sketch:
         Row w says how the Gaussians share the pixels of the word w.
     """
 
-    def __init__(self, colours: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]):
-        self.colours, self.spacing = colours, spacing
-        self.shape, self.axes = colours.shape[1:], range(colours.ndim - 1)
+    def __init__(self, colors: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]):
+        self.colors, self.spacing = colors, spacing
+        self.shape, self.axes = colors.shape[1:], range(colors.ndim - 1)
         self.valid = np.ones(self.shape, bool) if mask is None else mask
-        squares = colour_steps(colours, mask)
+        squares = color_steps(colors, mask)
         exists = np.isfinite(squares)
         self.contrast = np.sqrt(squares / np.float32(max(mean_step(squares), 1e-12)))
         self.lengths = np.full_like(squares, np.inf)
@@ -56,7 +56,7 @@ class Sketch:
             self.lengths[d][exists[d]] = edge_length(offset, spacing)
         gradient = np.sqrt(np.where(exists, squares, 0)[: len(spacing)].sum(axis=0))
         texture = _TEXTURE_WEIGHT * np.log(blurred(gradient, self.axes, 4) + 0.01)
-        self._find_words(np.concatenate([colours, texture[np.newaxis]]))
+        self._find_words(np.concatenate([colors, texture[np.newaxis]]))
 
     def _find_words(self, features: np.ndarray) -> None:
         known = features[:, self.valid]

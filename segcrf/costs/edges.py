@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.resample import reduced_shape, scattered
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.resample import reduced_shape, scattered
 from segcrf.energy.contrast import squared_steps, weights_of_steps
 from segcrf.energy.neighbours import offsets
 
@@ -21,16 +21,16 @@ def connectivity_of(ndim: int) -> int:
     return 2 if ndim == 2 else 1
 
 
-def colour_steps(colours: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+def color_steps(colors: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     """Return `squared_steps` of colours of shape ``(planes, *grid)``."""
-    return squared_steps(np.moveaxis(colours, 0, -1), connectivity_of(colours.ndim - 1), mask)
+    return squared_steps(np.moveaxis(colors, 0, -1), connectivity_of(colors.ndim - 1), mask)
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
     """An edge weighs ``(floor + (1 - floor) · exp(-|Δ colour|² / 2 mean_step)) / length``."""
 
-    space: ColourSpace
+    space: ColorSpace
     mean_step: float
     floor: float
 
@@ -38,25 +38,25 @@ class Edges:
         self, pixels: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]
     ) -> np.ndarray:
         """Return weights from 0 to 1 for a `GridCRF` with `connectivity_of` the grid."""
-        squares = colour_steps(self.space.colours(pixels), mask)
+        squares = color_steps(self.space.colors(pixels), mask)
         connectivity = connectivity_of(len(spacing))
         return weights_of_steps(squares, self.mean_step, connectivity, spacing, self.floor)
 
 
 def fit_edges(
-    space: ColourSpace, pixels: np.ndarray, mask: np.ndarray | None, floor: float
+    space: ColorSpace, pixels: np.ndarray, mask: np.ndarray | None, floor: float
 ) -> Edges:
     """Estimate the mean step from edges spread over the image."""
     shape = pixels.shape[:-1]
     cells = reduced_shape(shape, (1.0,) * len(shape), _SAMPLE_SIZE)
     here = np.reshape(scattered(shape, cells, seed=0), (len(shape), -1))
-    colours, total, count = space.colours(pixels[*here]), 0.0, 0
+    colors, total, count = space.colors(pixels[*here]), 0.0, 0
     for offset in offsets(len(shape), connectivity_of(len(shape))):
         beyond = here + np.array(offset)[:, np.newaxis]
         there = beyond.clip(0, np.array(shape)[:, np.newaxis] - 1)
         exists = (there == beyond).all(axis=0)
         if mask is not None:
             exists &= mask[*here] & mask[*there]
-        squares = np.square(colours - space.colours(pixels[*there])).sum(axis=0)[exists]
+        squares = np.square(colors - space.colors(pixels[*there])).sum(axis=0)[exists]
         total, count = total + float(squares.sum(dtype=np.float64)), count + len(squares)
     return Edges(space, total / max(count, 1), floor)

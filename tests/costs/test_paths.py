@@ -4,8 +4,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 import segcrf
-from segcrf.appearance.edges import colour_steps, connectivity_of
-from segcrf.appearance.paths import (
+from segcrf.costs.edges import color_steps, connectivity_of
+from segcrf.costs.paths import (
     UNREACHED,
     at_seeds,
     barrier_distance,
@@ -18,7 +18,7 @@ from segcrf.energy.neighbours import edge_ends
 @pytest.mark.parametrize("shape", [(30,), (9, 11), (1, 8), (4, 5, 4)])
 def test_geodesic_distance_is_dijkstras(shape):
     rng = np.random.default_rng(0)
-    lengths = 0.1 + colour_steps(rng.random((1, *shape), np.float32), None)
+    lengths = 0.1 + color_steps(rng.random((1, *shape), np.float32), None)
     numbers = np.arange(np.prod(shape)).reshape(shape)
     graph = 0
     for plane, offset in zip(
@@ -33,19 +33,19 @@ def test_geodesic_distance_is_dijkstras(shape):
 
 
 def test_barrier_along_a_line_is_the_range_so_far():
-    colours = np.random.default_rng(0).random((2, 40), np.float32)
-    expected = np.maximum.accumulate(colours, axis=1) - np.minimum.accumulate(colours, axis=1)
-    distance = barrier_distance(np.arange(40) == 0, colours, colour_steps(colours, None))
+    colors = np.random.default_rng(0).random((2, 40), np.float32)
+    expected = np.maximum.accumulate(colors, axis=1) - np.minimum.accumulate(colors, axis=1)
+    distance = barrier_distance(np.arange(40) == 0, colors, color_steps(colors, None))
     np.testing.assert_allclose(distance, expected.sum(axis=0), rtol=1e-6)
 
 
 def test_nothing_crosses_a_masked_column():
-    colours, mask = np.zeros((1, 6, 9), np.float32), np.ones((6, 9), bool)
+    colors, mask = np.zeros((1, 6, 9), np.float32), np.ones((6, 9), bool)
     mask[:, 4] = False
-    lengths, seeds = colour_steps(colours, mask), np.indices((6, 9))[1] == 0
+    lengths, seeds = color_steps(colors, mask), np.indices((6, 9))[1] == 0
     for distance in (
         geodesic_distance(at_seeds(seeds), lengths),
-        barrier_distance(seeds, colours, lengths),
+        barrier_distance(seeds, colors, lengths),
     ):
         assert (distance[:, :4] == 0).all()
         assert (distance[:, 4:] == UNREACHED).all()

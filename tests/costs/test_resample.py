@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from segcrf.appearance.resample import (
+from segcrf.costs.resample import (
     blurred,
     enlarged,
     interpolated,

@@ -6,14 +6,14 @@ photos, and rounded.
 
 import numpy as np
 
-from segcrf.appearance.edges import colour_steps
-from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
-from segcrf.appearance.resample import blurred
-from segcrf.appearance.sketch import Sketch, probabilities, rim_of
+from segcrf.costs.edges import color_steps
+from segcrf.costs.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
+from segcrf.costs.resample import blurred
+from segcrf.costs.sketch import Sketch, probabilities, rim_of
 
 # The first guess: distance in the plane; the barrier of colours; geodesic distance in the map of
 # class probabilities; the colours of the strokes.
-_PLANE, _BARRIER, _GEODESIC, _COLOUR = 1.2, 2.0, 8.0, 0.3
+_PLANE, _BARRIER, _GEODESIC, _COLOR = 1.2, 2.0, 8.0, 0.3
 # Each refit: the first guess; local colours; the region's vote.
 _FIRST, _LOCAL, _REGION = 0.3, 0.8, 3.0
 _REFITS = 4
@@ -41,15 +41,15 @@ def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
 
 
 def _first_guess(sketch: Sketch, strokes: np.ndarray, surrounds: np.ndarray) -> np.ndarray:
-    barrier = np.stack([barrier_distance(s, sketch.colours, sketch.lengths) for s in strokes])
-    colour = sketch.log_density(strokes, doubt=0.05)
+    barrier = np.stack([barrier_distance(s, sketch.colors, sketch.lengths) for s in strokes])
+    color = sketch.log_density(strokes, doubt=0.05)
 
     # Strokes are thin samples of their classes. The pixels clearly nearest to each add to them.
     in_image = _distances(strokes, np.maximum(sketch.contrast - _NOISE, 0) + 0.02 * sketch.lengths)
     cores = strokes | (_CORE * in_image < _second_least(in_image))
     chances = probabilities(sketch.log_density(cores, doubt=0.02))
     # Paths are long where the likely class changes (Bai and Sapiro 2007).
-    steps = colour_steps(blurred(chances, range(1, chances.ndim), 1), None)
+    steps = color_steps(blurred(chances, range(1, chances.ndim), 1), None)
     lengths = steps / 2 + 0.001 * sketch.lengths
     geodesic, rim = _distances(strokes, lengths), rim_of(sketch.valid)
     for label in np.flatnonzero(surrounds):  # the border is a further, weaker stroke of that class
@@ -57,7 +57,7 @@ def _first_guess(sketch: Sketch, strokes: np.ndarray, surrounds: np.ndarray) -> 
         start[rim] = np.minimum(start[rim], np.median(start[rim]) / 2)
         geodesic[label] = geodesic_distance(start, lengths)
     return (
-        _COLOUR * sketch.spread(colour)
+        _COLOR * sketch.spread(color)
         - _BARRIER * _log(barrier, 0.05)
         - _GEODESIC * _log(geodesic, 0.1)
     )

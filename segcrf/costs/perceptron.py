@@ -23,7 +23,7 @@ _LEAST_SPREAD = 1e-3
 _CHUNK = 1 << 10  # pixels whose features stay in the processor's cache
 
 
-class Network(NamedTuple):
+class Perceptron(NamedTuple):
     """Two affine maps, each a matrix of shape ``(outputs, inputs + 1)`` that ends in its bias."""
 
     hidden: np.ndarray
@@ -37,7 +37,7 @@ class Network(NamedTuple):
             costs[:, start : start + _CHUNK] = scores.max(axis=0) - scores
         return costs
 
-    def gradient(self, features: np.ndarray, classes: np.ndarray) -> "Network":
+    def gradient(self, features: np.ndarray, classes: np.ndarray) -> "Perceptron":
         """Return the gradient of the mean of ``-log P(class)``, plus the decay of the weights."""
         units, scores = self._forward(features)
         errors = np.exp(scores - scores.max(axis=0))
@@ -45,7 +45,7 @@ class Network(NamedTuple):
         errors[classes, np.arange(len(classes))] -= 1
         errors /= len(classes)
         unit_errors = np.einsum("kh,kp->hp", self.output[:, :-1], errors) * (units > 0)
-        return Network(
+        return Perceptron(
             _layer_gradient(self.hidden, features, unit_errors),
             _layer_gradient(self.output, units, errors),
         )
@@ -55,9 +55,9 @@ class Network(NamedTuple):
         return units, _affine(self.output, units)
 
 
-def fit_network(
+def fit_perceptron(
     features: np.ndarray, classes: np.ndarray, n_classes: int, rng: np.random.Generator
-) -> Network:
+) -> Perceptron:
     """Fit examples of shape ``(n, count)`` by Adam (Kingma and Ba 2015), at a falling rate.
 
     Rows of a negative class are unlabelled. They show how far each feature varies, which strokes
@@ -66,7 +66,7 @@ def fit_network(
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     spread = np.maximum(features.std(axis=0, dtype=np.float64), _LEAST_SPREAD).astype(np.float32)
     standard, classes = (features[classes >= 0] - centre) / spread, classes[classes >= 0]
-    network = Network(
+    network = Perceptron(
         _random_layer(_HIDDEN_UNITS, len(centre), rng), _random_layer(n_classes, _HIDDEN_UNITS, rng)
     )
     averages = [np.zeros((2, *layer.shape)) for layer in network]

@@ -7,8 +7,7 @@ import numpy as np
 
 from segcrf.base.jit import kernel
 from segcrf.base.threads import parallel_map, spans
-
-Shape = tuple[int, ...]
+from segcrf.base.windows import Shape
 
 
 def reduced_shape(shape: Shape, spacing: Sequence[float], size: int) -> Shape:

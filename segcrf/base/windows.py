@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
-# A box on a grid: one slice for each axis, with both of its ends given and no step.
-Box: TypeAlias = tuple[slice, ...]
+# A part of a grid: one slice for each axis, with both of its ends given and no step.
+Window: TypeAlias = tuple[slice, ...]
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Tiles:
     def __len__(self) -> int:
         return math.prod(self.counts)
 
-    def __getitem__(self, number: int) -> Box:
+    def __getitem__(self, number: int) -> Window:
         return self._at(np.unravel_index(number, self.counts))
 
-    def __iter__(self) -> Iterator[Box]:
+    def __iter__(self) -> Iterator[Window]:
         return self.touching(whole(self.shape))
 
-    def touching(self, box: Box) -> Iterator[Box]:
+    def touching(self, box: Window) -> Iterator[Window]:
         """Yield the tiles that share a pixel with `box`, in row-major order."""
         places = (
             range(bisect_right(cuts, span.start) - 1, bisect_left(cuts, span.stop))
@@ -56,40 +56,40 @@ class Tiles:
         )
         return map(self._at, product(*places))
 
-    def _at(self, place: Sequence[int | np.integer]) -> Box:
+    def _at(self, place: Sequence[int | np.integer]) -> Window:
         return tuple(slice(c[i], c[i + 1]) for c, i in zip(self.cuts, place, strict=True))
 
 
-def whole(shape: Shape) -> Box:
+def whole(shape: Shape) -> Window:
     return tuple(slice(0, length) for length in shape)
 
 
-def extent(box: Box) -> Shape:
+def extent(box: Window) -> Shape:
     return tuple(span.stop - span.start for span in box)
 
 
-def area(box: Box) -> int:
+def area(box: Window) -> int:
     return math.prod(extent(box))
 
 
-def overlap(first: Box, second: Box) -> Box:
+def overlap(first: Window, second: Window) -> Window:
     """Return the common part of two boxes that have one."""
     pairs = zip(first, second, strict=True)
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
-def grown(box: Box, margin: int, shape: Shape) -> Box:
+def grown(box: Window, margin: int, shape: Shape) -> Window:
     """Return `box` with a `margin` on every side, as far as a grid of `shape` goes."""
     return overlap(tuple(slice(s.start - margin, s.stop + margin) for s in box), whole(shape))
 
 
-def within(inner: Box, outer: Box) -> Box:
+def within(inner: Window, outer: Window) -> Window:
     """Return where `inner` is in an array that holds `outer`."""
     pairs = zip(inner, outer, strict=True)
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
 
 
-def outside(inner: Box, outer: Box) -> np.ndarray:
+def outside(inner: Window, outer: Window) -> np.ndarray:
     """Return an array for `outer` that is True where it is not `inner`."""
     is_outside = np.ones(extent(outer), bool)
     is_outside[within(inner, outer)] = False

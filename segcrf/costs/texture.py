@@ -25,17 +25,17 @@ def feature_count(planes: int) -> int:
 
 
 def features(
-    colours: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
+    colors: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
 ) -> Iterator[np.ndarray]:
-    """Yield the float32 features of `colours`, of shape ``(planes, *grid)``, a grid at a time.
+    """Yield the float32 features of `colors`, of shape ``(planes, *grid)``, a grid at a time.
 
     Masked pixels influence no other. Nothing is measured along an axis of infinite spacing.
     """
-    yield from colours
-    finer = list(map(_blur(_SCALES[0] / 2, mask, spacing), colours))
+    yield from colors
+    finer = list(map(_blur(_SCALES[0] / 2, mask, spacing), colors))
     for scale in _SCALES:
         blur = _blur(scale, mask, spacing)
-        for index, plane in enumerate(colours):
+        for index, plane in enumerate(colors):
             smooth = blur(plane)
             yield smooth
             yield blur(np.abs(plane - finer[index]))  # how much finer detail lies nearby

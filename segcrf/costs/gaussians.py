@@ -22,22 +22,22 @@ class Gaussians:
     def __len__(self) -> int:
         return len(self.means)
 
-    def costs(self, colours: np.ndarray) -> np.ndarray:
+    def costs(self, colors: np.ndarray) -> np.ndarray:
         """Return ``-log density`` up to a constant, as float32 of shape ``(count, n)``."""
         log_volumes = -np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
         shifts = -np.einsum("gij,gj->gi", self.whiteners, self.means)
-        costs = np.empty((len(self), colours.shape[1]), np.float32)
+        costs = np.empty((len(self), colors.shape[1]), np.float32)
         terms = (np.ascontiguousarray(a, np.float32) for a in (self.whiteners, shifts, log_volumes))
-        _gaussian_costs(np.ascontiguousarray(colours), *terms, np.empty_like(costs[0]), costs)
+        _gaussian_costs(np.ascontiguousarray(colors), *terms, np.empty_like(costs[0]), costs)
         return costs
 
-    def nearest(self, colours: np.ndarray) -> np.ndarray:
+    def nearest(self, colors: np.ndarray) -> np.ndarray:
         """Return the number of each colour's likeliest Gaussian."""
-        return least_rows(self.costs(colours))
+        return least_rows(self.costs(colors))
 
-    def likelihoods(self, colours: np.ndarray) -> np.ndarray:
+    def likelihoods(self, colors: np.ndarray) -> np.ndarray:
         """Return the densities, each colour's divided by its greatest."""
-        costs = self.costs(colours)
+        costs = self.costs(colors)
         np.subtract(costs.min(axis=0), costs, out=costs)
         return np.exp(np.maximum(costs, -40, out=costs), out=costs)  # subnormal numbers are slow
 
@@ -50,34 +50,34 @@ def least_rows(costs: np.ndarray) -> np.ndarray:
     return rows
 
 
-def fit_gaussians(colours: np.ndarray, groups: np.ndarray) -> Gaussians:
+def fit_gaussians(colors: np.ndarray, groups: np.ndarray) -> Gaussians:
     """Fit one Gaussian to each group number that occurs, in ascending order."""
-    _, means, covariances = moments(colours, groups)
-    covariances += LEAST_SPREAD**2 * np.eye(len(colours))
+    _, means, covariances = moments(colors, groups)
+    covariances += LEAST_SPREAD**2 * np.eye(len(colors))
     return Gaussians(means, np.tril(np.linalg.inv(np.linalg.cholesky(covariances))))
 
 
-def moments(colours: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def moments(colors: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the size, mean and covariance of each group that occurs, in ascending order."""
-    planes = len(colours)
+    planes = len(colors)
     sizes = np.bincount(groups)
     sums, products = np.zeros((len(sizes), planes)), np.zeros((len(sizes), planes, planes))
-    _add_moments(np.ascontiguousarray(colours), groups.astype(np.int64), sums, products)
+    _add_moments(np.ascontiguousarray(colors), groups.astype(np.int64), sums, products)
     used = sizes > 0
     means = sums[used] / sizes[used, None]
     squares = products[used] / sizes[used, None, None]
     return sizes[used], means, squares - means[:, :, None] * means[:, None, :]
 
 
-def split_colours(colours: np.ndarray, count: int) -> np.ndarray:
+def split_colors(colors: np.ndarray, count: int) -> np.ndarray:
     """Number the colours by cluster, with at most `count` clusters (Orchard and Bouman 1991).
 
     Each round halves the clusters of greatest scatter across their principal axes. Nothing is
     random, so like images get like clusters.
     """
-    groups = np.zeros(colours.shape[1], np.int64)
+    groups = np.zeros(colors.shape[1], np.int64)
     while True:
-        sizes, means, covariances = moments(colours, groups)
+        sizes, means, covariances = moments(colors, groups)
         variances, axes = np.linalg.eigh(covariances)
         # The root of the size leaves rare but distinct colours a chance of their own cluster.
         scatter = np.sqrt(sizes) * variances[:, -1] * (variances[:, -1] > LEAST_SPREAD**2)
@@ -88,19 +88,19 @@ def split_colours(colours: np.ndarray, count: int) -> np.ndarray:
         halves = np.arange(len(sizes))
         halves[widest] = len(sizes) + np.arange(len(widest))
         normals = axes[:, :, -1]
-        beyond = np.einsum("np,pn->n", normals[groups], colours) > (normals * means).sum(1)[groups]
+        beyond = np.einsum("np,pn->n", normals[groups], colors) > (normals * means).sum(1)[groups]
         groups = np.where(beyond, halves[groups], groups)
 
 
-def fit_palette(colours: np.ndarray, count: int) -> Gaussians:
+def fit_palette(colors: np.ndarray, count: int) -> Gaussians:
     """Return at most `count` Gaussians that cover the colours: splits, then a round of hard EM."""
-    some = np.ascontiguousarray(colours[:, :: colours.shape[1] // (count * _SAMPLES_EACH) | 1])
-    return fit_gaussians(some, fit_gaussians(some, split_colours(some, count)).nearest(some))
+    some = np.ascontiguousarray(colors[:, :: colors.shape[1] // (count * _SAMPLES_EACH) | 1])
+    return fit_gaussians(some, fit_gaussians(some, split_colors(some, count)).nearest(some))
 
 
 @kernel
 def _gaussian_costs(
-    colours: np.ndarray,
+    colors: np.ndarray,
     whiteners: np.ndarray,
     shifts: np.ndarray,
     log_volumes: np.ndarray,
@@ -108,7 +108,7 @@ def _gaussian_costs(
     costs: np.ndarray,
 ) -> None:
     # Pixels run innermost, so that every loop is vectorised whatever the number of planes.
-    planes, size = colours.shape
+    planes, size = colors.shape
     for g in range(len(costs)):
         for p in range(size):
             costs[g, p] = log_volumes[g]
@@ -119,19 +119,19 @@ def _gaussian_costs(
             for j in range(i + 1):
                 factor = whiteners[g, i, j]
                 for p in range(size):
-                    whitened[p] += factor * colours[j, p]
+                    whitened[p] += factor * colors[j, p]
             for p in range(size):
                 costs[g, p] += np.float32(0.5) * whitened[p] * whitened[p]
 
 
 @kernel
 def _add_moments(
-    colours: np.ndarray, groups: np.ndarray, sums: np.ndarray, products: np.ndarray
+    colors: np.ndarray, groups: np.ndarray, sums: np.ndarray, products: np.ndarray
 ) -> None:
     for p in range(len(groups)):
         group = np.uint64(groups[p])
-        for i in range(len(colours)):
-            value = np.float64(colours[i, p])
+        for i in range(len(colors)):
+            value = np.float64(colors[i, p])
             sums[group, i] += value
-            for j in range(len(colours)):
-                products[group, i, j] += value * colours[j, p]
+            for j in range(len(colors)):
+                products[group, i, j] += value * colors[j, p]

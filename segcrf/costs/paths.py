@@ -6,8 +6,8 @@ or conductance 0.
 
 import numpy as np
 
-from segcrf.appearance.edges import connectivity_of
 from segcrf.base.jit import kernel, step
+from segcrf.costs.edges import connectivity_of
 from segcrf.energy.neighbours import flat_steps, offsets
 
 # The distance of a pixel that no path reaches.
@@ -28,13 +28,13 @@ def at_seeds(seeds: np.ndarray) -> np.ndarray:
     return np.where(seeds, np.float32(0), np.float32(UNREACHED))
 
 
-def barrier_distance(seeds: np.ndarray, colours: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def barrier_distance(seeds: np.ndarray, colors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return about the least range of colours on a path from the seeds (Zhang et al. 2015).
 
-    The range is summed over the planes of `colours`. Unlike a geodesic distance it doesn't grow
+    The range is summed over the planes of `colors`. Unlike a geodesic distance it doesn't grow
     along a path through texture or noise.
     """
-    distance, flat = at_seeds(seeds), _flat(colours).T.copy()
+    distance, flat = at_seeds(seeds), _flat(colors).T.copy()
     axes = steps_of(seeds.shape)[: seeds.ndim]
     _barrier(distance.ravel(), flat, flat.copy(), flat.copy(), _flat(lengths), axes)
     return distance
@@ -81,7 +81,7 @@ def _geodesic(distance: np.ndarray, lengths: np.ndarray, steps: np.ndarray) -> N
 @kernel
 def _barrier(
     distance: np.ndarray,
-    colours: np.ndarray,
+    colors: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     lengths: np.ndarray,
@@ -94,21 +94,21 @@ def _barrier(
             for d in range(len(steps)):
                 q = p + steps[d] if sweep % 2 else p - steps[d]
                 if 0 <= q < size and distance[q] < distance[p] and lengths[d, min(p, q)] < np.inf:
-                    _extend(distance, colours, low, high, np.uint64(q), np.uint64(p))
+                    _extend(distance, colors, low, high, np.uint64(q), np.uint64(p))
 
 
 @step
 def _extend(
-    distance: np.ndarray, colours: np.ndarray, low: np.ndarray, high: np.ndarray, q: int, p: int
+    distance: np.ndarray, colors: np.ndarray, low: np.ndarray, high: np.ndarray, q: int, p: int
 ) -> None:
     """Take the path that ends at q on to p, if that narrows the range of p."""
     barrier = np.float32(0)
-    for c in range(colours.shape[1]):
-        barrier += max(high[q, c], colours[p, c]) - min(low[q, c], colours[p, c])
+    for c in range(colors.shape[1]):
+        barrier += max(high[q, c], colors[p, c]) - min(low[q, c], colors[p, c])
     if barrier < distance[p]:
         distance[p] = barrier
-        for c in range(colours.shape[1]):
-            low[p, c], high[p, c] = min(low[q, c], colours[p, c]), max(high[q, c], colours[p, c])
+        for c in range(colors.shape[1]):
+            low[p, c], high[p, c] = min(low[q, c], colors[p, c]), max(high[q, c], colors[p, c])
 
 
 @kernel

@@ -8,13 +8,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.network import Network
-from segcrf.appearance.stored import checked_arrays
-from segcrf.appearance.texture import HALO, feature_count, features
 from segcrf.base.errors import InputError
 from segcrf.base.threads import parallel_map
-from segcrf.energy.neighbours import Window
+from segcrf.base.windows import Window
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.perceptron import Perceptron
+from segcrf.costs.stored import checked_arrays
+from segcrf.costs.texture import HALO, feature_count, features
 
 # By number of axes: blocks whose features take a few hundred megabytes at most, halo included.
 BLOCK_SIDE = {1: 1 << 16, 2: 512, 3: 96}
@@ -30,13 +30,13 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Softmax:
-    """A `Network` over the texture features of `space`, trained on grids of `ndim` axes."""
+    """A `Perceptron` over the texture features of `space`, trained on grids of `ndim` axes."""
 
     KIND: ClassVar[str] = "softmax"
     halo: ClassVar[int] = HALO
 
-    space: ColourSpace
-    network: Network
+    space: ColorSpace
+    network: Perceptron
     ndim: int
 
     @property
@@ -86,8 +86,8 @@ class Softmax:
         origin, span, axes, *layers = checked_arrays(arrays, shapes)
         if span.min() <= 0 or (ndim := int(arrays["ndim"])) not in BLOCK_SIDE:
             raise ValueError("a scale or the number of axes is out of range")
-        network = Network(*(np.ascontiguousarray(layer, np.float32) for layer in layers))
-        return cls(ColourSpace(origin, span, axes), network, ndim)
+        network = Perceptron(*(np.ascontiguousarray(layer, np.float32) for layer in layers))
+        return cls(ColorSpace(origin, span, axes), network, ndim)
 
 
 def blocks(shape: tuple[int, ...], side: int, spacing: tuple[float, ...]) -> Iterator[Block]:
@@ -105,16 +105,16 @@ def blocks(shape: tuple[int, ...], side: int, spacing: tuple[float, ...]) -> Ite
 
 
 def block_features(
-    space: ColourSpace,
+    space: ColorSpace,
     pixels: np.ndarray,
     mask: np.ndarray | None,
     spacing: tuple[float, ...],
     block: Block,
 ) -> np.ndarray:
     """Return the features of a block's core, of shape ``(count, pixels)``."""
-    colours = space.colours(pixels[block.padded])
-    stack = np.empty((feature_count(len(colours)), *colours[0][block.inner].shape), np.float32)
+    colors = space.colors(pixels[block.padded])
+    stack = np.empty((feature_count(len(colors)), *colors[0][block.inner].shape), np.float32)
     valid = None if mask is None else mask[block.padded]
-    for row, feature in zip(stack, features(colours, valid, spacing), strict=True):
+    for row, feature in zip(stack, features(colors, valid, spacing), strict=True):
         row[...] = feature[block.inner]
     return stack.reshape(len(stack), -1)

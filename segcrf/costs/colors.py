@@ -16,14 +16,14 @@ _TOE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class ColourSpace:
+class ColorSpace:
     """The affine map ``colour = axes @ ((pixel - origin) / span)``."""
 
     origin: np.ndarray
     span: np.ndarray
     axes: np.ndarray
 
-    def colours(self, pixels: np.ndarray) -> np.ndarray:
+    def colors(self, pixels: np.ndarray) -> np.ndarray:
         """Map pixels of shape ``(*grid, channels)`` to float32 of shape ``(planes, *grid)``."""
         planes = np.zeros((len(self.axes), *pixels.shape[:-1]), np.float32)
         for channel, shares in enumerate(self.axes.T.astype(np.float32)):
@@ -39,7 +39,7 @@ class ColourSpace:
         return unit
 
 
-class PhotoSpace(ColourSpace):
+class PhotoSpace(ColorSpace):
     """Takes the root of each channel first, so that shadows keep their hues apart."""
 
     def _curve(self, unit: np.ndarray) -> np.ndarray:
@@ -47,21 +47,21 @@ class PhotoSpace(ColourSpace):
         return np.copysign(root, unit, out=root)
 
 
-def photo_space(space: ColourSpace) -> ColourSpace:
+def photo_space(space: ColorSpace) -> ColorSpace:
     """Return the variant of `space` that best tells objects apart in RGB photos."""
     if len(space.origin) != 3:
         return space
     return PhotoSpace(space.origin, space.span, space.axes * [[1.15], [2.3], [2.3]])
 
 
-def even_space(space: ColourSpace) -> ColourSpace:
+def even_space(space: ColorSpace) -> ColorSpace:
     """Return the variant of `space` that favours no direction, so that white noise stays white."""
     if len(space.origin) != 3:
         return space
-    return ColourSpace(space.origin, space.span, np.eye(3) / np.sqrt(3))
+    return ColorSpace(space.origin, space.span, np.eye(3) / np.sqrt(3))
 
 
-def fit_colour_space(pixels: np.ndarray) -> ColourSpace:
+def fit_color_space(pixels: np.ndarray) -> ColorSpace:
     """Return a space in which `pixels`, of shape ``(n, channels)``, span about 1.
 
     Three channels are taken for RGB and share one range. Other bands may be in unlike units, so
@@ -72,13 +72,13 @@ def fit_colour_space(pixels: np.ndarray) -> ColourSpace:
     ranges = [_usual_range(values)] * 3 if channels == 3 else list(map(_usual_range, values.T))
     origin, span = np.array(ranges).T
     if channels == 3:
-        return ColourSpace(origin, span, _OPPONENT)
+        return ColorSpace(origin, span, _OPPONENT)
     axes = np.eye(channels)
     if channels > _MOST_PLANES:
         unit = np.clip((values - origin) / span, -1, 2)
         axes = np.linalg.eigh(np.cov(unit.T, bias=True))[1].T[::-1][:_MOST_PLANES]
         axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
-    return ColourSpace(origin, span, axes / np.sqrt(channels))
+    return ColorSpace(origin, span, axes / np.sqrt(channels))
 
 
 def _usual_range(values: np.ndarray) -> tuple[float, float]:

@@ -7,10 +7,10 @@ from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from segcrf.appearance.colours import ColourSpace
-from segcrf.appearance.mixtures import Mixtures
-from segcrf.appearance.softmax import Softmax
 from segcrf.base.errors import InputError
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.softmax import Softmax
 
 _FILE_KIND = "model"
 _FORMAT = 1
@@ -23,7 +23,7 @@ class Appearance(Protocol):
     KIND: ClassVar[str]
 
     @property
-    def space(self) -> ColourSpace: ...
+    def space(self) -> ColorSpace: ...
 
     @property
     def channels(self) -> int: ...

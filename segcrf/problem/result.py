@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.checks import frozen
+from segcrf.costs.model import Model
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
-from segcrf.tasks.model import Model
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

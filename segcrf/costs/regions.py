@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.appearance.paths import steps_of
-from segcrf.appearance.sketch import Sketch
 from segcrf.base.jit import kernel, step
 from segcrf.base.products import product
+from segcrf.costs.paths import steps_of
+from segcrf.costs.sketch import Sketch
 
 # A class must save this many nats for each pixel of the image: a label cost.
 _CLASS_COST = 0.03

@@ -5,13 +5,13 @@ The weights of the cues are logistic-regression coefficients from public photos,
 
 import numpy as np
 
-from segcrf.appearance.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
-from segcrf.appearance.resample import blurred
-from segcrf.appearance.sketch import Sketch, probabilities, rim_of
+from segcrf.costs.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
+from segcrf.costs.resample import blurred
+from segcrf.costs.sketch import Sketch, probabilities, rim_of
 
 # The first guess: a bias; the barrier from outside; the colours inside against those outside;
 # likeness to the background close by; the place in the box.
-_BIAS, _BARRIER, _COLOUR, _NEAR_COLOUR, _PLACE = -0.7, 1.8, 1.2, 0.3, 0.4
+_BIAS, _BARRIER, _COLOR, _NEAR_COLOR, _PLACE = -0.7, 1.8, 1.2, 0.3, 0.4
 # Each refit: a bias; the first guess; local colours; the region's vote; reaching the box's sides.
 _REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 5.0
 _REFITS = 3
@@ -51,7 +51,7 @@ def surround(valid: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
 def _first_guess(
     sketch: Sketch, inside: np.ndarray, outside: np.ndarray, places: list[np.ndarray]
 ) -> np.ndarray:
-    barrier = barrier_distance(outside, sketch.colours, sketch.lengths)
+    barrier = barrier_distance(outside, sketch.colors, sketch.lengths)
     reached = inside & (barrier < UNREACHED)
     typical = barrier[reached].mean() if reached.any() else 0.0
     barrier = np.log((np.where(reached, barrier, typical * inside) + 0.05) / (typical + 0.05))
@@ -64,8 +64,8 @@ def _first_guess(
     return (
         _BIAS
         + _BARRIER * barrier
-        + _COLOUR * sketch.spread((centre - background)[np.newaxis])[0]
-        - _NEAR_COLOUR * (np.log(near + 1e-3) - centre)
+        + _COLOR * sketch.spread((centre - background)[np.newaxis])[0]
+        - _NEAR_COLOR * (np.log(near + 1e-3) - centre)
         + _PLACE * place
     ).astype(np.float32)
 
@@ -90,7 +90,7 @@ def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     reach = _STROKE_REACH * odds.size ** (1 / odds.ndim)
     for sign, marks in zip((-1, 1), strokes, strict=True):
         if marks.any():
-            fade = barrier_distance(marks, sketch.colours, sketch.lengths) / _STROKE_RANGE
+            fade = barrier_distance(marks, sketch.colors, sketch.lengths) / _STROKE_RANGE
             fade += geodesic_distance(at_seeds(marks), sketch.lengths) / reach
             odds += sign * _STROKE * np.exp(-np.minimum(fade, 30))
     return odds

@@ -3,11 +3,11 @@ import pytest
 from scipy import ndimage
 from scipy.special import log_softmax
 
-from segcrf.appearance import network, softmax
-from segcrf.appearance.colours import fit_colour_space
-from segcrf.appearance.network import Network, fit_network
-from segcrf.appearance.softmax import Softmax
-from segcrf.appearance.texture import feature_count, features
+from segcrf.costs import perceptron, softmax
+from segcrf.costs.colors import fit_color_space
+from segcrf.costs.perceptron import Perceptron, fit_perceptron
+from segcrf.costs.softmax import Softmax
+from segcrf.costs.texture import feature_count, features
 
 
 def plain_scores(layers, inputs):
@@ -17,12 +17,12 @@ def plain_scores(layers, inputs):
 
 
 def random_network(inputs, rng):
-    return Network(*(rng.normal(size=s).astype(np.float32) for s in ((5, inputs + 1), (3, 6))))
+    return Perceptron(*(rng.normal(size=s).astype(np.float32) for s in ((5, inputs + 1), (3, 6))))
 
 
-def stack(colours, mask=None, spacing=None):
-    planes = colours.astype(np.float32)
-    return np.array(list(features(planes, mask, spacing or (1,) * (colours.ndim - 1))))
+def stack(colors, mask=None, spacing=None):
+    planes = colors.astype(np.float32)
+    return np.array(list(features(planes, mask, spacing or (1,) * (colors.ndim - 1))))
 
 
 def test_costs_match_plain_matrix_products():
@@ -39,7 +39,7 @@ def test_the_gradient_matches_finite_differences():
 
     def loss(layers):
         fit = -log_softmax(plain_scores(layers, inputs), axis=0)[classes, np.arange(20)].mean()
-        return fit + network._WEIGHT_DECAY / 2 * sum((w[:, :-1] ** 2).sum() for w in layers)
+        return fit + perceptron._WEIGHT_DECAY / 2 * sum((w[:, :-1] ** 2).sum() for w in layers)
 
     for index, gradient in enumerate(layers.gradient(inputs, classes)):
         for entry in np.ndindex(gradient.shape):
@@ -53,7 +53,7 @@ def test_the_hidden_layer_learns_what_no_plane_separates():
     points = rng.normal(size=(2000, 2))
     classes = (points.prod(axis=1) > 0).astype(int)
     inputs = (50 + 10 * points).astype(np.float32)
-    guesses = fit_network(inputs, classes, 2, rng).costs(inputs.T).argmin(axis=0)
+    guesses = fit_perceptron(inputs, classes, 2, rng).costs(inputs.T).argmin(axis=0)
     assert np.mean(guesses == classes) > 0.95
 
 
@@ -67,18 +67,18 @@ def test_shape_features_give_the_eigenvalues_of_the_hessian():
 
 
 def test_features_turn_with_the_volume_and_its_spacing():
-    colours = np.random.default_rng(4).random((2, 5, 12, 9))
-    upright = stack(colours, spacing=(3, 1, 1))
-    turned = stack(np.rot90(colours, axes=(1, 3)), spacing=(1, 1, 3))
+    colors = np.random.default_rng(4).random((2, 5, 12, 9))
+    upright = stack(colors, spacing=(3, 1, 1))
+    turned = stack(np.rot90(colors, axes=(1, 3)), spacing=(1, 1, 3))
     assert len(upright) == feature_count(2)
     np.testing.assert_allclose(turned, np.rot90(upright, axes=(1, 3)), atol=1e-5)
 
 
 def test_masked_pixels_influence_no_feature():
     rng = np.random.default_rng(5)
-    colours, mask = rng.random((1, 20, 20)), rng.random((20, 20)) < 0.7
-    changed = stack(np.where(mask, colours, 9), mask)
-    assert np.array_equal(stack(colours, mask)[:, mask], changed[:, mask])
+    colors, mask = rng.random((1, 20, 20)), rng.random((20, 20)) < 0.7
+    changed = stack(np.where(mask, colors, 9), mask)
+    assert np.array_equal(stack(colors, mask)[:, mask], changed[:, mask])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_any_window_with_its_halo_has_the_costs_of_the_whole(shape, spacing, mon
     rng = np.random.default_rng(6)
     pixels, mask = rng.random((*shape, 1)), np.ones(shape, bool)
     mask[..., :3] = False
-    space = fit_colour_space(pixels.reshape(-1, 1))
+    space = fit_color_space(pixels.reshape(-1, 1))
     appearance = Softmax(space, random_network(feature_count(1), rng), len(shape))
     whole = appearance.costs(pixels, mask, spacing)
     window = appearance.costs(pixels[..., 7:, :], None, spacing)
