@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 
 ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
@@ -77,7 +77,7 @@ def require_same_units(image: np.ndarray, other: np.ndarray, name: str, other_na
 def whole_number(value: Any, name: str, least: int = 0) -> int:
     """Return `value` as an int that is at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}")
+        raise InputError(f"{keyword(name)} must be a whole number, at least {least}; got {value!r}")
     return int(value)
 
 
@@ -86,14 +86,14 @@ def finite_number(value: Any, name: str, positive: bool = False) -> float:
     number = float(value) if isinstance(value, numbers.Real) else math.nan
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
         least = "above 0" if positive else "at least 0"
-        raise InputError(f"{name} must be a finite number, {least}; got {value!r}")
+        raise InputError(f"{keyword(name)} must be a finite number, {least}; got {value!r}")
     return number
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+        raise InputError(f"{keyword(name)} must be one of {', '.join(choices)}; got {value!r}")
     return value
 
 
@@ -103,21 +103,23 @@ def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
     if channel_axis == "auto":
         if ndim > 2 and shape[-1] > 4:
             raise InputError(
-                f"can't tell what the axes of an image of shape {shape} are: pass channel_axis=-1 "
-                "if the last holds bands, channel_axis=0 if the first does, or channel_axis=None "
-                "for a volume"
+                f"can't tell what the axes of an image of shape {shape} are: pass "
+                f"{keyword('channel_axis', -1)} if the last holds bands, "
+                f"{keyword('channel_axis', 0)} if the first does, or "
+                f"{keyword('channel_axis', None)} for a volume"
             )
         channel_axis = -1 if ndim > 2 else None
     if channel_axis is not None and (
         not isinstance(channel_axis, numbers.Integral) or not -ndim <= channel_axis < ndim
     ):
         raise InputError(
-            f'channel_axis must be "auto", None or an axis of shape {shape}; got {channel_axis!r}'
+            f'{keyword("channel_axis")} must be "auto", None or an axis of shape {shape}; got '
+            f"{channel_axis!r}"
         )
     if not 1 <= ndim - (channel_axis is not None) <= 3:
         raise InputError(
             f"an image needs 1 to 3 axes besides its channels; got shape {shape} with "
-            f"channel_axis={channel_axis}"
+            f"{keyword('channel_axis', channel_axis)}"
         )
     return None if channel_axis is None else int(channel_axis) % ndim
 
@@ -134,7 +136,9 @@ def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
     if spacing is None:
         return (1.0,) * ndim
     if np.shape(spacing) != (ndim,):
-        raise InputError(f"spacing needs one number for each of {ndim} axes; got {spacing!r}")
+        raise InputError(
+            f"{keyword('spacing')} needs one number for each of {ndim} axes; got {spacing!r}"
+        )
     sizes = [finite_number(size, "spacing", positive=True) for size in spacing]
     return tuple(size / min(sizes) for size in sizes)
 

@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
         try:
             status = app(list(arguments), prog_name="segcrf", standalone_mode=False) or 0
         except typer.TyperException as error:
-            terminal.error(terminal.as_options(error.format_message()))
+            terminal.error(error.format_message())
             return _WRONG_USAGE
         except (InputError, MemoryError, OSError) as error:
             terminal.error(terminal.explain(error))

@@ -4,7 +4,6 @@ A group checks its values when it is made, so that wrong usage ends before any f
 """
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import typer
 from typer import Argument, Option
 
 from segcrf.base.errors import InputError
+from segcrf.cli.terminal import explain
 
 Images: TypeAlias = Annotated[
     list[str], Argument(metavar="IMAGE", help="Files, folders or patterns.", show_default=False)
@@ -29,8 +29,6 @@ Ignore: TypeAlias = Annotated[
     list[int] | None, Option(metavar="VALUE", help="A label that counts for nothing; repeatable.")
 ]
 DEFAULT_OUT = Path("segcrf-out")
-# A keyword such as color_sigma, but not a value that a message quotes.
-_TWO_WORDS = re.compile(r"(?<![\w'])([a-z]+)_([a-z]+)(?![\w'=])")
 
 
 def amount_option(help: str, metavar: str = "NUMBER") -> Any:
@@ -60,7 +58,7 @@ def as_usage_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise usage_error(_TWO_WORDS.sub(r"--\1-\2", str(error))) from error
+        raise usage_error(explain(error)) from error
 
 
 def refuse_with(option: str, **others: object) -> None:

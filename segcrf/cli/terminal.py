@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 import threading
 import traceback
@@ -13,13 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from segcrf.base.errors import InputError, SegcrfWarning
+from segcrf.base.errors import InputError, Message, SegcrfWarning, message_of
 
-# A keyword with its value, as the tasks' messages give them: kind="logits", class_axis=None.
-_KEYWORD = re.compile(
-    r"(?<![\w/.-])(kind|noise|solver|classes|smoothness|class_axis|channel_axis|ignore|dense)="
-    r"\"?(-?\w[\w-]*)?\"?(?![\w/]|\.\w)"
-)
 _this_thread = threading.local()
 
 
@@ -57,7 +51,7 @@ def warning(message: str) -> None:
 def explain(fault: Exception) -> str:
     """Return one line about what went wrong."""
     if isinstance(fault, InputError):
-        return as_options(str(fault))
+        return as_options(message_of(fault))
     if isinstance(fault, MemoryError):
         return "out of memory: work in tiles with --tile, or on fewer cores with SEGCRF_THREADS=1"
     if isinstance(fault, OSError):
@@ -67,21 +61,21 @@ def explain(fault: Exception) -> str:
     return f"unexpected {type(fault).__name__} at {place}: {' '.join(str(fault).split())}"
 
 
-def as_options(message: str) -> str:
-    """Reword the Python keywords in a message as the options of the same name."""
+def as_options(message: Message) -> str:
+    """Return a message with each Python keyword as the option of the same name."""
 
-    def option(match: re.Match[str]) -> str:
-        value = {None: "", "True": "", "None": " none"}.get(match[2], f" {match[2]}")
-        return f"--{match[1].replace('_', '-')}{value}"
+    def option(name: str, value: str) -> str:
+        shown = {"True": "", "None": "none"}.get(value, value.strip('"'))
+        return f"--{name.replace('_', '-')} {shown}".rstrip()
 
-    return _KEYWORD.sub(option, message)
+    return message.spelled(option)
 
 
 def route_warnings() -> None:
     """Send each warning to the thread's `collected_warnings`, or else print it as one line."""
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
-        getattr(_this_thread, "collect", warning)(as_options(str(message)))
+        getattr(_this_thread, "collect", warning)(as_options(message_of(message)))
 
     warnings.showwarning = show
     warnings.simplefilter("always", SegcrfWarning)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segcrf.base.errors import keyword
 from segcrf.base.memory import require_memory
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
@@ -67,7 +68,7 @@ class LevelEnergy:
         require_memory(
             8 * self.centres.size * self.n_levels,  # the table, and the grid's own copy
             f"a table of {self.n_levels} levels for {self.centres.size:,} pixels",
-            'use solver="graphcut", which needs none',
+            f"use {keyword('solver', 'graphcut')}, which needs none",
         )
         unary = np.empty((*self.centres.shape, self.n_levels), np.float32)
         for level in range(self.n_levels):

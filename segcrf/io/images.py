@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from segcrf.base.checks import ChannelAxis, real_array
-from segcrf.base.errors import InputError, warn
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.atomic import PathLike, replacing
 from segcrf.io.formats import read_raster
 from segcrf.io.image_file import (
@@ -65,7 +65,7 @@ def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFi
                 return as_image(replace(raster, has_alpha=False), channel_axis)
             warn(
                 f"{path} marks its last band as alpha, though hardly a pixel is opaque: if the "
-                f"band is data, pass channel_axis={-1 if raster.channel_axis else 0}"
+                f"band is data, pass {keyword('channel_axis', -1 if raster.channel_axis else 0)}"
             )
         return as_image(raster, channel_axis)
 
@@ -180,5 +180,5 @@ def _warn_of_doubtful_axes(raster: Raster, path: PathLike) -> None:
     if is_volume and _BANDS_ARE_SHORTER * shape[-1] <= min(shape[:-1]):
         warn(
             f"{path} doesn't name its axes, and its shape {shape} is taken as a volume: if the "
-            "last axis holds bands, pass channel_axis=-1"
+            f"last axis holds bands, pass {keyword('channel_axis', -1)}"
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, about
 from segcrf.base.memory import require_memory
 from segcrf.io.atomic import PathLike
 
@@ -32,7 +32,7 @@ def reading(path: PathLike, expected: str, may_be_folder: bool = False) -> Itera
             raise InputError("the file is empty")
         yield file
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise about(path, error) from error
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{path}: no such file") from error
     except PermissionError as error:

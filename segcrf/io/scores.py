@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
@@ -54,7 +54,9 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
                 values, axis, mask = grey, None, as_image(raster).mask
         colors = {} if raster.palette is None else palette_colors(raster.palette, values)
         if colors and not are_labels:
-            raise InputError('a palette image holds labels, not scores: pass kind="labels"')
+            raise InputError(
+                f"a palette image holds labels, not scores: pass {keyword('kind', 'labels')}"
+            )
         if raster.palette is not None and not are_labels:
             values = raster.palette[:, 0].take(values)
     # Plain pages may be classes as well as slices, but pages with a spacing are slices.

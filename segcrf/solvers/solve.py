@@ -7,7 +7,7 @@ from typing import cast
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import finite_number, one_of, whole_number
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.energy.graph import FactorGraph
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.binary import solve_cut
@@ -110,7 +110,9 @@ def check_options(
     if maxflow is not None:
         one_of(maxflow, "maxflow", _BACKENDS)
         if solver not in CUT_SOLVERS:
-            raise InputError(f"maxflow applies to {', '.join(CUT_SOLVERS)}, not to {solver}")
+            raise InputError(
+                f"{keyword('maxflow')} applies to {', '.join(CUT_SOLVERS)}, not to {solver}"
+            )
 
 
 def _solve_grid(
@@ -155,7 +157,7 @@ def _cut_method(crf: GridCRF, solver: str) -> str:
     if not allows_swap(crf._costs):
         raise InputError(
             f"no cut can represent these pairwise costs, so {solver} can't solve them: it needs "
-            'V(a,a) + V(b,b) ≤ 2·V(a,b) for all labels. Use solver="trws"'
+            f"V(a,a) + V(b,b) ≤ 2·V(a,b) for all labels. Use {keyword('solver', 'trws')}"
         )
     if crf.n_labels == 2:
         return "cut"  # the best expansion or swap of two labels is the optimum
@@ -164,6 +166,6 @@ def _cut_method(crf: GridCRF, solver: str) -> str:
     if solver == "expansion":
         raise InputError(
             "expansion needs pairwise costs that are a metric, with V(a,b) + V(c,c) ≤ V(a,c) + "
-            'V(c,b) for all labels, and these are not. Use solver="swap" or "trws"'
+            f'V(c,b) for all labels, and these are not. Use {keyword("solver", "swap")} or "trws"'
         )
     return "swap"

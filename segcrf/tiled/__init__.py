@@ -1,15 +1,11 @@
 """The tasks on Dask, for images and volumes that are larger than memory."""
 
-try:
-    from segcrf.tiled.denoising import denoise
-    from segcrf.tiled.refining import refine
-    from segcrf.tiled.segmenting import segment
-except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] not in ("dask", "zarr"):
-        raise
-    raise ModuleNotFoundError(
-        'segcrf.tiled needs the dask extra: run pip install "segcrf[dask]"',
-        name=error.name,
-    ) from error
+from segcrf.base.errors import require_extra
+
+require_extra("dask", "segcrf.tiled", "dask", "zarr")
+
+from segcrf.tiled.denoising import denoise  # noqa: E402
+from segcrf.tiled.refining import refine  # noqa: E402
+from segcrf.tiled.segmenting import segment  # noqa: E402
 
 __all__ = ["denoise", "refine", "segment"]

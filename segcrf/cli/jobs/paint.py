@@ -52,7 +52,7 @@ def open_session(
 ) -> Session:
     """Read the image and any earlier strokes."""
     with as_usage_errors():
-        one_of(solver, "--solver", GRID_SOLVERS)
+        one_of(solver, "solver", GRID_SOLVERS)
     image = open_input(sources.image, sources.reading, sources.reading.mask)
     opened, colors = None, {}
     if sources.scribbles is not None:

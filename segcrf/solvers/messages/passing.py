@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segcrf.base.errors import keyword
 from segcrf.base.jit import kernel, step
 from segcrf.base.memory import require_memory
 from segcrf.base.threads import parallel_map, spans
@@ -72,7 +73,7 @@ class MessagePassing:
         require_memory(
             size * width * ceiling.itemsize * (1 + len(crf.offsets)),
             f"passing messages among {size:,} pixels with {crf.n_labels} labels",
-            'use solver="graphcut" without certify, or work in tiles',
+            f"use {keyword('solver', 'graphcut')} without {keyword('certify')}, or work in tiles",
         )
         unary = np.full((size, width), ceiling)
         fill_unary(crf, self._units, unary[:, : crf.n_labels])

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channel_index, finite_number, one_of, real_array
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import Scene, checked_scene
 from segcrf.problem.result import TaskResult, full_mask, solution_fields
@@ -221,8 +221,8 @@ def _label_values(
     values = distinct_values(samples)
     if values is None and noise == "flips":
         raise InputError(
-            f'noise="flips" needs a label map of at most {MOST_LABELS} values, and this image has '
-            'more: use "salt-and-pepper" or "gaussian"'
+            f"{keyword('noise', 'flips')} needs a label map of at most {MOST_LABELS} values, and "
+            'this image has more: use "salt-and-pepper" or "gaussian"'
         )
     return values if values is None or noise == "flips" or looks_labelled(samples, values) else None
 

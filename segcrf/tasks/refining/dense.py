@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
@@ -62,18 +62,23 @@ class DenseSettings:
                 continue
             checked_strength(value, name, positive=name.endswith("sigma"))
             if not dense:
-                raise InputError(f"{name} applies only with dense=True")
+                raise InputError(f"{keyword(name)} applies only with {keyword('dense', True)}")
             if not has_image and not name.startswith("gaussian"):
-                raise InputError(f"{name} needs the image: pass it, or leave {name} out")
+                raise InputError(
+                    f"{keyword(name)} needs the image: pass it, or leave {keyword(name)} out"
+                )
         for name, value in automatic.items():
             if value is not None and self.has_weights:
                 raise InputError(
-                    f"{name} can't apply beside gaussian_weight or bilateral_weight, which take "
-                    "its place"
+                    f"{keyword(name)} can't apply beside {keyword('gaussian_weight')} or "
+                    f"{keyword('bilateral_weight')}, which take its place"
                 )
         for name in ("solver", "certify", "maxflow"):
             if dense and getattr(choice, name) != getattr(SolverChoice, name):
-                raise InputError(f"{name} can't apply with dense=True, which uses mean field")
+                raise InputError(
+                    f"{keyword(name)} can't apply with {keyword('dense', True)}, which uses "
+                    "mean field"
+                )
 
 
 def dense_marginals(

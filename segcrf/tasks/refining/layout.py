@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.base.errors import InputError, warn
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.windows import Shape
 
 _FEW_CLASSES = 4  # as with channels, a last axis this short is not one of the grid's
@@ -46,10 +46,14 @@ def find_layout(
     if not shape:
         raise InputError("probabilities must be an array with a score for each pixel, not a number")
     if class_axis is not None and not (is_axis and -len(shape) <= class_axis < len(shape)):
-        raise InputError(f"class_axis must be None or an axis of shape {shape}; got {class_axis!r}")
+        raise InputError(
+            f"{keyword('class_axis')} must be None or an axis of shape {shape}; got {class_axis!r}"
+        )
     if kind == "labels":
         if class_axis not in (-1, None):
-            raise InputError(f'kind="labels" has no class axis: leave out class_axis={class_axis}')
+            raise InputError(
+                f"{keyword('kind', 'labels')} has no class axis: leave out {_axis(class_axis)}"
+            )
         class_axis = -1 if len(shape) > 2 and shape[-1] == 1 else None
     if grid is None:
         layout = _layout_alone(scores, kind, class_axis)
@@ -58,6 +62,10 @@ def find_layout(
     if kind in (None, "probabilities"):
         _check_sums(scores, layout, kind, grid)
     return layout
+
+
+def _axis(class_axis: int | None) -> str:
+    return keyword("class_axis", class_axis)
 
 
 def _without(shape: Shape, axis: int | None) -> Shape:
@@ -81,11 +89,11 @@ def _layout_on_grid(shape: Shape, grid: Shape, kind: str | None, class_axis: int
     if class_axis is not None and class_axis % len(shape) in fitting:
         return Layout(grid, class_axis % len(shape))
     if fitting:
-        advice = f"class_axis={class_axis} doesn't fit; pass {_option(fitting[0], shape)}"
+        advice = f"{_axis(class_axis)} doesn't fit; pass {_option(fitting[0], shape)}"
     elif any(_covers(_without(shape, axis), grid[::-1]) for axis in (None, *axes)):
         advice = "one of them looks transposed"
     elif kind == "labels":
-        advice = 'kind="labels" takes one class id for each pixel of the image'
+        advice = f"{keyword('kind', 'labels')} takes one class id for each pixel of the image"
     else:
         advice = "no class_axis fits; pass the scores of one image, at the size of that image"
     raise InputError(f"probabilities has shape {shape} and the image's grid is {grid}: {advice}")
@@ -103,14 +111,14 @@ def _layout_alone(scores: Any, kind: str | None, class_axis: int | None) -> Layo
             axis = None
     if axis == 0 and shape[0] == 1 and len(_unbatched(shape)) > 2:
         raise InputError(
-            f"probabilities has shape {shape}, where class_axis=0 may be a batch axis: pass "
-            "class_axis=1 if the classes follow it, or class_axis=None for one score a voxel"
+            f"probabilities has shape {shape}, where {_axis(0)} may be a batch axis: pass "
+            f"{_axis(1)} if the classes follow it, or {_axis(None)} for one score a voxel"
         )
     grid = _unbatched(_without(shape, axis))
     if len(grid) > 3:
         raise InputError(
             f"probabilities has shape {shape}, which leaves {len(grid)} grid axes with "
-            f"class_axis={class_axis}; at most 3 are possible, so pass one image at a time"
+            f"{_axis(class_axis)}; at most 3 are possible, so pass one image at a time"
         )
     return Layout(grid, axis)
 
@@ -121,9 +129,9 @@ def _refuse_a_side_as_classes(shape: Shape) -> None:
     first, last = core[0], core[-1]
     if 2 * first <= min(core[-2:]) or max(first, _MANY_CLASSES) <= last:
         raise InputError(
-            f"probabilities has shape {shape}, so class_axis=-1 would mean {last} classes: pass "
-            f"class_axis={len(shape) - len(core)} if the classes come first, class_axis=None for "
-            f"one score a voxel, or class_axis={len(shape) - 1} if they do come last"
+            f"probabilities has shape {shape}, so {_axis(-1)} would mean {last} classes: pass "
+            f"{_axis(len(shape) - len(core))} if the classes come first, {_axis(None)} for "
+            f"one score a voxel, or {_axis(len(shape) - 1)} if they do come last"
         )
 
 
@@ -140,7 +148,8 @@ def _check_sums(scores: Any, layout: Layout, kind: str | None, grid: Shape | Non
         return
     doubt = (
         f"probabilities of shape {scores.shape} and dtype {scores.dtype} don't sum to 1 along axis "
-        f'{axis}: pass kind="probabilities" to have them divided by their sums, or kind="logits"'
+        f"{axis}: pass {keyword('kind', 'probabilities')} to have them divided by their sums, or "
+        f"{keyword('kind', 'logits')}"
     )
     if scores.dtype.kind in "iu":  # likelier a colour picture than a classifier's output
         raise InputError(doubt)
@@ -152,8 +161,9 @@ def _wrong_axis(scores: Any, axis: int) -> InputError:
         advice = f"they do along another, so pass {_option(others[0], scores.shape)}"
     else:
         advice = (
-            'pass kind="logits" or kind="labels" if they are such, class_axis=None for one '
-            f"probability a voxel, or the class axis counted from 0, such as class_axis={axis}"
+            f"pass {keyword('kind', 'logits')} or {keyword('kind', 'labels')} if they are such, "
+            f"{_axis(None)} for one probability a voxel, or the class axis counted from 0, such as "
+            f"{_axis(axis)}"
         )
     return InputError(
         f"probabilities of shape {scores.shape} don't sum to 1 along axis {axis}: {advice}"
@@ -161,7 +171,7 @@ def _wrong_axis(scores: Any, axis: int) -> InputError:
 
 
 def _option(axis: int, shape: Shape) -> str:
-    return f"class_axis={-1 if axis == len(shape) - 1 else axis}"
+    return _axis(-1 if axis == len(shape) - 1 else axis)
 
 
 def _summing_axes(scores: Any) -> list[int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segcrf.base.checks import finite_number
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Scene
 from segcrf.energy.contrast import mean_step, squared_steps, weights_of_steps
 from segcrf.energy.grid import GridCRF
@@ -114,13 +114,13 @@ def plan_refine(
 
 def check_balance(balance: float | None) -> None:
     if balance is not None and finite_number(balance, "balance") > 1:
-        raise InputError(f"balance must be from 0 to 1; got {balance!r}")
+        raise InputError(f"{keyword('balance')} must be from 0 to 1; got {balance!r}")
 
 
 def checked_strength(value: float, name: str, positive: bool = False) -> float:
     """Return a smoothness, weight or reach as a float."""
     if finite_number(value, name, positive) > _STRONGEST:
-        raise InputError(f"{name} must be at most {_STRONGEST:g}; got {value!r}")
+        raise InputError(f"{keyword(name)} must be at most {_STRONGEST:g}; got {value!r}")
     return float(value)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcrf.base.checks import integer_array
-from segcrf.base.errors import InputError, warn
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.memory import require_memory
 from segcrf.base.threads import parallel_map
 from segcrf.energy.pairwise import Pairwise, Potts, Table
@@ -128,7 +128,8 @@ def find_coding(samples: Sequence[np.ndarray], kind: str | None, pairwise: Pairw
 def _label_ids(samples: Sequence[np.ndarray], pairwise: Pairwise) -> tuple[int, ...]:
     values = np.unique(np.concatenate([np.unique(sample) for sample in samples]))
     usable = values[np.isfinite(values)]
-    ids = integer_array(usable, 'probabilities with kind="labels"').tolist() if usable.size else [0]
+    name = f"probabilities with {keyword('kind', 'labels')}"
+    ids = integer_array(usable, name).tolist() if usable.size else [0]
     if isinstance(pairwise, Potts):
         return tuple(ids)
     # Other costs go by a class's number, which mustn't shift when a class is absent from the map.
@@ -145,8 +146,8 @@ def _refuse_class_ids(samples: Sequence[np.ndarray]) -> None:
     if scale > 1 and not 0 < highest < scale / 2 / samples[0].shape[-1]:
         return
     choices = (
-        f'pass kind="labels" for class ids, kind="probabilities" for a scale of 0 to {scale}, or '
-        'kind="logits"'
+        f"pass {keyword('kind', 'labels')} for class ids, {keyword('kind', 'probabilities')} for a "
+        f"scale of 0 to {scale}, or {keyword('kind', 'logits')}"
     )
     if scale == 1 or highest < _SHADES or not _is_shaded(samples):
         raise InputError(
@@ -169,6 +170,7 @@ def _require_probabilities(values: np.ndarray) -> None:
     if low < -_ROUNDING or high > scale + _ROUNDING:
         raise InputError(
             f"probabilities must be from 0 to 1, but run from {low:g} to {high:g}: pass "
-            'kind="logits" for logits or log-probabilities, or kind="labels" for class ids; '
+            f"{keyword('kind', 'logits')} for logits or log-probabilities, or "
+            f"{keyword('kind', 'labels')} for class ids; "
             "divide percentages and grey levels by their full scale"
         )

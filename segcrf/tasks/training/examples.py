@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, about
 from segcrf.base.scene import Scene, checked_scene
 from segcrf.tasks.evaluate import labelled_pixels
 
@@ -39,7 +39,7 @@ def checked_examples(
             values = integer_array(truth, "labels")
             require_shape(values, scene.shape, "labels", "the image's grid")
         except InputError as error:
-            raise InputError(f"images[{index}]: {error}") from error
+            raise about(f"images[{index}]", error) from error
         labelled.append((scene, values, labelled_pixels(values, ignore, scene.mask)))
     _require_alike([scene for scene, _, _ in labelled])
     ids = _class_ids([np.unique(values[known]) for _, values, known in labelled])

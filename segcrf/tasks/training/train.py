@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, finite_number, whole_number
-from segcrf.base.errors import warn
+from segcrf.base.errors import keyword, warn
 from segcrf.base.threads import parallel_map
 from segcrf.costs.colors import ColorSpace, fit_color_space
 from segcrf.costs.model import Model
@@ -146,5 +146,6 @@ def _warn_of_strokes(
     if (share > _MOST and alike) or (share > _NEARLY_ALL and len(ids) > 2):
         warn(
             f"labels look like sparse strokes: {share:.0%} of the pixels are {ids[commonest]}, "
-            f"which is learnt as a class. If it means 'not labelled', pass ignore={ids[commonest]}"
+            f"which is learnt as a class. If it means 'not labelled', pass "
+            f"{keyword('ignore', int(ids[commonest]))}"
         )
