@@ -131,6 +131,20 @@ def channels_last(image: Any, channel_axis: ChannelAxis) -> np.ndarray:
     return array[..., np.newaxis] if axis is None else np.moveaxis(array, axis, -1)
 
 
+def pixels_under(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis) -> np.ndarray:
+    """Return `image` with its channels last, if labels of `shape` cover it."""
+    if channel_axis == "auto" and np.ndim(image) in (len(shape), len(shape) + 1):
+        # The labels settle what the axes are, so a volume needs no channel_axis=None here.
+        channel_axis = None if np.shape(image) == shape else -1
+    pixels = channels_last(image, channel_axis)
+    if pixels.shape[:-1] != shape:
+        raise InputError(
+            f"the labels have shape {shape}, but image has shape {np.shape(image)}: pass the "
+            "image that they were made from, and its channel_axis"
+        )
+    return pixels
+
+
 def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
     """Return the pixel size along each axis, in units of the smallest."""
     if spacing is None:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, integer_array, real_array
+from segcrf.base.checks import ChannelAxis, integer_array, pixels_under, real_array
 from segcrf.render.regions import Colors
-from segcrf.render.stage import Stage, pixels_under
+from segcrf.render.stage import Stage
 
 
 def overlay(

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last
-from segcrf.base.errors import InputError
+from segcrf.base.checks import ChannelAxis, pixels_under
 from segcrf.render.regions import Colors, flat, outlined, shaded
 from segcrf.render.stretch import fitted_stretch
 from segcrf.render.view import View
@@ -64,17 +63,3 @@ class Stage:
             self.pixels,
             labels,
         )
-
-
-def pixels_under(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> np.ndarray:
-    """Return `image` with its channels last, if labels of `shape` cover it."""
-    if channel_axis == "auto" and np.ndim(image) in (len(shape), len(shape) + 1):
-        # The labels settle what the axes are, so a volume needs no channel_axis=None here.
-        channel_axis = None if np.shape(image) == shape else -1
-    pixels = channels_last(image, channel_axis)
-    if pixels.shape[:-1] != shape:
-        raise InputError(
-            f"the labels have shape {shape}, but image has shape {np.shape(image)}: pass the "
-            "image that they were made from, and its channel_axis"
-        )
-    return pixels
