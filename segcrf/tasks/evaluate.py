@@ -12,7 +12,7 @@ from segcrf.base.checks import finite_number, grid_spacing, integer_array, requi
 from segcrf.base.errors import InputError, warn
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import checked_mask
-from segcrf.tasks.metrics import boundary_f, class_overlap, region_scores, regions
+from segcrf.tasks.metrics import boundary_f, class_overlap, object_scores, region_scores, regions
 
 # The share of the diagonal that the Berkeley benchmark allows between matching boundaries.
 _TOLERANCE = 0.0075
@@ -39,6 +39,9 @@ class Evaluation:
         The probabilistic Rand index: the share of pixel pairs rightly joined or rightly parted.
     voi : float
         The variation of information between the regions, in bits. Lower is better.
+    object_precision, object_recall, object_f1 : float
+        The shares of the objects found and of the true ones that match at an IoU above 0.5, and
+        their harmonic mean. An object is a connected region of any label but 0.
     """
 
     iou: dict[int, float]
@@ -48,6 +51,9 @@ class Evaluation:
     covering: float
     pri: float
     voi: float
+    object_precision: float = math.nan
+    object_recall: float = math.nan
+    object_f1: float = math.nan
 
     @property
     def mean_iou(self) -> float:
@@ -67,10 +73,11 @@ def evaluate(
     spacing: ArrayLike | None = None,
     tolerance: float | None = None,
 ) -> Evaluation:
-    """Score a labelling by its classes, its boundaries and its connected regions.
+    """Score a labelling by its classes, its boundaries, its connected regions and its objects.
 
     Classes are matched by id, except that a mask of 0 and 1 matches one of 0 and 255. The scores
-    of boundaries and regions don't depend on ids, so they also suit results with no hints.
+    of boundaries and regions don't depend on ids, so they also suit results with no hints. Those
+    of objects only tell 0 from the rest, so they suit the ids that `objects` gives.
 
     Parameters
     ----------
@@ -158,14 +165,16 @@ def _score(
     true_ids = np.unique(truth)
     labels = in_ids_of(labels, true_ids)
     if not np.isin(labels, true_ids).any():
-        warn("labels and truth share no class id: only boundary F, covering, PRI and VoI apply")
+        warn("labels and truth share no class id: IoU, Dice and accuracy mean nothing")
     ids, shared, sizes = class_overlap(labels[counted], truth[counted])
+    found, true = regions(labels)[counted], regions(truth)[counted]
     return Evaluation(
         dict(zip(ids, (shared / (sizes - shared)).tolist(), strict=True)),
         dict(zip(ids, (2 * shared / sizes).tolist(), strict=True)),
         float(2 * shared.sum() / sizes.sum()),
         boundary_f(labels, truth, tolerance, spacing),
-        *region_scores(regions(labels)[counted], regions(truth)[counted]),
+        *region_scores(found, true),
+        *object_scores((found + 1) * (labels[counted] != 0), (true + 1) * (truth[counted] != 0)),
     )
 
 

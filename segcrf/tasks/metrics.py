@@ -54,11 +54,8 @@ def region_scores(found: np.ndarray, true: np.ndarray) -> tuple[float, float, fl
     All three follow from the sizes of the regions and of their intersections (Arbeláez, Maire,
     Fowlkes and Malik 2011).
     """
-    found_sizes, true_sizes = np.bincount(found), np.bincount(true)
-    pairs, shared = np.unique(found.astype(np.int64) * len(true_sizes) + true, return_counts=True)
-    of_found, of_true = np.divmod(pairs, len(true_sizes))
-    found_size, true_size = found_sizes[of_found], true_sizes[of_true]
-    pixels = len(found)
+    _, of_true, shared, found_size, true_size = _intersections(found, true)
+    true_sizes, pixels = np.bincount(true), len(found)
 
     best_iou = np.zeros(len(true_sizes))
     np.maximum.at(best_iou, of_true, shared / (found_size + true_size - shared))
@@ -70,3 +67,28 @@ def region_scores(found: np.ndarray, true: np.ndarray) -> tuple[float, float, fl
 
     information = shared @ np.log2((found_size / shared) * (true_size / shared)) / pixels
     return float(covering), float(rand_index), float(information)
+
+
+def object_scores(found: np.ndarray, true: np.ndarray) -> tuple[float, float, float]:
+    """Return the precision, recall and F1 of two flat arrays of object ids, where 0 is none.
+
+    Two objects match if their IoU is above a half, so no object can match twice. Where there is
+    nothing to find, or nothing was found, the share of it that is right counts as 1.
+    """
+    of_found, of_true, shared, found_size, true_size = _intersections(found, true)
+    matches = (of_found > 0) & (of_true > 0) & (2 * shared > found_size + true_size - shared)
+    hits = int(np.count_nonzero(matches))
+    claimed, present = (int(np.count_nonzero(np.unique(ids))) for ids in (of_found, of_true))
+
+    def share(part: int, whole: int) -> float:
+        return part / whole if whole else 1.0
+
+    return share(hits, claimed), share(hits, present), share(2 * hits, claimed + present)
+
+
+def _intersections(found: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return, for each two regions that overlap: both ids, the size they share, and both sizes."""
+    found_sizes, true_sizes = np.bincount(found), np.bincount(true)
+    pairs, shared = np.unique(found.astype(np.int64) * len(true_sizes) + true, return_counts=True)
+    of_found, of_true = np.divmod(pairs, len(true_sizes))
+    return of_found, of_true, shared, found_sizes[of_found], true_sizes[of_true]

@@ -47,7 +47,7 @@ def test_scores_match_their_definitions(shape, seed):
 def test_the_truth_itself_scores_perfectly(labels):
     scores = segcrf.evaluate(labels, labels)
     assert scores.mean_iou == scores.mean_dice == scores.accuracy == scores.boundary_f == 1
-    assert (scores.covering, scores.pri, scores.voi) == (1, 1, 0)
+    assert (scores.covering, scores.pri, scores.voi, scores.object_f1) == (1, 1, 0, 1)
 
 
 def test_a_mask_of_ones_matches_a_mask_of_255():
@@ -69,6 +69,17 @@ def test_boundary_distances_use_tolerance_and_spacing():
     assert segcrf.evaluate(labels, truth, tolerance=3).boundary_f == 0.5
     assert segcrf.evaluate(labels, truth, tolerance=4, spacing=(1, 2)).boundary_f == 0
     assert segcrf.evaluate(0 * labels, truth).boundary_f == 0
+
+
+def test_objects_match_at_an_iou_above_a_half_whatever_their_ids():
+    truth = [1, 1, 1, 2, 2, 2, 2, 0, 3, 3, 0, 0, 0, 4]
+    found = [7, 7, 0, 5, 5, 6, 6, 0, 1, 1, 1, 0, 9, 0]  # a hit, two halves, a hit, a speck, a miss
+    scores = segcrf.evaluate(found, truth)
+    assert (scores.object_precision, scores.object_recall) == (2 / 5, 2 / 4)
+    assert scores.object_f1 == pytest.approx(4 / 9)
+    assert segcrf.evaluate(found, truth, ignore=4).object_recall == 2 / 3
+    nothing = segcrf.evaluate([0] * 14, truth)
+    assert (nothing.object_precision, nothing.object_recall, nothing.object_f1) == (1, 0, 0)
 
 
 def test_several_truths_are_averaged():
