@@ -12,6 +12,7 @@ import typer
 
 from segcrf import __version__
 from segcrf.base.errors import InputError
+from segcrf.batch.faults import explain
 from segcrf.cli import terminal
 from segcrf.cli.compare import compare
 from segcrf.cli.denoise import denoise
@@ -62,7 +63,7 @@ def run(arguments: Sequence[str]) -> int:
             terminal.error(error.format_message())
             return _WRONG_USAGE
         except (InputError, MemoryError, OSError) as error:
-            terminal.error(terminal.explain(error))
+            terminal.error(terminal.as_options(explain(error)))
             return _FAILED
     if status == _INTERRUPTED:  # what typer returns for a KeyboardInterrupt
         terminal.error("interrupted")

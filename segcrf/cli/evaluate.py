@@ -1,11 +1,34 @@
 """``segcrf evaluate``."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import segcrf
+from segcrf.base.errors import InputError
+from segcrf.batch.items import Item, Outcome
+from segcrf.batch.workers import threads
+from segcrf.cli import terminal
 from segcrf.cli.options import DEFAULT_OUT, Ignore, Json, Out, Output, amount_option, paired_option
+from segcrf.cli.running import batch_of, finish, run_batch, tell, wanted
+from segcrf.io.folders import find_files
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+_SCORES = {
+    "mean_iou": "mean IoU",
+    "mean_dice": "mean Dice",
+    "accuracy": "accuracy",
+    "boundary_f": "boundary F",
+    "covering": "covering",
+    "pri": "PRI",
+    "voi": "VoI",
+}
 
 
 def evaluate(
@@ -33,6 +56,70 @@ def evaluate(
 
     Gives IoU and Dice by class, accuracy, boundary F, covering, PRI and VoI.
     """
-    from segcrf.cli.jobs.evaluate import run_evaluate
+    inputs, output = find_files(labels, "labels"), Output(out, json=json)
+    options = {"truth": truth, "mask": mask, "ignore": ignore, "tolerance": tolerance}
+    batch = batch_of(inputs, wanted(errors=errors), output, options)
+    outcomes = run_batch("Scoring", batch, partial(_score, len(inputs) == 1), output, threads())
+    records = [outcome.record for outcome in outcomes if outcome.error is None]
+    if len(inputs) > 1 and records:
+        tell(f"mean of {terminal.counted(len(records), 'file')}: {_means(records)}", output)
+        if not json:
+            terminal.say_table(_class_table(records))
+    finish(batch, outcomes, output)
 
-    run_evaluate(labels, truth, ignore, mask, tolerance, errors, Output(out, json=json))
+
+def _score(is_alone: bool, item: Item) -> Outcome:
+    from segcrf.io.labels import read_mask
+
+    labels, path = segcrf.read_labels(item.path), item.companion("mask")
+    truths = [_read_truth(each, labels.shape) for each in item.companions["truth"]]
+    mask = None if path is None else read_mask(path, labels.shape)
+    item.reserve_memory(labels.size)
+    scores = segcrf.evaluate(labels, truths, mask=mask, **item.keywords("ignore", "tolerance"))
+    if "errors" in item.kinds:
+        _draw_errors(item, labels, truths[0], mask)
+    record = {"truth": item.companions["truth"], "iou": scores.iou, "dice": scores.dice}
+    record |= {name: getattr(scores, name) for name in _SCORES}
+    return Outcome(record, _means([record]), table=_class_table([record]) if is_alone else ())
+
+
+def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", mask: "ndarray | None") -> None:
+    import numpy as np
+
+    from segcrf.render.maps import error_picture
+    from segcrf.tasks.evaluate import in_ids_of, labelled_pixels
+
+    counted = labelled_pixels(truth, item.options["ignore"], mask)
+    unscored = int(truth.min()) - 1
+    found = in_ids_of(labels, np.unique(truth[counted]))
+    picture = error_picture(found, np.where(counted, truth.astype(np.int64), unscored), unscored)
+    segcrf.write_image(item.outputs.draft("errors", ".png"), picture)
+
+
+def _read_truth(path: Path, shape: tuple[int, ...]) -> "ndarray":
+    from segcrf.io.image_file import size_text
+
+    truth = segcrf.read_labels(path)
+    if truth.shape != shape:
+        raise InputError(
+            f"the labels are {size_text(shape)} pixels, but the truth {path} is "
+            f"{size_text(truth.shape)}"
+        )
+    return truth
+
+
+def _means(records: Sequence[dict]) -> str:
+    return ", ".join(
+        f"{title} {fmean(record[name] for record in records):.3f}"
+        for name, title in _SCORES.items()
+    )
+
+
+def _class_table(records: Sequence[dict]) -> list[tuple[str, ...]]:
+    """Return each class's scores, as means over the files that have the class."""
+
+    def mean(name: str, label: int) -> str:
+        return f"{fmean(record[name][label] for record in records if label in record[name]):.3f}"
+
+    ids = sorted({label for record in records for label in record["iou"]})
+    return [("class", "IoU", "Dice"), *((str(i), mean("iou", i), mean("dice", i)) for i in ids)]

@@ -1,11 +1,12 @@
 """The options that commands share. Each has the name of its Python keyword.
 
-A group checks its values when it is made, so that wrong usage ends before any file is touched.
+Values are parsed and checked before a command starts, so that wrong usage touches no file. An
+option with a parser is annotated as Any, since typer would take a tuple for several arguments.
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -13,8 +14,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 import typer
 from typer import Argument, Option
 
-from segcrf.base.errors import InputError
-from segcrf.cli.terminal import explain
+import segcrf
+from segcrf.base.errors import InputError, message_of
+from segcrf.cli.terminal import as_options, flag
 
 Images: TypeAlias = Annotated[
     list[str], Argument(metavar="IMAGE", help="Files, folders or patterns.", show_default=False)
@@ -58,36 +60,58 @@ def as_usage_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise usage_error(explain(error)) from error
+        raise usage_error(as_options(message_of(error))) from error
 
 
 def refuse_with(option: str, **others: object) -> None:
     """Refuse those of the `others` that were given, since they can't apply with `option`."""
     for name, value in others.items():
         if value is not None and value is not False:
-            raise usage_error(f"--{name.replace('_', '-')} can't be used with {option}")
+            raise usage_error(f"{flag(name)} can't be used with {option}")
 
 
-def parse_axis(text: str, option: str) -> int | None:
-    """Return the axis that `text` names, or None for "none"."""
-    if text.lower() == "none":
-        return None
+def refuse_to_overwrite(target: Path, option: str, inputs: Iterable[Path]) -> None:
+    """Refuse an output that the user named, if it is one of the `inputs` or a folder."""
+    if target.is_dir():
+        raise usage_error(f"{option} takes the name of a file, but {target} is a folder")
+    if target.exists() and any(path.exists() and path.samefile(target) for path in inputs):
+        raise usage_error(f"{option} {target} would overwrite an input")
+
+
+def axis_option(help: str) -> Any:
+    """Return an option for the number of an axis, None or "auto"."""
+    return Option(metavar="AXIS", parser=_axis, help=help)
+
+
+def box_option(help: str) -> Any:
+    """Return an option for (left, top, right, bottom)."""
+    return Option(metavar="X0,Y0,X1,Y1", parser=_box, help=help)
+
+
+def _axis(text: str) -> int | str | None:
     try:
-        return int(text)
-    except ValueError:
-        raise usage_error(f"{option} takes the number of an axis, or none; got {text!r}") from None
+        return {"none": None, "auto": "auto"}[text.lower()] if text.isalpha() else int(text)
+    except (KeyError, ValueError):
+        raise usage_error(f"it takes the number of an axis, or none; got {text!r}") from None
 
 
-def parse_box(text: str) -> tuple[int, int, int, int]:
-    """Return the box that `text` gives as left, top, right, bottom."""
+def _box(text: str) -> tuple[int, int, int, int]:
     order = "X0,Y0,X1,Y1: left, top, right, bottom"
     try:
         left, top, right, bottom = map(int, _listed(text))
     except ValueError:
-        raise usage_error(f"--box takes four whole numbers, {order}; got {text!r}") from None
+        raise usage_error(f"it takes four whole numbers, {order}; got {text!r}") from None
     if right <= left or bottom <= top:
-        raise usage_error(f"--box {text} is empty or reversed: the order is {order}")
+        raise usage_error(f"{text} is empty or reversed: the order is {order}")
     return left, top, right, bottom
+
+
+def _spacing(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        sizes = tuple(map(float, _listed(text)))
+        if len(sizes) in (2, 3) and all(0 < size < math.inf for size in sizes):
+            return sizes
+    raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
 
 
 def _listed(text: str) -> list[str]:
@@ -95,18 +119,13 @@ def _listed(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Hints:
-    """What tells `segment` and `compare` the classes."""
+class Classes:
+    """Where `segment` and `compare` get their classes from."""
 
     classes: Annotated[
         int | None, Option(min=1, metavar="K", help="The number of classes; by default chosen.")
     ] = None
-    box: Annotated[
-        str | None,
-        Option(
-            metavar="X0,Y0,X1,Y1", help="Cut out the object in this box: left,top,right,bottom."
-        ),
-    ] = None
+    box: Annotated[Any, box_option("Cut out the object in this box: left,top,right,bottom.")] = None
     scribbles: Annotated[
         Path | None, paired_option("Strokes, one colour or id a class; they also correct a box.")
     ] = None
@@ -120,12 +139,10 @@ class Hints:
             refuse_with("--classes", box=self.box, scribbles=self.scribbles, model=self.model)
         if self.model is not None:
             refuse_with("--model", box=self.box, scribbles=self.scribbles)
-        if self.box is not None:
-            parse_box(self.box)
 
-    @property
-    def corners(self) -> tuple[int, int, int, int] | None:
-        return None if self.box is None else parse_box(self.box)
+    def keywords(self) -> dict[str, Any]:
+        """Return the keywords of `segment`, with the model loaded."""
+        return vars(self) | {"model": self.model and segcrf.Model.load(self.model)}
 
 
 @dataclass(frozen=True)
@@ -137,35 +154,16 @@ class Reading:
         float | None, Option(metavar="VALUE", help="Leave out the pixels with this value.")
     ] = None
     spacing: Annotated[
-        str | None,
-        Option(metavar="[Z,]Y,X", help="The pixel size along each axis; by default the file's."),
+        Any,
+        Option(
+            metavar="[Z,]Y,X",
+            parser=_spacing,
+            help="The pixel size along each axis; by default the file's.",
+        ),
     ] = None
     channel_axis: Annotated[
-        str,
-        Option(metavar="AXIS", help="The stored axis with the channels, or none for a volume."),
+        Any, axis_option("The stored axis with the channels, or none for a volume.")
     ] = "auto"
-
-    def __post_init__(self) -> None:
-        _ = self.axis, self.sizes
-
-    @property
-    def axis(self) -> int | Literal["auto"] | None:
-        is_auto = self.channel_axis == "auto"
-        return "auto" if is_auto else parse_axis(self.channel_axis, "--channel-axis")
-
-    @property
-    def sizes(self) -> tuple[float, ...] | None:
-        if self.spacing is None:
-            return None
-        try:
-            sizes = tuple(map(float, _listed(self.spacing)))
-        except ValueError:
-            sizes = ()
-        if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
-            raise usage_error(
-                f"--spacing takes sizes above 0 as Y,X or Z,Y,X; got {self.spacing!r}"
-            )
-        return sizes
 
 
 @dataclass(frozen=True)

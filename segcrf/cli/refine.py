@@ -1,11 +1,14 @@
 """``segcrf refine``."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from segcrf.base.errors import InputError, about
+from segcrf.batch.items import Item, Outcome
 from segcrf.cli.options import (
     Output,
     Reading,
@@ -13,10 +16,15 @@ from segcrf.cli.options import (
     Tiling,
     Uncertainty,
     amount_option,
+    as_usage_errors,
+    axis_option,
     paired_option,
-    parse_axis,
+    refuse_with,
     usage_error,
 )
+from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
+from segcrf.cli.terminal import counted
+from segcrf.io.folders import find_files
 
 
 @dataclass(frozen=True)
@@ -31,9 +39,8 @@ class Meaning:
         Option(help="What the scores are; by default probabilities."),
     ] = None
     class_axis: Annotated[
-        str | None,
-        Option(metavar="AXIS", help="The axis of the classes, or none; by default bands or last."),
-    ] = None
+        Any, axis_option("The axis of the classes, or none; by default bands or last.")
+    ] = "auto"
     pairwise: Annotated[
         Path | None,
         Option(
@@ -43,10 +50,6 @@ class Meaning:
     balance: Annotated[
         float | None, amount_option("From 0 to 1: how far to protect rare classes from smoothing.")
     ] = None
-
-    def __post_init__(self) -> None:
-        if self.class_axis is not None:
-            parse_axis(self.class_axis, "--class-axis")
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,49 @@ def refine(
 
     Writes STEM.labels.png, STEM.compare.png and, with --image, STEM.overlay.png.
     """
-    from segcrf.cli.jobs.refine import run_refine
-
-    if meaning.image is None and reading.axis != "auto":
+    if meaning.image is None and reading.channel_axis != "auto":
         raise usage_error("--channel-axis describes the --image; for scores, give --class-axis")
-    run_refine(scores, meaning, dense, solving, reading, output, tiling, uncertainty)
+    if tiling.tile is not None:
+        refuse_with("--tile", dense=dense.dense)
+    with as_usage_errors():
+        _check(meaning, dense, solving)
+    keywords = vars(meaning) | vars(solving) | (vars(dense) if dense.dense else {})
+    del keywords["image"]
+    keywords["pairwise"] = meaning.pairwise and _checked_table(meaning.pairwise)
+    kinds = ["labels", *wanted(overlay=meaning.image, compare=True, uncertainty=uncertainty)]
+    inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
+    batch = batch_of(inputs, kinds, output, meaning, dense, solving, reading, tiling)
+    run_task("Refining", batch, partial(_refine, keywords), output)
+
+
+def _refine(keywords: dict[str, Any], item: Item) -> Outcome:
+    product = produce("refine", item, **keywords)
+    result = product.result
+    changed = product.record["changed"] = float((result.labels != result.before).mean())
+    classes = counted(len(result.class_ids), "class")
+    return deliver(product, f"{classes}, {changed:.1%} of the labels changed")
+
+
+def _checked_table(path: Path) -> Any:
+    """Refuse a faulty table once and by its own name, not for each input."""
+    from segcrf.energy.pairwise import Table
+    from segcrf.io.scores import read_table
+
+    matrix = read_table(path)
+    try:
+        return Table(matrix).matrix
+    except InputError as error:
+        raise about(path, error) from error
+
+
+def _check(meaning: Meaning, dense: Dense, solving: Solving) -> None:
+    from segcrf.problem.solving import SolverChoice
+    from segcrf.tasks.refining.dense import DenseSettings
+    from segcrf.tasks.refining.plan import check_balance
+
+    kernels = {name: value for name, value in vars(dense).items() if name != "dense"}
+    choice = {name: value for name, value in vars(solving).items() if name != "smoothness"}
+    automatic = {"smoothness": solving.smoothness, "balance": meaning.balance}
+    has_image = meaning.image is not None
+    DenseSettings(**kernels).check(dense.dense, has_image, SolverChoice(**choice), **automatic)
+    check_balance(meaning.balance)

@@ -1,17 +1,34 @@
 """``segcrf segment``."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from segcrf.cli.options import Hints, Images, Output, Reading, Solving, Tiling, Uncertainty
+from segcrf.batch.items import Item, Outcome
+from segcrf.cli.options import (
+    Classes,
+    Images,
+    Output,
+    Reading,
+    Solving,
+    Tiling,
+    Uncertainty,
+    refuse_to_overwrite,
+    refuse_with,
+    usage_error,
+)
+from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
+from segcrf.cli.terminal import counted
+from segcrf.io.folders import find_files
 
 
 def segment(
     images: Images,
     *,
-    hints: Hints,
+    classes: Classes,
     solving: Solving,
     reading: Reading,
     output: Output,
@@ -27,6 +44,36 @@ def segment(
 
     Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box, STEM.cutout.png.
     """
-    from segcrf.cli.jobs.segment import run_segment
+    inputs = find_files(images)
+    if save_model is not None:
+        refuse_with("--save-model", skip_existing=output.skip_existing)
+        if len(inputs) > 1:
+            raise usage_error("--save-model takes one image; segcrf train learns from several")
+        others = filter(None, (classes.scribbles, classes.model, reading.mask))
+        refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
+        if tiling.scheduler is not None:
+            save_model = save_model.absolute()  # a worker has its own current folder
+    kinds = [
+        "labels",
+        "overlay",
+        *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
+    ]
+    batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling)
+    job = partial(_segment, classes.keywords() | vars(solving), save_model)
+    run_task("Segmenting", batch, job, output)
 
-    run_segment(images, hints, solving, reading, output, tiling, uncertainty, save_model)
+
+def _segment(keywords: dict[str, Any], save_model: Path | None, item: Item) -> Outcome:
+    product = produce("segment", item, **keywords)
+    result = product.result
+    if keywords["box"] is not None:
+        chosen = f"an object of {int((result.labels != 0).sum()):,} pixels"
+    else:
+        source = " from scribbles" if keywords["scribbles"] else ""
+        source = " from the model" if keywords["model"] else source
+        chosen = counted(len(result.class_ids), "class") + source
+    outcome = deliver(product, chosen)
+    if save_model is None or result.model is None:
+        return outcome
+    result.model.save(save_model)
+    return replace(outcome, outputs=[save_model])

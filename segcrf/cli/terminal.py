@@ -4,7 +4,6 @@ import json
 import math
 import sys
 import threading
-import traceback
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from segcrf.base.errors import InputError, Message, SegcrfWarning, message_of
-
-_this_thread = threading.local()
+from segcrf.base.errors import Message, SegcrfWarning, message_of
 
 
 def say(line: str) -> None:
@@ -48,49 +45,24 @@ def warning(message: str) -> None:
     note(f"warning: {message}")
 
 
-def explain(fault: Exception) -> str:
-    """Return one line about what went wrong."""
-    if isinstance(fault, InputError):
-        return as_options(message_of(fault))
-    if isinstance(fault, MemoryError):
-        return "out of memory: work in tiles with --tile, or on fewer cores with SEGCRF_THREADS=1"
-    if isinstance(fault, OSError):
-        return f"can't write {fault.filename or 'the output'}: {fault.strerror or fault}"
-    origin = traceback.extract_tb(fault.__traceback__)[-1]
-    place = f"{Path(origin.filename).name}:{origin.lineno}"
-    return f"unexpected {type(fault).__name__} at {place}: {' '.join(str(fault).split())}"
-
-
 def as_options(message: Message) -> str:
     """Return a message with each Python keyword as the option of the same name."""
 
     def option(name: str, value: str) -> str:
         shown = {"True": "", "None": "none"}.get(value, value.strip('"'))
-        return f"--{name.replace('_', '-')} {shown}".rstrip()
+        return f"{flag(name)} {shown}".rstrip()
 
     return message.spelled(option)
 
 
+def flag(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"
+
+
 def route_warnings() -> None:
-    """Send each warning to the thread's `collected_warnings`, or else print it as one line."""
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        getattr(_this_thread, "collect", warning)(as_options(message_of(message)))
-
-    warnings.showwarning = show
+    """Print each warning as one line."""
+    warnings.showwarning = lambda message, *_, **__: warning(as_options(message_of(message)))
     warnings.simplefilter("always", SegcrfWarning)
-
-
-@contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Gather this thread's warnings, so that each can be printed with the name of its input."""
-    route_warnings()  # a cluster's worker has not done so yet
-    messages: list[str] = []
-    _this_thread.collect = messages.append
-    try:
-        yield messages
-    finally:
-        del _this_thread.collect
 
 
 @contextmanager

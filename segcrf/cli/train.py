@@ -1,11 +1,33 @@
 """``segcrf train``."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from segcrf.cli.options import Ignore, Images, Json, Reading, Seed, amount_option
+import segcrf
+from segcrf.base.errors import InputError, keyword, warn
+from segcrf.batch.workers import threads
+from segcrf.cli import terminal
+from segcrf.cli.options import (
+    Ignore,
+    Images,
+    Json,
+    Reading,
+    Seed,
+    amount_option,
+    refuse_to_overwrite,
+    usage_error,
+)
+from segcrf.io.folders import Companions, find_files
+from segcrf.io.outputs import drafting
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+    from segcrf import ImageFile, Model
 
 
 def train(
@@ -27,6 +49,73 @@ def train(
 
     Every value in the label images is a class. For sparse strokes, give --ignore 0.
     """
-    from segcrf.cli.jobs.train import run_train
+    started = time.perf_counter()
+    inputs, truths = find_files(images), Companions(labels, "labels")
+    masks = None if reading.mask is None else Companions(reading.mask, "mask")
+    if len(inputs) > 1 and labels.is_file():
+        raise usage_error(f"{len(inputs)} images need a folder of labels, not the file {labels}")
+    refuse_to_overwrite(model, "--model", [*inputs, *truths.files, *(masks.files if masks else ())])
 
-    run_train(images, labels, model, reading, ignore, smoothness, seed, json)
+    def learn(paths: list[Path]) -> "Model":
+        # One bad input stops it, as the model would not be the one asked for.
+        examples = [_example(path, truths, masks, reading) for path in paths]
+        files, answers = zip(*examples, strict=True)
+        if len({answer.ndim for answer in answers}) > 1:
+            raise InputError("some inputs are images and some are volumes: train on one kind")
+        return segcrf.train(
+            [file.pixels.reshape(*answer.shape, -1) for file, answer in examples],
+            list(answers),
+            ignore=ignore,
+            smoothness=smoothness,
+            mask=[file.mask for file in files],
+            spacing=_shared_spacing(files),
+            channel_axis=-1,
+            seed=seed,
+        )
+
+    with (
+        drafting(model.parent),  # a folder that can't be written is found before the work
+        terminal.announcing_compilation(),
+        terminal.progress("Training", 1),
+        threads(1) as map_elsewhere,
+    ):
+        (learnt,) = map_elsewhere(learn, [inputs])
+        learnt.save(model)
+    _describe(learnt, inputs, model, round(time.perf_counter() - started, 3), json)
+
+
+def _example(
+    path: Path, truths: Companions, masks: Companions | None, reading: Reading
+) -> tuple["ImageFile", "ndarray"]:
+    from segcrf.batch.whole import open_input
+    from segcrf.io.image_file import grid_shape, require_same_size
+
+    image = open_input(path, **vars(replace(reading, mask=masks.of(path) if masks else None)))
+    labels = segcrf.read_labels(truths.of(path))
+    require_same_size(labels.shape, grid_shape(image), f"{path}: the labels {truths.of(path)} are")
+    return image, labels
+
+
+def _shared_spacing(files: tuple["ImageFile", ...]) -> tuple[float, ...] | None:
+    spacings = [file.spacing for file in files if file.spacing]
+    shapes = {tuple(round(size / min(each), 2) for size in each) for each in spacings}
+    if len(shapes) > 1:
+        warn(
+            f"the inputs' pixels differ in shape, so the first's is used: give {keyword('spacing')}"
+        )
+    return spacings[0] if spacings else None
+
+
+def _describe(
+    model: "Model", inputs: list[Path], target: Path, seconds: float, as_json: bool
+) -> None:
+    ids = model.class_ids
+    if as_json:
+        facts = {"classes": len(ids), "class_ids": ids, "smoothness": model.smoothness}
+        terminal.say_json({"input": inputs, "outputs": [target], **facts, "seconds": seconds})
+        return
+    terminal.say(
+        f"learnt {terminal.counted(len(ids), 'class')} ({', '.join(map(str, ids))}) from "
+        f"{terminal.counted(len(inputs), 'image')}, smoothness {model.smoothness:.3g}"
+    )
+    terminal.say(f"  wrote {target}; use it with segcrf segment IMAGE --model {target}")

@@ -39,7 +39,12 @@ def check_target(path: PathLike, inputs: Iterable[object]) -> None:
 
 
 def write_tiled(
-    path: PathLike, array: ScratchArray, placement: Placement, palette: np.ndarray | None = None
+    path: PathLike,
+    array: ScratchArray,
+    placement: Placement,
+    palette: np.ndarray | None = None,
+    *,
+    has_alpha: bool = False,
 ) -> None:
     """Write an image or a volume, with its channels last, in the format that `path` names."""
     axes = "ZYX"[-len(array.tiles.cuts) :] + "C" * len(array.channels)
@@ -59,7 +64,7 @@ def write_tiled(
             compressionargs={"level": 1},
             maxworkers=thread_count(),
             buffersize=_SLAB_BYTES,
-            **layout_options(array.shape, axes, placement, palette=palette),
+            **layout_options(array.shape, axes, placement, has_alpha=has_alpha, palette=palette),
         )
 
 

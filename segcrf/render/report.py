@@ -179,11 +179,17 @@ def _energy_card(result: TaskResult) -> Html:
 
 def _settings_card(settings: Mapping[str, object]) -> Html:
     rows = [
-        (name, f"{value:.4g}" if isinstance(value, float) else value)
+        (name.replace("_", " "), _setting_text(value))
         for name, value in settings.items()
-        if value is not None
+        if not (value is None or value is False or value == "auto")
     ]
     return card("Settings", table(rows)) if rows else Html()
+
+
+def _setting_text(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(_setting_text, value))
+    return f"{value:.4g}" if isinstance(value, float) else "yes" if value is True else str(value)
 
 
 def _solver_card(solutions: Sequence[Solution]) -> Html:

@@ -20,6 +20,8 @@ from segcrf.render.panels import (
     solution_panel,
 )
 from segcrf.render.regions import Colors
+from segcrf.render.stage import Stage
+from segcrf.render.wording import size_text
 from segcrf.solvers.solution import Solution
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
@@ -60,7 +62,13 @@ def before_after(
     overlay : the labels on their image, at full size.
     """
     stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
+    return result_sheet(stage, result, stage.shape)
+
+
+def result_sheet(stage: Stage, result: TaskResult, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the sheet of `before_after`. The stage may be a reduced copy of a grid of `shape`."""
     inputs = input_panels(stage) if isinstance(result, Segmentation) else []
+    inputs = [panel._replace(note=size_text(shape)) for panel in inputs]
     return sheet([*inputs, before_panel(stage, result), after_panel(stage, result)])
 
 

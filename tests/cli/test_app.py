@@ -16,8 +16,8 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 ENDLESS = """
 import threading
 from segcrf.cli.app import main
-from segcrf.cli.jobs import results
-results.before_after = lambda *_, **__: print("working", flush=True) or threading.Event().wait()
+from segcrf.batch import outputs
+outputs.result_sheet = lambda *_, **__: print("working", flush=True) or threading.Event().wait()
 main()
 """
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import segcrf
-from segcrf.cli.jobs import results
+from segcrf.batch import outputs, product
 
 SEGMENT = "segment --classes 2"
 
@@ -72,7 +72,7 @@ def test_a_full_disk_stops_the_batch_with_one_line(command, photo, written, monk
         Path(path).write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(results, "write_image", fill_disk)
+    monkeypatch.setattr(product, "write_image", fill_disk)
     shutil.copy("a.png", "b.png")
     finished = command(SEGMENT, "a.png", "b.png", status=1)
     assert finished.complaints == ["error: can't write segcrf-out: No space left on device"]
@@ -86,12 +86,12 @@ def test_a_folder_that_cannot_be_made_gets_one_line(command, photo):
 
 @pytest.mark.parametrize("fault", [MemoryError(), ZeroDivisionError("oops")])
 def test_any_fault_ends_only_its_own_input(command, photo, written, monkeypatch, fault):
-    def fail_on_small(pixels, *arguments, **keywords):
-        if len(pixels) < len(photo):
+    def fail_on_small(stage, result, shape):
+        if shape[0] < len(photo):
             raise fault
-        return pixels
+        return photo
 
-    monkeypatch.setattr(results, "before_after", fail_on_small)
+    monkeypatch.setattr(outputs, "result_sheet", fail_on_small)
     segcrf.write_image("b.png", photo[:9])
     (line,) = command(SEGMENT, "b.png", "a.png", status=1).complaints
     assert line.startswith("error: b.png: ")

@@ -7,7 +7,7 @@ import tifffile
 import zarr
 
 import segcrf
-from segcrf.cli.jobs import tiled
+from segcrf.batch import tiled
 
 
 def test_segment_matches_the_whole_image(command, photo, written):
@@ -82,3 +82,15 @@ def test_without_the_extra(command, photo, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert 'pip install "segcrf[dask]"' in command("segment a.png --tile 9", status=1).err
     assert not Path("segcrf-out").exists()
+
+
+@pytest.mark.parametrize("options, suffix", [("", "tif"), ("--zarr", "zarr")])
+def test_a_box_writes_its_cutout(command, photo, square, options, suffix):
+    assert (
+        "an object of 144 pixels"
+        in command(f"segment a.png --box 7,3,25,21 --tile 10 {options}").out
+    )
+    cut = (zarr.load if options else tifffile.imread)(f"segcrf-out/a.cutout.{suffix}")
+    assert np.array_equal(cut, np.dstack([photo, 255 * square]) * square[..., None])
+    if not options:
+        assert np.array_equal(segcrf.open_image("segcrf-out/a.cutout.tif").mask, square)

@@ -15,8 +15,8 @@ from playwright.sync_api import expect
 
 import segcrf
 from segcrf.cli.app import run
-from segcrf.cli.jobs.paint import write_scribbles
 from segcrf.editor.hints import Sketch, Stroke
+from segcrf.editor.saving import write_scribbles
 from segcrf.io.scribbles import read_scribbles
 
 

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import tiled
-from segcrf.cli import tiles
+from segcrf.batch import workers
 from segcrf.cli.app import run
 
 
@@ -79,7 +79,7 @@ def test_a_batch_on_the_cluster(cluster, blobs, tmp_path, monkeypatch, capsys, o
 
 def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tiles, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

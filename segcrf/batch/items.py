@@ -1,0 +1,75 @@
+"""One input of a batch, and what became of it."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from segcrf.base.errors import Message
+from segcrf.base.memory import memory_limit
+from segcrf.base.threads import thread_count
+from segcrf.io.outputs import Outputs
+
+# What the hungriest ordinary job needs for a pixel.
+_BYTES_PER_PIXEL = 400
+_LARGE_JOB = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Item:
+    """One input, with all that a job needs to know of its batch. It can be sent to a worker.
+
+    Attributes
+    ----------
+    kinds : sequence of str
+        What to write: the middle parts of ``STEM.kind.ext``.
+    options : mapping
+        By keyword, each option that bears on the outputs.
+    companions : mapping
+        By role, the files that go with this input.
+    until_done : ExitStack
+        What the job holds until it ends.
+    """
+
+    path: Path
+    outputs: Outputs
+    kinds: Sequence[str] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    companions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    until_done: ExitStack = field(default_factory=ExitStack)
+
+    def companion(self, role: str) -> Path | None:
+        return self.companions[role][0] if role in self.companions else None
+
+    def keywords(self, *names: str) -> dict[str, Any]:
+        """Return those of the named options that the batch has."""
+        return {name: self.options[name] for name in names if name in self.options}
+
+    def reserve_memory(self, pixel_count: int) -> None:
+        """Make large jobs wait for each other, since each checks only that it fits alone."""
+        if pixel_count * _BYTES_PER_PIXEL * thread_count() > memory_limit():
+            self.until_done.enter_context(_LARGE_JOB)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one input. It holds no pixels, so a batch's memory doesn't grow.
+
+    A job fills in the first five fields: the `record` for --json, a `headline`, further lines and
+    a table (header first) for when the input is the only one, and its part of a contact sheet.
+    """
+
+    record: dict[str, Any] = field(default_factory=dict)
+    headline: str = ""
+    details: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()
+    contact: str = ""
+    outputs: Sequence[Path] = ()
+    warnings: Sequence[Message] = ()
+    error: Message | None = None
+    is_skipped: bool = False
+
+
+Job: TypeAlias = Callable[[Item], Outcome]

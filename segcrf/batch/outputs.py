@@ -1,0 +1,106 @@
+"""The table of outputs. To add one, write a function of a `Product` and give it a row."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from segcrf.batch.product import Product
+from segcrf.io.atomic import write_text
+from segcrf.io.images import TIFF_SUFFIXES, image_suffix, write_pixels
+from segcrf.io.labels import labels_suffix, write_in_palette, write_labels
+from segcrf.render import report
+from segcrf.render.maps import uncertainty_picture
+from segcrf.render.overlay import cutout, overlay
+from segcrf.render.panels import result_stage
+from segcrf.render.sheet import PANEL_SIDE, result_sheet
+from segcrf.solvers.messages.sum_product import grid_marginals
+
+
+class Writers(NamedTuple):
+    """How an output is written from a whole result, and from a tiled one if that can be done."""
+
+    whole: Callable[[Product], None]
+    tiled: Callable[[Product], None] | None
+
+
+def write_outputs(product: Product) -> None:
+    """Draft each kind of output that the product's item asks for."""
+    for kind in product.item.kinds:
+        write = OUTPUTS[kind].whole if product.preview is None else OUTPUTS[kind].tiled
+        assert write is not None
+        write(product)
+
+
+def _labels(product: Product) -> None:
+    labels, grid = product.result.labels, product.image
+    draft = product.draft("labels", labels_suffix(labels, grid))
+    write_labels(draft, labels, colors=product.colors, like=grid)
+
+
+def _denoised(product: Product) -> None:
+    """Keep the input's format if it holds any data; else write a PNG, which adds no noise."""
+    image, result, own = product.image, product.result, product.item.path.suffix.lower()
+    restored = replace(image, pixels=result.image)
+    suffix = own if own in (".npy", *TIFF_SUFFIXES) else image_suffix(restored)
+    keeps_palette = image._palette is not None and image._alpha is None and result.class_ids
+    write = write_in_palette if keeps_palette else write_pixels
+    write(product.draft("denoised", suffix), restored)
+
+
+def _written_by_the_task(_: Product) -> None:
+    """A tiled task streams its own result to the draft."""
+
+
+def _overlay(product: Product) -> None:
+    shown = product.shown
+    assert product.pixels is not None
+    tinted = overlay(product.pixels, shown.labels, mask=shown.mask, **product.style)
+    product.picture("overlay", tinted)
+
+
+def _cutout(product: Product) -> None:
+    image = product.image
+    cut = cutout(image.pixels, product.result.labels, channel_axis=image.channel_axis)
+    alpha = cut[..., -1] if image._alpha is None else np.minimum(cut[..., -1], image._alpha)
+    clipped = replace(image, pixels=cut[..., :-1], channel_axis=-1, _alpha=alpha)
+    write_pixels(product.draft("cutout", image_suffix(clipped)), clipped)
+
+
+def _streamed_cutout(product: Product) -> None:
+    from segcrf.batch.tiled import stream_cutout  # it needs the dask extra
+
+    stream_cutout(product)
+
+
+def _compare(product: Product) -> None:
+    stage = result_stage(product.pixels, product.shown, side=PANEL_SIDE, **product.style)
+    product.picture("compare", result_sheet(stage, product.shown, product.result.mask.shape))
+
+
+def _uncertainty(product: Product) -> None:
+    result, spacing = product.result, product.image.spacing
+    # Only a dense CRF has no grid energy, and it brings its own marginals.
+    chances = result.probabilities if result.crf is None else grid_marginals(result.crf)
+    product.picture("uncertainty", uncertainty_picture(chances, mask=result.mask, spacing=spacing))
+
+
+def _report(product: Product) -> None:
+    shown = product.item.path.name, product.pixels, product.result
+    found = {name: value for name, value in product.record.items() if name in product.item.options}
+    settings = {**product.item.options, **found, **product.findings}
+    page = report.result_report(*shown, settings, **product.style)
+    write_text(product.draft("report", ".html"), page)
+    product.contact = report.contact_entry(*shown, **product.style)
+
+
+OUTPUTS: Mapping[str, Writers] = {
+    "labels": Writers(_labels, _written_by_the_task),
+    "denoised": Writers(_denoised, _written_by_the_task),
+    "overlay": Writers(_overlay, _overlay),
+    "cutout": Writers(_cutout, _streamed_cutout),
+    "compare": Writers(_compare, _compare),
+    "uncertainty": Writers(_uncertainty, None),
+    "report": Writers(_report, None),
+}

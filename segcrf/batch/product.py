@@ -1,0 +1,63 @@
+"""A task's result on one input, with all that it takes to write its outputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segcrf.batch.items import Item
+from segcrf.io.image_file import ImageFile
+from segcrf.io.images import write_image
+from segcrf.io.palette import Color
+
+
+@dataclass
+class Product:
+    """What each writer in the table of outputs is given.
+
+    Attributes
+    ----------
+    result : Segmentation or Denoised
+    image : ImageFile
+        The grid and its metadata.
+    pixels : ndarray or None
+        What to draw on; None for scores that came with no image.
+    preview : Segmentation, Denoised or None
+        In tiles, `result` reduced for pictures. So are `image` and `pixels` then.
+    source : Source or None
+        In tiles, the image at full size.
+    record, findings : dict
+        What else was found, such as a score: as values for JSON, and in words by their title.
+    contact : str
+        The input's part of a contact sheet, once its report is written.
+    """
+
+    item: Item
+    result: Any
+    image: ImageFile
+    pixels: np.ndarray | None
+    colors: Mapping[int, Color] | None = None
+    preview: Any = None
+    source: Any = None
+    record: dict[str, Any] = field(default_factory=dict)
+    findings: dict[str, str] = field(default_factory=dict)
+    contact: str = ""
+
+    @property
+    def shown(self) -> Any:
+        """The result on the grid of `pixels`."""
+        return self.preview or self.result
+
+    @property
+    def style(self) -> dict[str, Any]:
+        """The keywords of every function that draws."""
+        axis = "auto" if self.pixels is None else self.image.channel_axis
+        return {"colors": self.colors, "channel_axis": axis, "spacing": self.image.spacing}
+
+    def draft(self, kind: str, suffix: str) -> Path:
+        return self.item.outputs.draft(kind, suffix)
+
+    def picture(self, kind: str, rgb: np.ndarray) -> None:
+        write_image(self.draft(kind, ".png"), rgb)

@@ -1,1 +1,0 @@
-"""What each command does with one input. Loaded only to run it, so that --help is quick."""

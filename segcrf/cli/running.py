@@ -1,0 +1,176 @@
+"""What the commands on a batch share: run a task on an input, and report on all of them.
+
+``--help`` imports this file, so what needs NumPy is imported where it is used.
+"""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from segcrf.base.errors import keyword, require_extra
+from segcrf.batch.batch import Batch
+from segcrf.batch.items import Item, Job, Outcome
+from segcrf.batch.workers import Workers, cluster, threads
+from segcrf.cli import terminal
+from segcrf.cli.options import Output, refuse_with
+from segcrf.io.atomic import write_text
+
+if TYPE_CHECKING:
+    from segcrf.batch.product import Product
+
+_CONTACT_SHEET = "report.html"
+_FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")
+_STOPS = {"max_iter": ", stopped by --max-iter", "time_limit": ", stopped by --time-limit"}
+
+
+def batch_of(inputs: list[Path], kinds: list[str], output: Output, *groups: object) -> Batch:
+    """Return a batch whose options are the fields of the `groups`, which may be dicts too."""
+    fields = (group if isinstance(group, dict) else vars(group) for group in groups)
+    options = {name: value for each in fields for name, value in each.items()}
+    kinds = kinds + wanted(report=output.report)
+    return Batch(inputs, output.out, kinds, options, output.skip_existing)
+
+
+def wanted(**kinds: object) -> list[str]:
+    """Return the kinds of output whose conditions hold."""
+    return [kind for kind, is_wanted in kinds.items() if is_wanted]
+
+
+def produce(task: str, item: Item, **keywords: Any) -> "Product":
+    """Run segment, denoise or refine on the item's files, whole or in tiles."""
+    if item.options.get("tile") is None:
+        return getattr(import_module("segcrf.batch.whole"), task)(item, **keywords)
+    del keywords["time_limit"]
+    return getattr(import_module("segcrf.batch.tiled"), task)(item, **keywords)
+
+
+def deliver(product: "Product", chosen: str) -> Outcome:
+    """Draft the outputs of a product, and describe it."""
+    from segcrf.batch.outputs import write_outputs
+
+    write_outputs(product)
+    return described(product, chosen)
+
+
+def described(product: "Product", chosen: str) -> Outcome:
+    """Return what to print of a product. `chosen` is what the task found, such as "4 classes"."""
+    from segcrf.render.wording import energy_text, gap_text, size_text
+
+    result = product.result
+    ids = getattr(result, "class_ids", None)
+    record = {"solver": result.solver, "classes": ids and len(ids), "class_ids": ids}
+    record |= {name: getattr(result, name) for name in _FIGURES} | product.record
+    masked = result.mask.size - int(result.mask.sum())
+    headline = [
+        size_text(result.mask.shape) + (f" ({masked:,} masked)" if masked else ""),
+        chosen,
+        "" if result.smoothness is None else f"smoothness {result.smoothness:.3g}",
+        gap_text(result.status, result.relative_gap),
+        *(f"{title} {words}" for title, words in product.findings.items()),
+    ]
+    solved = f"solved by {result.solver}"
+    if result.energy is not None:
+        start = "" if result.before_energy is None else f" from {energy_text(result.before_energy)}"
+        solved = f"{result.solver} took the energy{start} to {energy_text(result.energy)}"
+    details = [solved + _STOPS.get(result.status, "")]
+    return Outcome(record, ", ".join(filter(None, headline)), details, contact=product.contact)
+
+
+def run_task(
+    verb: str, batch: Batch, job: Job, output: Output, workers: Workers | None = None
+) -> None:
+    """Run a batch of a task, write its contact sheet if one is wanted, and end the command."""
+    with terminal.announcing_compilation():
+        outcomes = run_batch(verb, batch, job, output, workers or _workers(batch))
+    if len(outcomes) > 1 and any(each.contact for each in outcomes):
+        _write_contact_sheet(batch, outcomes, output)
+    finish(batch, outcomes, output)
+
+
+def run_batch(verb: str, batch: Batch, job: Job, output: Output, workers: Workers) -> list[Outcome]:
+    """Print each outcome as it comes. `verb` is for the progress bar, such as "Segmenting"."""
+    is_alone, outcomes = len(batch.inputs) == 1, []
+    title = f"{verb} {batch.inputs[0].name if is_alone else ''}"
+    with (
+        batch.running(job, workers) as results,
+        terminal.progress(title, len(batch.inputs)) as advance,
+    ):
+        for path, outcome in zip(batch.inputs, results, strict=True):
+            outcomes.append(outcome)
+            _print(path, outcome, output.json, is_alone)
+            advance()
+    return outcomes
+
+
+def finish(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
+    """Sum up a batch of several inputs, and end with status 1 if any failed."""
+    failed = sum(outcome.error is not None for outcome in outcomes)
+    skipped = sum(outcome.is_skipped for outcome in outcomes)
+    done = len(outcomes) - failed - skipped
+    if len(outcomes) > 1:
+        place = f"; outputs are in {batch.folder}" if batch.kinds and done + skipped else ""
+        tell(f"{done:,} done, {skipped:,} skipped, {failed:,} failed{place}", output)
+    if failed:
+        raise typer.Exit(1)
+
+
+def tell(line: str, output: Output) -> None:
+    """Print a line about the whole batch, where it won't be taken for JSON."""
+    (terminal.note if output.json else terminal.say)(line)
+
+
+def _workers(batch: Batch) -> Workers:
+    """Return the workers that --tile and --scheduler ask for, or refuse what they can't do."""
+    from segcrf.batch.outputs import OUTPUTS
+
+    is_tiled, address = batch.options["tile"] is not None, batch.options["scheduler"]
+    if is_tiled:
+        whole_only = {kind: True for kind in batch.kinds if OUTPUTS[kind].tiled is None}
+        refuse_with("--tile", time_limit=batch.options["time_limit"], **whole_only)
+    if is_tiled or address:
+        needed_by = keyword("tile" if is_tiled else "scheduler")
+        require_extra("dask", needed_by, "dask", "distributed", "zarr")
+    if address:
+        return cluster(address, is_tiled, terminal.note)
+    # Tiled inputs run one by one, as each keeps all cores busy.
+    return nullcontext(map) if is_tiled else threads()
+
+
+def _print(path: Path, outcome: Outcome, as_json: bool, is_alone: bool) -> None:
+    error = outcome.error and terminal.as_options(outcome.error)
+    for message in dict.fromkeys(outcome.warnings):
+        terminal.warning(_about(path, terminal.as_options(message)))
+    if error is not None:
+        terminal.error(_about(path, error))
+    if as_json:
+        fate = {"skipped": outcome.is_skipped, "error": error}
+        record = {"input": path, "outputs": outcome.outputs, **outcome.record}
+        terminal.say_json(record | {key: value for key, value in fate.items() if value})
+    elif error is None:
+        terminal.say(f"{path}: {outcome.headline}")
+        if outcome.table:
+            terminal.say_table(outcome.table)
+        if is_alone and not outcome.is_skipped:
+            for line in (*outcome.details, *(f"wrote {file}" for file in outcome.outputs)):
+                terminal.say(f"  {line}")
+
+
+def _about(path: Path, message: str) -> str:
+    return message if message.startswith((f"{path}:", f"{path} ")) else f"{path}: {message}"
+
+
+def _write_contact_sheet(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
+    from segcrf.render.markup import Html
+    from segcrf.render.report import contact_sheet, failed_entry
+
+    entries = [
+        Html(each.contact)
+        or failed_entry(path.name, terminal.as_options(each.error) if each.error else each.headline)
+        for path, each in zip(batch.inputs, outcomes, strict=True)
+    ]
+    write_text(batch.folder / _CONTACT_SHEET, contact_sheet("segcrf", entries, batch.options))
+    tell(f"wrote {batch.folder / _CONTACT_SHEET}", output)
