@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-# Set NUMBA_BOUNDSCHECK=0 to test them as users run them. Numba's cache doesn't tell the two apart.
-_checks = os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
-_cache = Path(__file__).parent.parent / ".numba_cache" / f"boundscheck-{_checks}"
-os.environ["NUMBA_CACHE_DIR"] = str(_cache)
+# Set NUMBA_BOUNDSCHECK=0 to test them as users run them.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache")
