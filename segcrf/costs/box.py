@@ -1,25 +1,18 @@
-"""How likely each pixel in a box is to be the object, in log-odds.
-
-The weights of the cues are logistic-regression coefficients from public photos, rounded.
-"""
+"""How likely each pixel in a box is to be the object, in log-odds."""
 
 import numpy as np
 
 from segcrf.costs.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.costs.resample import blurred
 from segcrf.costs.sketch import Sketch, probabilities, rim_of
+from segcrf.costs.weights import Box
 
-# The first guess: a bias; the barrier from outside; the colours inside against those outside;
-# likeness to the background close by; the place in the box.
-_BIAS, _BARRIER, _COLOR, _NEAR_COLOR, _PLACE = -0.7, 1.8, 1.2, 0.3, 0.4
-# Each refit: a bias; the first guess; local colours; the region's vote; reaching the box's sides.
-_REFIT_BIAS, _FIRST, _LOCAL, _REGION, _TIGHT = -2.6, 0.2, 0.5, 4.0, 5.0
 _REFITS = 3
 # The object is expected to come within this share of the half-width of each side.
 _REACH = 0.92
-# A correcting stroke outweighs the other cues. Its claim falls by e across this range of colour,
+# A correcting stroke's claim falls by e across this range of colour,
 # and over this share of the side: reaching further spoils what was right.
-_STROKE, _STROKE_RANGE, _STROKE_REACH = 12.0, 0.1, 0.3
+_STROKE_RANGE, _STROKE_REACH = 0.1, 0.3
 # If less than this share of the sketch lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
 
@@ -35,9 +28,14 @@ def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> n
     for _ in range(_REFITS):
         chance = np.where(strokes.any(axis=0), strokes[1], _chance(odds) * inside)
         local = sketch.local_log_density(np.stack([1 - chance, chance]))
-        odds = _REFIT_BIAS + _FIRST * first + _LOCAL * (local[1] - local[0]) + corrections
-        odds += _REGION * sketch.spread(chance[np.newaxis])[0]
-        odds += _TIGHT * _tightness(blurred(chance, sketch.axes, 4), places)
+        odds = (
+            Box.refit_bias
+            + Box.first_guess * first
+            + Box.local_color * (local[1] - local[0])
+            + corrections
+        )
+        odds += Box.region * sketch.spread(chance[np.newaxis])[0]
+        odds += Box.tightness * _tightness(blurred(chance, sketch.axes, 4), places)
     return np.stack([np.zeros_like(odds), odds])
 
 
@@ -62,11 +60,11 @@ def _first_guess(
     near /= sketch.local_share(outside) + 1e-3
     place = sum(np.log(np.maximum(1 - place**2, 0.02)) for place in places)
     return (
-        _BIAS
-        + _BARRIER * barrier
-        + _COLOR * sketch.spread((centre - background)[np.newaxis])[0]
-        - _NEAR_COLOR * (np.log(near + 1e-3) - centre)
-        + _PLACE * place
+        Box.bias
+        + Box.barrier * barrier
+        + Box.color * sketch.spread((centre - background)[np.newaxis])[0]
+        - Box.near_color * (np.log(near + 1e-3) - centre)
+        + Box.place * place
     ).astype(np.float32)
 
 
@@ -92,7 +90,7 @@ def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
         if marks.any():
             fade = barrier_distance(marks, sketch.colors, sketch.lengths) / _STROKE_RANGE
             fade += geodesic_distance(at_seeds(marks), sketch.lengths) / reach
-            odds += sign * _STROKE * np.exp(-np.minimum(fade, 30))
+            odds += sign * Box.stroke * np.exp(-np.minimum(fade, 30))
     return odds
 
 

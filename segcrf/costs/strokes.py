@@ -1,7 +1,6 @@
 """How likely each pixel is to be of each scribbled class, as log-probabilities up to a constant.
 
-Every class is treated alike, whatever its id. The weights of the cues were fitted to public
-photos, and rounded.
+Every class is treated alike, whatever its id.
 """
 
 import numpy as np
@@ -10,19 +9,13 @@ from segcrf.costs.edges import color_steps
 from segcrf.costs.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.costs.resample import blurred
 from segcrf.costs.sketch import Sketch, probabilities, rim_of
+from segcrf.costs.weights import Strokes
 
-# The first guess: distance in the plane; the barrier of colours; geodesic distance in the map of
-# class probabilities; the colours of the strokes.
-_PLANE, _BARRIER, _GEODESIC, _COLOR = 1.2, 2.0, 8.0, 0.3
-# Each refit: the first guess; local colours; the region's vote.
-_FIRST, _LOCAL, _REGION = 0.3, 0.8, 3.0
 _REFITS = 4
 _NOISE = 0.3  # steps of colour below this share of the typical one make no path longer
 _CORE = 3  # a pixel this many times nearer to one class than to any other is of that class
 # A class that is nearest to this share of the image's border surrounds the others.
 _SURROUNDING = 0.6
-# Such a class has many strokes and so many colours, which would win it more than its due.
-_HANDICAP = 0.5
 
 
 def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
@@ -30,13 +23,15 @@ def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     in_plane = _distances(strokes, sketch.lengths)
     votes = np.bincount(in_plane[:, rim_of(sketch.valid)].argmin(axis=0), minlength=len(strokes))
     surrounds = votes > _SURROUNDING * votes.sum()
-    first = _first_guess(sketch, strokes, surrounds) - _PLANE * _log(in_plane, 3.0)
+    first = _first_guess(sketch, strokes, surrounds) - Strokes.distance * _log(in_plane, 3.0)
     scores, marked = first, strokes.any(axis=0)
     for _ in range(_REFITS):
         members = np.where(marked, strokes, probabilities(scores))
-        scores = _FIRST * first + _LOCAL * sketch.local_log_density(members)
-        scores += _REGION * sketch.spread(members)
-        scores[surrounds] -= _HANDICAP
+        scores = Strokes.first_guess * first + Strokes.local_color * sketch.local_log_density(
+            members
+        )
+        scores += Strokes.region * sketch.spread(members)
+        scores[surrounds] -= Strokes.handicap
     return scores
 
 
@@ -57,9 +52,9 @@ def _first_guess(sketch: Sketch, strokes: np.ndarray, surrounds: np.ndarray) -> 
         start[rim] = np.minimum(start[rim], np.median(start[rim]) / 2)
         geodesic[label] = geodesic_distance(start, lengths)
     return (
-        _COLOR * sketch.spread(color)
-        - _BARRIER * _log(barrier, 0.05)
-        - _GEODESIC * _log(geodesic, 0.1)
+        Strokes.color * sketch.spread(color)
+        - Strokes.barrier * _log(barrier, 0.05)
+        - Strokes.geodesic * _log(geodesic, 0.1)
     )
 
 
