@@ -1,17 +1,46 @@
 """The image arguments that all tasks share, checked once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
 from segcrf.base.errors import InputError, warn
+from segcrf.base.patches import patch_windows
+from segcrf.base.windows import Shape, Window, whole
+
+# An index array for each axis of a grid. They broadcast against each other.
+Points: TypeAlias = Sequence[np.ndarray]
+
+
+class Image(Protocol):
+    """Pixels that can be read in parts: a `Scene` in memory, or a file that is too large for it."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def spacing(self) -> tuple[float, ...]: ...
+
+    def crop(self, window: Window) -> "Scene":
+        """Return the pixels of a window, whose slices may have steps."""
+
+    def at(self, points: Points) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return some pixels, with their part of the mask."""
+
+    def overview(self, window: Window) -> "Scene":
+        """Return a window, thinned by steps if it can't be held whole."""
+
+    def patches(self) -> list["Scene"]:
+        """Return parts at full resolution from all over the image; a small image is one part."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """An image as the tasks see it.
+    """An image, or a window of one, as the tasks see it.
 
     Attributes
     ----------
@@ -22,15 +51,45 @@ class Scene:
         False where a pixel must influence nothing; None if every pixel counts.
     spacing : tuple of float
         The pixel size along each axis, in units of the smallest.
+    window : tuple of slices
+        Where the pixels lie in the image that they were cropped from. The slices may have steps.
     """
 
     pixels: np.ndarray
     mask: np.ndarray | None
     spacing: tuple[float, ...]
+    window: Window = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "window", self.window or whole(self.shape))
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         return self.pixels.shape[:-1]
+
+    def crop(self, window: Window) -> "Scene":
+        steps = [side.step or 1 for side in window]
+        return Scene(*self.at(window), stretched(self.spacing, steps), window)
+
+    overview = crop
+
+    def at(self, points: Points | Window) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.pixels[*points], None if self.mask is None else self.mask[*points]
+
+    def patches(self) -> list["Scene"]:
+        return list(map(self.crop, patch_windows(self.shape, self.mask)))
+
+    def valid_pixels(self) -> np.ndarray:
+        """Return the pixels that count, as ``(n, channels)``."""
+        if self.mask is None:
+            return self.pixels.reshape(-1, self.pixels.shape[-1])
+        return self.pixels[self.mask]
+
+
+def stretched(spacing: Sequence[float], factors: Sequence[float]) -> tuple[float, ...]:
+    """Return the spacing of a grid whose cells are `factors` times as long."""
+    sizes = [size * factor for size, factor in zip(spacing, factors, strict=True)]
+    return tuple(size / min(sizes) for size in sizes)
 
 
 def checked_scene(

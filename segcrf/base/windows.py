@@ -10,13 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
-# A part of a grid: one slice for each axis, with both of its ends given and no step.
+# A part of a grid: one slice for each axis, with both of its ends given.
 Window: TypeAlias = tuple[slice, ...]
 
 
 @dataclass(frozen=True)
 class Tiles:
-    """The boxes between some `cuts` along each axis, which run from 0 to its length."""
+    """The windows between some `cuts` along each axis, which run from 0 to its length."""
 
     cuts: tuple[tuple[int, ...], ...]
 
@@ -48,11 +48,11 @@ class Tiles:
     def __iter__(self) -> Iterator[Window]:
         return self.touching(whole(self.shape))
 
-    def touching(self, box: Window) -> Iterator[Window]:
-        """Yield the tiles that share a pixel with `box`, in row-major order."""
+    def touching(self, window: Window) -> Iterator[Window]:
+        """Yield the tiles that share a pixel with `window`, in row-major order."""
         places = (
             range(bisect_right(cuts, span.start) - 1, bisect_left(cuts, span.stop))
-            for cuts, span in zip(self.cuts, box, strict=True)
+            for cuts, span in zip(self.cuts, window, strict=True)
         )
         return map(self._at, product(*places))
 
@@ -64,29 +64,49 @@ def whole(shape: Shape) -> Window:
     return tuple(slice(0, length) for length in shape)
 
 
-def extent(box: Window) -> Shape:
-    return tuple(span.stop - span.start for span in box)
+def extent(window: Window) -> Shape:
+    return tuple(len(range(span.start, span.stop, span.step or 1)) for span in window)
 
 
-def area(box: Window) -> int:
-    return math.prod(extent(box))
+def area(window: Window) -> int:
+    return math.prod(extent(window))
 
 
 def overlap(first: Window, second: Window) -> Window:
-    """Return the common part of two boxes that have one."""
+    """Return the common part of two windows, whose `area` may be 0."""
     pairs = zip(first, second, strict=True)
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
-def grown(box: Window, margin: int, shape: Shape) -> Window:
-    """Return `box` with a `margin` on every side, as far as a grid of `shape` goes."""
-    return overlap(tuple(slice(s.start - margin, s.stop + margin) for s in box), whole(shape))
+def grown(window: Window, margin: int, shape: Shape) -> Window:
+    """Return `window` with a `margin` on every side, as far as a grid of `shape` goes."""
+    return overlap(tuple(slice(s.start - margin, s.stop + margin) for s in window), whole(shape))
 
 
 def within(inner: Window, outer: Window) -> Window:
     """Return where `inner` is in an array that holds `outer`."""
     pairs = zip(inner, outer, strict=True)
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)
+
+
+def placed_in(inner: Window, outer: Window) -> Window:
+    """Undo `within`."""
+    pairs = zip(inner, outer, strict=True)
+    return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in pairs)
+
+
+def hull(pixels: np.ndarray) -> Window:
+    """Return the least window that holds the True pixels, of which there must be one."""
+    sides = []
+    for axis in range(pixels.ndim):
+        used = np.flatnonzero(pixels.any(axis=tuple(set(range(pixels.ndim)) - {axis})))
+        sides.append(slice(int(used[0]), int(used[-1]) + 1))
+    return tuple(sides)
+
+
+def thinned(window: Window, steps: Sequence[int]) -> Window:
+    """Return the window that takes one pixel in each of these steps."""
+    return tuple(slice(s.start, s.stop, step) for s, step in zip(window, steps, strict=True))
 
 
 def outside(inner: Window, outer: Window) -> np.ndarray:

@@ -130,7 +130,7 @@ def _checked_table(path: Path) -> Any:
 def _check(meaning: Meaning, dense: Dense, solving: Solving) -> None:
     from segcrf.problem.solving import SolverChoice
     from segcrf.tasks.refining.dense import DenseSettings
-    from segcrf.tasks.refining.plan import check_balance
+    from segcrf.tasks.refining.learning import check_balance
 
     kernels = {name: value for name, value in vars(dense).items() if name != "dense"}
     choice = {name: value for name, value in vars(solving).items() if name != "smoothness"}

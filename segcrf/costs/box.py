@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcrf.base.windows import Window
 from segcrf.costs.paths import UNREACHED, at_seeds, barrier_distance, geodesic_distance
 from segcrf.costs.resample import blurred
 from segcrf.costs.sketch import Sketch, probabilities, rim_of
@@ -17,7 +18,7 @@ _STROKE_RANGE, _STROKE_REACH = 0.1, 0.3
 _LEAST_OUTSIDE = 0.04
 
 
-def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> np.ndarray:
+def box_scores(sketch: Sketch, box: Window, strokes: np.ndarray) -> np.ndarray:
     """Return scores ``(2, *grid)`` for background and object. `strokes` are their marks."""
     inside = np.zeros(sketch.shape, bool)
     inside[box] = sketch.valid[box]
@@ -39,7 +40,7 @@ def box_scores(sketch: Sketch, box: tuple[slice, ...], strokes: np.ndarray) -> n
     return np.stack([np.zeros_like(odds), odds])
 
 
-def surround(valid: np.ndarray, box: tuple[slice, ...]) -> np.ndarray:
+def surround(valid: np.ndarray, box: Window) -> np.ndarray:
     """Return the pixels to learn the background from: those outside the box, or else the rim."""
     outside = valid.copy()
     outside[box] = False
@@ -94,7 +95,7 @@ def _corrections(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
     return odds
 
 
-def _places(shape: tuple[int, ...], box: tuple[slice, ...]) -> list[np.ndarray]:
+def _places(shape: tuple[int, ...], box: Window) -> list[np.ndarray]:
     """Return each axis's coordinate, from -1 to 1 across the box."""
     return [
         ((2 * index + 1 - side.start - side.stop) / (side.stop - side.start)).astype(np.float32)

@@ -31,8 +31,8 @@ class ColorSpace:
             values /= self.span[channel]
             unit = np.clip(values, -_FARTHEST, _FARTHEST, out=values).astype(np.float32)
             unit = self._curve(unit)
-            for plane, share in zip(planes, shares, strict=True):
-                plane += share * unit
+            for plane in np.flatnonzero(shares):
+                planes[plane] += shares[plane] * unit
         return planes
 
     def _curve(self, unit: np.ndarray) -> np.ndarray:

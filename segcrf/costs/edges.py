@@ -1,17 +1,17 @@
 """Contrast weights whose scale is learnt once, so that any window of an image gets the same."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from segcrf.base.scene import Image, Scene
+from segcrf.base.windows import Window, extent, whole
 from segcrf.costs.colors import ColorSpace
 from segcrf.costs.resample import reduced_shape, scattered
 from segcrf.energy.contrast import squared_steps, weights_of_steps
-from segcrf.energy.neighbours import offsets
+from segcrf.energy.neighbours import edge_length, offsets
 
-# The share of the smoothness that even the strongest edge keeps, so that outlines stay short.
-EDGE_FLOOR = 0.05
 # The mean over the edges of this many pixels is within a few percent of that over all.
 _SAMPLE_SIZE = 5_000
 
@@ -21,42 +21,56 @@ def connectivity_of(ndim: int) -> int:
     return 2 if ndim == 2 else 1
 
 
+def offsets_of(ndim: int) -> tuple[tuple[int, ...], ...]:
+    return offsets(ndim, connectivity_of(ndim))
+
+
 def color_steps(colors: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     """Return `squared_steps` of colours of shape ``(planes, *grid)``."""
     return squared_steps(np.moveaxis(colors, 0, -1), connectivity_of(colors.ndim - 1), mask)
 
 
 @dataclass(frozen=True, eq=False)
-class Edges:
-    """An edge weighs ``(floor + (1 - floor) · exp(-|Δ colour|² / 2 mean_step)) / length``."""
+class Contrast:
+    """An edge weighs ``(floor + (1 - floor) · exp(-|Δ colour|² / 2 mean_step)) / length``.
+
+    One that touches a masked pixel weighs nothing.
+    """
+
+    halo: ClassVar[int] = 0
 
     space: ColorSpace
     mean_step: float
     floor: float
 
-    def weights(
-        self, pixels: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]
-    ) -> np.ndarray:
-        """Return weights from 0 to 1 for a `GridCRF` with `connectivity_of` the grid."""
-        squares = color_steps(self.space.colors(pixels), mask)
-        connectivity = connectivity_of(len(spacing))
-        return weights_of_steps(squares, self.mean_step, connectivity, spacing, self.floor)
+    def weights(self, scene: Scene) -> np.ndarray:
+        squares = color_steps(self.space.colors(scene.pixels), scene.mask)
+        connectivity = connectivity_of(len(scene.shape))
+        return weights_of_steps(squares, self.mean_step, connectivity, scene.spacing, self.floor)
 
 
-def fit_edges(
-    space: ColorSpace, pixels: np.ndarray, mask: np.ndarray | None, floor: float
-) -> Edges:
-    """Estimate the mean step from edges spread over the image."""
-    shape = pixels.shape[:-1]
-    cells = reduced_shape(shape, (1.0,) * len(shape), _SAMPLE_SIZE)
-    here = np.reshape(scattered(shape, cells, seed=0), (len(shape), -1))
-    colors, total, count = space.colors(pixels[*here]), 0.0, 0
-    for offset in offsets(len(shape), connectivity_of(len(shape))):
-        beyond = here + np.array(offset)[:, np.newaxis]
-        there = beyond.clip(0, np.array(shape)[:, np.newaxis] - 1)
-        exists = (there == beyond).all(axis=0)
-        if mask is not None:
-            exists &= mask[*here] & mask[*there]
-        squares = np.square(colors - space.colors(pixels[*there])).sum(axis=0)[exists]
-        total, count = total + float(squares.sum(dtype=np.float64)), count + len(squares)
-    return Edges(space, total / max(count, 1), floor)
+class Uniform:
+    """An edge weighs ``1 / length``, at masked pixels too."""
+
+    halo = 0
+
+    def weights(self, scene: Scene) -> np.ndarray:
+        lengths = [edge_length(offset, scene.spacing) for offset in offsets_of(len(scene.shape))]
+        return np.stack([np.full(scene.shape, 1 / length, np.float32) for length in lengths])
+
+
+def fit_contrast(
+    space: ColorSpace, image: Image, floor: float, window: Window | None = None
+) -> Contrast:
+    """Estimate the mean step from edges spread over the image, or over a window of it."""
+    window = window or whole(image.shape)
+    shape, ndim = extent(window), len(window)
+    cells = reduced_shape(shape, (1.0,) * ndim, _SAMPLE_SIZE)
+    here = np.reshape(scattered(shape, cells, seed=0), (ndim, 1, -1))
+    ends = here + np.array([(0,) * ndim, *offsets_of(ndim)]).T[..., np.newaxis]
+    inside = ends.clip(0, np.reshape(shape, (ndim, 1, 1)) - 1)
+    pixels, mask = image.at([at + side.start for at, side in zip(inside, window, strict=True)])
+    exists = (inside == ends).all(axis=0) & (True if mask is None else mask & mask[0])
+    colors = space.colors(pixels)
+    squares = np.square(colors[:, 1:] - colors[:, :1]).sum(axis=0)[exists[1:]]
+    return Contrast(space, float(squares.sum(dtype=np.float64)) / max(len(squares), 1), floor)

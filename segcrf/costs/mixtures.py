@@ -7,6 +7,7 @@ import numpy as np
 
 from segcrf.base.jit import kernel
 from segcrf.base.products import product
+from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
 from segcrf.costs.colors import ColorSpace, PhotoSpace
 from segcrf.costs.gaussians import Gaussians, fit_palette
@@ -39,11 +40,9 @@ class Mixtures:
     def classes(self) -> int:
         return len(self.shares)
 
-    def costs(
-        self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
-    ) -> np.ndarray:
+    def costs(self, scene: Scene) -> np.ndarray:
         """Return ``-log density`` up to a constant for each pixel, of shape ``(*grid, K)``."""
-        return self.color_costs(self.space.colors(pixels))
+        return self.color_costs(self.space.colors(scene.pixels))
 
     def color_costs(self, colors: np.ndarray) -> np.ndarray:
         """Like `costs`, for colours of shape ``(planes, *grid)``."""

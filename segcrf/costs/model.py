@@ -1,7 +1,7 @@
 """What the classes look like, kept for use on other images."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self
 
@@ -11,14 +11,15 @@ from segcrf.base.errors import InputError
 from segcrf.costs.colors import ColorSpace
 from segcrf.costs.mixtures import Mixtures
 from segcrf.costs.softmax import Softmax
+from segcrf.costs.terms import Term
 
 _FILE_KIND = "model"
 _FORMAT = 1
 _APPEARANCE_PREFIX = "appearance_"
 
 
-class Appearance(Protocol):
-    """Gives each pixel a cost for each class, from the pixels within `halo` of it alone."""
+class Appearance(Term, Protocol):
+    """A term that holds nothing of one image, and can be stored."""
 
     KIND: ClassVar[str]
 
@@ -30,13 +31,6 @@ class Appearance(Protocol):
 
     @property
     def classes(self) -> int: ...
-
-    @property
-    def halo(self) -> int: ...
-
-    def costs(
-        self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
-    ) -> np.ndarray: ...
 
     def to_arrays(self) -> dict[str, np.ndarray]: ...
 
@@ -71,6 +65,17 @@ class Model:
     @property
     def smoothness(self) -> float:
         return round(self._constant + self._contrast, 12)
+
+    @classmethod
+    def _of(
+        cls, appearance: Appearance, ids: Iterable[int], smoothness: float, floor: float
+    ) -> "Model":
+        constant = floor * smoothness
+        return cls(appearance, tuple(map(int, ids)), constant, smoothness - constant)
+
+    @property
+    def _floor(self) -> float:
+        return self._constant / self.smoothness if self.smoothness else 0.0
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file of plain arrays, which later versions can read too."""

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from segcrf.base.jit import kernel
+from segcrf.base.scene import Scene, stretched
 from segcrf.base.threads import parallel_map, spans
-from segcrf.base.windows import Shape
+from segcrf.base.windows import Shape, Window
+
+# By number of axes. A photo's objects are found as well at this size as at any larger one.
+WORKING_SIZE = {1: 20_000, 2: 20_000, 3: 64_000}
 
 
 def reduced_shape(shape: Shape, spacing: Sequence[float], size: int) -> Shape:
@@ -24,11 +28,15 @@ def cells_of(positions: np.ndarray, length: int, cells: int) -> np.ndarray:
     return (2 * positions + 1) * cells // (2 * length)
 
 
-def enlarged(array: np.ndarray, shape: Shape) -> np.ndarray:
-    """Return a new array of a larger `shape`, in which each pixel has the value of its cell."""
-    for axis in reversed(range(len(shape))):  # the last, largest copy then moves whole rows
-        cells = cells_of(np.arange(shape[axis]), shape[axis], array.shape[axis])
-        array = array.take(cells, axis=axis)
+def enlarged(array: np.ndarray, covered: Window, window: Window) -> np.ndarray:
+    """Like `interpolated`, but each pixel has the value of its cell."""
+    cells = [
+        cells_of(np.arange(w.start, w.stop) - c.start, c.stop - c.start, count).clip(0, count - 1)
+        for w, c, count in zip(window, covered, array.shape, strict=False)
+    ]
+    array = array[*(slice(along[0], along[-1] + 1) for along in cells)]
+    for axis, along in reversed(list(enumerate(cells))):  # the largest copy moves whole rows
+        array = array.take(along - along[0], axis=axis)
     return array
 
 
@@ -60,15 +68,32 @@ def shrunk(pixels: np.ndarray, cells: Shape) -> np.ndarray:
     return means.reshape(*cells, channels)
 
 
-def interpolated(planes: np.ndarray, points: Sequence[np.ndarray], shape: Shape) -> np.ndarray:
-    """Read float32 ``(*cells, K)`` linearly at the pixels `points` of `shape`, as ``(n, K)``."""
-    places = np.zeros((3, len(points[0])), np.float32)
-    for place, point, length, cells in zip(
-        places[3 - len(shape) :], points, shape, planes.shape[:-1], strict=True
-    ):
-        place[:] = ((np.arange(length) + 0.5) * cells / length - 0.5).clip(0, cells - 1)[point]
-    values = np.zeros((places.shape[1], planes.shape[-1]), np.float32)
-    _interpolate(planes.reshape((1,) * (4 - planes.ndim) + planes.shape), places, values)
+def shrunk_scene(scene: Scene, cells: Shape) -> Scene:
+    """Return the means of the valid pixels in each cell."""
+    pixels, mask = shrunk(scene.pixels, cells), None
+    if scene.mask is not None:
+        coverage = shrunk(scene.mask.view(np.uint8)[..., np.newaxis], cells)
+        mask = coverage[..., 0] > 0
+        np.divide(pixels, coverage, out=pixels, where=coverage > 0)
+    return Scene(pixels, mask, stretched(scene.spacing, np.divide(scene.shape, cells).tolist()))
+
+
+def interpolated(planes: np.ndarray, covered: Window, window: Window) -> np.ndarray:
+    """Read `planes` ``(*cells, K)``, stretched over `covered`, linearly at the pixels of `window`.
+
+    The nearest cell holds beyond `covered`. A pixel gets the same value in any window.
+    """
+    places = [
+        ((np.arange(w.start, w.stop, w.step) - c.start + 0.5) * cells / (c.stop - c.start) - 0.5)
+        for w, c, cells in zip(window, covered, planes.shape[:-1], strict=True)
+    ]
+    places = [place.clip(0, cells - 1) for place, cells in zip(places, planes.shape, strict=False)]
+    values = planes[*(slice(int(place[0]), int(place[-1]) + 2) for place in places)]
+    for axis, place in reversed(list(enumerate(places))):  # the largest pass moves whole rows
+        below, share = place.astype(np.intp) - int(place[0]), (place % 1).astype(np.float32)
+        rises = np.diff(values, axis=axis, append=values.take([-1], axis)).take(below, axis)
+        rises *= share.reshape(-1, *(1,) * (values.ndim - axis - 1))
+        values = np.add(values.take(below, axis), rises, out=rises)
     return values
 
 
@@ -105,15 +130,3 @@ def _shrink(rows: np.ndarray, line: np.ndarray, means: np.ndarray, start: int, s
                 share = (min(x + 1, (i + 1) * wide) - max(x, i * wide)) / wide
                 for c in range(channels):
                     means[k, j, i, c] += share * line[np.uint64(x * channels + c)]
-
-
-@kernel
-def _interpolate(planes: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
-    for p in range(len(values)):
-        z, y, x = places[0, p], places[1, p], places[2, p]
-        for k in range(int(z), math.ceil(z) + 1):
-            for j in range(int(y), math.ceil(y) + 1):
-                for i in range(int(x), math.ceil(x) + 1):
-                    share = (1 - abs(z - k)) * (1 - abs(y - j)) * (1 - abs(x - i))
-                    for label in range(values.shape[1]):
-                        values[p, label] += share * planes[k, j, i, label]

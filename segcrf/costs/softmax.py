@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from segcrf.base.errors import InputError
+from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
 from segcrf.base.windows import Window
 from segcrf.costs.colors import ColorSpace
@@ -47,10 +48,9 @@ class Softmax:
     def classes(self) -> int:
         return len(self.network.output)
 
-    def costs(
-        self, pixels: np.ndarray, mask: np.ndarray | None, spacing: tuple[float, ...]
-    ) -> np.ndarray:
+    def costs(self, scene: Scene) -> np.ndarray:
         """Return ``-log P(class)`` up to a constant for each pixel, of shape ``(*grid, K)``."""
+        pixels, mask, spacing = scene.pixels, scene.mask, scene.spacing
         if len(spacing) < self.ndim:
             raise InputError(
                 f"model was trained on {self.ndim}-D images, and this one is {len(spacing)}-D: "

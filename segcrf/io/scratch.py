@@ -5,12 +5,15 @@ content. So a task that runs twice, or dies halfway, does no harm. A tile that i
 error, where Zarr would read it as zeros.
 """
 
+import os
 import secrets
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, SupportsIndex
 
 import imagecodecs
 import numpy as np
@@ -23,13 +26,27 @@ _FASTEST = 1  # Zstandard's level: labels still shrink fiftyfold
 
 
 class Scratch:
-    """A hidden folder inside `parent`, removed when this object goes. Copies don't own it."""
+    """A hidden folder inside `parent`, removed when this object goes.
 
-    def __init__(self, parent: PathLike | None) -> None:
+    A copy for a worker shares the folder and doesn't own it. Where `is_leaving` says that the
+    copy may outlive this process, it carries the files instead, to a folder of its own.
+    """
+
+    def __init__(self, parent: PathLike | None, files: dict[str, bytes] | None = None) -> None:
         if parent is not None:
             Path(parent).mkdir(parents=True, exist_ok=True)
         self.path = Path(tempfile.mkdtemp(prefix=".partial-segcrf-", dir=parent)).absolute()
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self.is_leaving: Callable[[], bool] = bool
+        weakref.finalize(self, _remove_own, self.path, os.getpid())
+        for name, content in (files or {}).items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            (self.path / name).write_bytes(content)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if not self.is_leaving():
+            return super().__reduce_ex__(protocol)
+        files = {str(at.relative_to(self.path)): at.read_bytes() for at in self.path.glob("*/*")}
+        return Scratch, (None, files), {"is_leaving": self.is_leaving}
 
     def array(self, tiles: Tiles, dtype: np.dtype, channels: Shape = ()) -> "ScratchArray":
         """Return a new array, to be filled a tile at a time. Tiles hold all its `channels`."""
@@ -39,6 +56,11 @@ class Scratch:
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+
+def _remove_own(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's files
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @dataclass(frozen=True, eq=False)

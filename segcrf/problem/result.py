@@ -1,15 +1,16 @@
 """What the tasks return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segcrf.base.checks import frozen
 from segcrf.costs.model import Model
 from segcrf.energy.grid import GridCRF
+from segcrf.problem.problem import Problem
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
 
 
@@ -36,7 +37,7 @@ class TaskResult:
 
     @cached_property
     def crf(self) -> GridCRF | None:
-        """The last energy solved, built on first use. It scores the result at `energy`."""
+        """The energy of the whole image, built on first use. It scores the result at `energy`."""
         return None if self._build_crf is None else self._build_crf()
 
     @property
@@ -67,18 +68,44 @@ class Segmentation(TaskResult):
         Those of a dense CRF, with shape ``(*grid, K)``.
     smoothness : float
         The strength of smoothing, as given or as chosen from the data.
+    guesses : mapping
+        What the task chose by itself, under the keyword that overrides each choice.
     crf : GridCRF or None
-        The last energy solved.
+        The energy of the whole image, which forbids only what the hints forbid.
     energy, before_energy : float or None
         The energies of `labels` and of `before`.
     solver, lower_bound, gap, relative_gap, status, history
-        As in `Solution`.
+        As in `Solution`. The status is ``"banded"`` if a large image was solved only near
+        boundaries and where pixels disagree with their surroundings, which proves nothing.
     """
 
     labels: np.ndarray = field(repr=False)
     class_ids: tuple[int, ...]
     model: Model | None = field(default=None, repr=False)
     probabilities: np.ndarray | None = field(default=None, repr=False)
+    guesses: Mapping[str, object] = field(default_factory=dict)
+
+
+class Labelling(NamedTuple):
+    """What a strategy found: class ids, how many unmasked pixels each class has, and the energies.
+
+    The arrays are in memory or, from tiles, on disk.
+    """
+
+    labels: Any
+    before: Any
+    mask: Any
+    sizes: np.ndarray
+    before_sizes: np.ndarray
+    figures: dict[str, Any]
+
+    def describing(self, problem: Problem, **fields: Any) -> "Labelling":
+        """Add the fields of a `Segmentation` that come from the problem, and the task's own."""
+        fields |= {"class_ids": problem.class_ids, "smoothness": problem.smoothness}
+        return self._replace(figures=self.figures | fields)
+
+    def result(self) -> Segmentation:
+        return Segmentation(labels=self.labels, before=self.before, mask=self.mask, **self.figures)
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:
@@ -90,3 +117,10 @@ def solution_fields(solution: Solution) -> dict[str, Any]:
 def full_mask(mask: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
     """Return a scene's mask as an array; one that leaves nothing out takes no memory."""
     return np.broadcast_to(True, shape) if mask is None else mask
+
+
+def id_array(ids: Sequence[int], dtypes: Sequence[type] = (np.int32,)) -> np.ndarray:
+    """Return class ids in the first of the `dtypes` that holds them all, or else as they are."""
+    array = np.array(ids)
+    fitting = (dtype for dtype in dtypes if np.array_equal(array.astype(dtype), array))
+    return array.astype(next(fitting, array.dtype))

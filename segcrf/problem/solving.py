@@ -1,6 +1,7 @@
 """The solver keywords that all tasks share."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,3 +25,12 @@ class SolverChoice:
 
     def solve(self, crf: GridCRF, init: np.ndarray | None = None) -> Solution:
         return solve(crf, init=init, **vars(self))
+
+
+class Solved(NamedTuple):
+    """A whole problem's figures, and the labels of its region after and before smoothing."""
+
+    solution: Solution
+    labels: np.ndarray
+    before: np.ndarray
+    before_energy: float

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-Status: TypeAlias = Literal["optimal", "converged", "max_iter", "time_limit", "stopped"]
+Status: TypeAlias = Literal["optimal", "converged", "max_iter", "time_limit", "stopped", "banded"]
 
 
 class HistoryEntry(NamedTuple):

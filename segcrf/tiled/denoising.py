@@ -17,15 +17,13 @@ from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.io.streaming import write_tiled
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.denoising.contexts import UNKNOWN
 from segcrf.tasks.denoising.denoise import Denoised, noise_fields, plan_denoise
-from segcrf.tasks.denoising.labels import MOST_LABELS, LabelPlan, labels_of
-from segcrf.tiled.field import Costs, Field
+from segcrf.tasks.denoising.labels import MOST_LABELS, LabelPlan
 from segcrf.tiled.grey import restore_grey
-from segcrf.tiled.labelling import label_field
+from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import lazy
 from segcrf.tiled.results import view
-from segcrf.tiled.sampling import patches_of_other_values, surveyed
+from segcrf.tiled.sampling import StoredImage, surveyed
 from segcrf.tiled.source import Source, masked, open_image_source, workspace
 
 
@@ -70,15 +68,14 @@ def denoise(
     learn = partial(plan_denoise, noise=noise, sigma=sigma, amount=amount, smoothness=smoothness)
     with workspace(scratch, out, noisy, mask) as folder:
         source = open_image_source(noisy, "noisy", channel_axis, spacing, folder)
-        source, patches = surveyed(masked(source, mask, folder))
-        plan = learn([source.scene(patch) for patch in patches])
+        image = surveyed(masked(source, mask, folder))
+        source, plan = image.source, learn(image.patches())
         # A label that the plan lacked would be erased, however large its regions.
-        if isinstance(plan, LabelPlan) and (
-            others := patches_of_other_values(source, patches, MOST_LABELS + 1)
-        ):
-            plan = learn([source.scene(patch) for patch in patches + others])
         if isinstance(plan, LabelPlan):
-            pixels, fields = _restore_labels(plan, source, choice, tile, folder)
+            wider = image.with_rare_values(MOST_LABELS + 1)
+            plan = plan if wider.windows == image.windows else learn(wider.patches())
+        if isinstance(plan, LabelPlan):
+            pixels, fields = _restore_labels(plan, image, choice, tile, folder)
         else:
             pixels, fields = restore_grey(plan, source, choice, tile, folder)
         if out is not None:
@@ -97,21 +94,13 @@ def denoise(
 
 
 def _restore_labels(
-    plan: LabelPlan, source: Source, choice: SolverChoice, tile: int | None, scratch: Scratch
+    plan: LabelPlan, image: StoredImage, choice: SolverChoice, tile: int | None, scratch: Scratch
 ) -> tuple[ScratchArray, dict[str, Any]]:
-    build = partial(_costs, plan, source)
-    field = Field(source.shape, build, plan.halo, plan.heaviest, len(plan.values))
     values = plan.values[:, 0] if plan.values.shape[1] == 1 else plan.values
-    labelled = label_field(field, values, choice, tile, scratch)
-    labelled.before.remove()
-    labelled.mask.remove()
-    return labelled.after, labelled.figures
-
-
-def _costs(plan: LabelPlan, source: Source, box: Window) -> Costs:
-    scene = source.scene(box)
-    seen = labels_of(scene, plan.values)
-    return Costs.of(plan.energy(scene), np.where(seen == UNKNOWN, 0, seen), scene.mask)
+    found = solve_in_tiles(plan.problem(image), choice, tile, scratch, values)
+    found.before.remove()
+    found.mask.remove()
+    return found.labels, found.figures
 
 
 @dataclass(frozen=True, eq=False)

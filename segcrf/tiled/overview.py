@@ -1,25 +1,24 @@
-"""A small copy of a large image, made of true pixels at regular steps."""
+"""Reading scattered pixels of a large image: at regular steps, or at given points."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.windows import Shape, Tiles, Window, side_for
+from segcrf.base.scene import Points
+from segcrf.base.windows import Shape, Tiles, Window, extent, placed_in, side_for, thinned, whole
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.source import Source
 
 _TILE_PIXELS = 1 << 22
 
 
-class Overview(NamedTuple):
-    """One pixel of each cell, whether it counts, and its mark or 0."""
+class Picked(NamedTuple):
+    """Some pixels, and whether each counts."""
 
     pixels: np.ndarray
     valid: np.ndarray
-    marks: np.ndarray
 
 
 def steps_for(shape: Shape, pixels: int) -> Shape:
@@ -28,38 +27,48 @@ def steps_for(shape: Shape, pixels: int) -> Shape:
     return steps if len(shape) == 3 else (math.ceil(math.sqrt(math.prod(shape) / pixels)),) * 2
 
 
-def overview(
-    source: Source, steps: Shape, marks: Callable[[Window], np.ndarray] | None = None
-) -> Overview:
-    """Take the first pixel of each cell or, so that thin strokes survive, one that has a mark."""
+def overview(source: Source, steps: Shape, window: Window | None = None) -> Picked:
+    """Take the first pixel of each cell of the image, or of a window of it."""
+    window = thinned(window or whole(source.shape), steps)
     side = side_for(source.shape, _TILE_PIXELS)
-    tiles = Tiles.regular(source.shape, [step * max(1, side // step) for step in steps])
-    parts = each_tile(partial(_reduced, source, steps, marks), tiles)
-    shape = tuple(span.stop for span in cells_of(tiles[len(tiles) - 1], steps))
-    joined = [np.empty(shape + array.shape[len(shape) :], array.dtype) for array in parts[0]]
-    for tile, part in zip(tiles, parts, strict=True):
-        for array, values in zip(joined, part, strict=True):
-            array[cells_of(tile, steps)] = values
-    return Overview(*joined)
+    parts = Tiles.regular(extent(window), [max(1, side // step) for step in steps])
+    found = each_tile(partial(_stepped, source, window), parts)
+    return _joined(extent(window), list(zip(parts, found, strict=True)))
 
 
-def cells_of(box: Window, steps: Shape) -> Window:
-    """Return the cells of an overview that `box` touches."""
-    pairs = zip(box, steps, strict=True)
-    return tuple(slice(span.start // step, -(-span.stop // step)) for span, step in pairs)
+def gathered(source: Source, points: Points) -> Picked:
+    """Take the pixels at `points`, reading only the tiles that hold one."""
+    places = np.array(np.broadcast_arrays(*points))
+    flat, side = places.reshape(len(places), -1), side_for(source.shape, _TILE_PIXELS)
+    tiles = Tiles.regular(source.shape, side)
+    numbers = np.ravel_multi_index(tuple(flat // side), tiles.counts)
+    order = np.argsort(numbers, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    found = each_tile(partial(_at, source), [flat[:, group] for group in groups])
+    pixels, valid = _joined((len(order),), list(zip(groups, found, strict=True)))
+    shape = places.shape[1:]
+    return Picked(pixels.reshape(*shape, pixels.shape[-1]), valid.reshape(shape))
 
 
-def _reduced(
-    source: Source, steps: Shape, marks: Callable[[Window], np.ndarray] | None, tile: Window
-) -> Overview:
-    pixels, valid, _ = source.read(tile)
-    picks = tuple(slice(None, None, step) for step in steps)
-    small = Overview(pixels[picks].copy(), valid[picks].copy(), np.zeros_like(valid[picks], int))
-    if marks is not None:
-        ids = marks(tile) * valid
-        present, counts = np.unique(ids[ids != 0], return_counts=True)
-        for mark in present[np.argsort(-counts)]:  # the rarest comes last, and so keeps its cells
-            points = np.nonzero(ids == mark)
-            cells = tuple(along // step for along, step in zip(points, steps, strict=True))
-            small.pixels[cells], small.valid[cells], small.marks[cells] = pixels[points], True, mark
-    return small
+def _stepped(source: Source, window: Window, cells: Window) -> Picked:
+    steps = [side.step for side in window]
+    part = (slice(c.start * n, (c.stop - 1) * n + 1) for c, n in zip(cells, steps, strict=True))
+    pixels, valid, _ = source.read(placed_in(tuple(part), window))
+    picks = thinned(whole(valid.shape), steps)
+    return Picked(pixels[picks].copy(), valid[picks].copy())
+
+
+def _at(source: Source, points: np.ndarray) -> Picked:
+    corners = points if points.size else np.zeros((len(points), 1))  # to learn dtype and channels
+    window = tuple(slice(int(at.min()), int(at.max()) + 1) for at in corners)
+    pixels, valid, _ = source.read(window)
+    picks = tuple(at - side.start for at, side in zip(points, window, strict=True))
+    return Picked(pixels[picks], valid[picks])
+
+
+def _joined(shape: Shape, parts: list[tuple[Window | np.ndarray, Picked]]) -> Picked:
+    like = parts[0][1].pixels
+    joined = Picked(np.empty((*shape, like.shape[-1]), like.dtype), np.empty(shape, bool))
+    for place, part in parts:
+        joined.pixels[place], joined.valid[place] = part
+    return joined

@@ -1,6 +1,8 @@
 """Running a function on every tile, on whichever scheduler Dask is set to use."""
 
 import math
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
@@ -27,7 +29,7 @@ _LEAST_MARGIN = 4
 _GOLDEN = (5**0.5 - 1) / 2  # multiples of it never fall near each other
 
 
-def each_tile(job: Callable[[Window], Outcome], tiles: Tiles | Sequence[Window]) -> list[Outcome]:
+def each_tile(job: Callable[[Any], Outcome], tiles: Tiles | Sequence[Any]) -> list[Outcome]:
     """Return ``job(tile)`` for each tile, in order. Pixels go by way of files, never from here."""
     numbers, step = range(len(tiles)), math.ceil(len(tiles) / _MOST_TASKS)
     # Dask would take apart a job that it got as an argument, but leaves a function alone.
@@ -40,6 +42,17 @@ def each_tile(job: Callable[[Window], Outcome], tiles: Tiles | Sequence[Window])
 def _run(job: Callable[[Window], Outcome], tiles: Tiles | Sequence[Window], numbers: range) -> list:
     with serially():
         return [job(tiles[number]) for number in numbers]
+
+
+def _forget_threads() -> None:
+    """A forked child inherits Dask's pools without their threads, and would wait for ever."""
+    dask.threaded.default_pool = None
+    dask.threaded.pools.clear()
+    dask.threaded.pools_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _local_threads() -> int:
@@ -73,15 +86,18 @@ class Tiling:
     side : int
         Of the first pass and of the result: `tile`, or else a power of two that suits memory.
     largest : int
-        The side that later passes may grow to.
+        The side that later passes may grow to; if they `must_prove`, as far as memory allows.
     """
 
-    def __init__(self, shape: Shape, tile: int | None, bytes_per_pixel: int) -> None:
+    def __init__(
+        self, shape: Shape, tile: int | None, bytes_per_pixel: int, must_prove: bool = False
+    ) -> None:
         if tile is None:
             tile = side_for(shape, _TILE_BYTES // bytes_per_pixel)
             tile = tile if tile == max(shape) else 1 << (tile.bit_length() - 1)
         self.shape, self.side = shape, whole_number(tile, "tile", least=1)
-        self.largest = max(self.side, side_for(shape, _REGION_BYTES // bytes_per_pixel))
+        room = memory_limit() // (_local_threads() + 1) if must_prove else _REGION_BYTES
+        self.largest = max(self.side, side_for(shape, room // bytes_per_pixel))
         pixels = math.prod(min(self.side, length) for length in shape)
         require_memory(
             pixels * bytes_per_pixel, f"a tile of {pixels:,} pixels", "use smaller tiles"

@@ -1,15 +1,16 @@
 """`refine` in tiles."""
 
 import os
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, one_of
 from segcrf.base.errors import InputError
-from segcrf.base.windows import Tiles, Window, side_for
+from segcrf.base.windows import Tiles, Window, extent, side_for
 from segcrf.energy.pairwise import Pairwise
 from segcrf.io.atomic import PathLike
 from segcrf.io.lazy import open_scores
@@ -20,14 +21,13 @@ from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.layout import find_layout
-from segcrf.tasks.refining.plan import RefinePlan, Sample, plan_refine
+from segcrf.tasks.refining.learning import learn_refinement
 from segcrf.tasks.refining.refine import checked_pairwise
-from segcrf.tasks.refining.scores import KINDS, Coding, find_coding
-from segcrf.tiled.field import Costs, Field
-from segcrf.tiled.labelling import label_field
+from segcrf.tasks.refining.scores import KINDS, Coding, Scores, find_coding
+from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import lazy
-from segcrf.tiled.results import narrowest, published
-from segcrf.tiled.sampling import patches_of_other_values, surveyed
+from segcrf.tiled.results import published
+from segcrf.tiled.sampling import StoredImage, surveyed
 from segcrf.tiled.source import (
     Source,
     checked_array,
@@ -89,24 +89,32 @@ def refine(
     with workspace(scratch, out, probabilities, image, mask) as folder:
         if image is not None:
             image = open_image_source(image, "image", channel_axis, spacing, folder)
-            image = surveyed(masked(image, mask, folder))[0]
-        scores = _open_scores(probabilities, image, kind, class_axis, spacing, folder)
-        scores, patches = surveyed(masked(scores, mask if image is None else None, folder))
-        if kind == "labels":
-            patches += patches_of_other_values(scores, patches, _MOST_RARE_IDS)
-        coding = find_coding([scores.read(patch)[0] for patch in patches], kind, pairwise)
-        pairwise.costs(len(coding.class_ids))  # refuses a table of another size
-        read = partial(_sample, coding, scores, image)
-        learn = partial(plan_refine, pairwise=pairwise, smoothness=smoothness, balance=balance)
-        plan = learn([read(patch) for patch in patches])
-        ids = narrowest(plan.class_ids)
-        field = Field(scores.shape, partial(_costs, plan, read), plan.halo, plan.heaviest, len(ids))
-        labelled = label_field(field, ids, choice, tile, folder)
-        return Segmentation(
-            class_ids=plan.class_ids,
-            smoothness=plan.smoothness,
-            **published(labelled, out, scores.placement),
+            image = surveyed(masked(image, mask, folder))
+        source = _open_scores(
+            probabilities, image and image.source, kind, class_axis, spacing, folder
         )
+        scores = surveyed(masked(source, mask if image is None else None, folder))
+        if kind == "labels":
+            scores = scores.with_rare_values(_MOST_RARE_IDS)
+        coding = find_coding([scores.read(window)[0] for window in scores.windows], kind, pairwise)
+        pairwise.costs(len(coding.class_ids))  # refuses a table of another size
+        guide, read = _Guide(scores.source, scores.windows, image), partial(_read, coding, scores)
+        problem, guesses = learn_refinement(guide, read, pairwise, smoothness, balance)
+        found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)
+        return published(found, out, source.placement)
+
+
+@dataclass(frozen=True, eq=False)
+class _Guide(StoredImage):
+    """The `image`, or a flat one if there is none, with the mask of the scores in `source`."""
+
+    image: StoredImage | None
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+        mask = super().read(window)[1] if self.source.is_partial else None
+        if self.image is None:
+            return np.zeros((*extent(window), 1), np.uint8), mask
+        return self.image.read(window)[0], mask
 
 
 def _open_scores(
@@ -143,12 +151,5 @@ def _open_scores(
     return masked(source, given.mask, scratch)
 
 
-def _sample(coding: Coding, scores: Source, image: Source | None, box: Window) -> Sample:
-    values, valid, _ = scores.read(box)
-    read = coding.read(values, valid if scores.is_partial else None, scores.spacing)
-    return read, None if image is None else image.scene(box)
-
-
-def _costs(plan: RefinePlan, read: Callable[[Window], Sample], box: Window) -> Costs:
-    scores, scene = read(box)
-    return Costs.of(plan.energy(scores, scene), scores.best, scores.mask)
+def _read(coding: Coding, scores: StoredImage, window: Window) -> Scores:
+    return coding.read(*scores.read(window), scores.spacing)

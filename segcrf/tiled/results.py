@@ -1,8 +1,5 @@
 """Handing back what a tiled job stored: as Dask arrays and, if asked, as a file."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import dask.array as da
 import numpy as np
 
@@ -11,15 +8,8 @@ from segcrf.io.palette import color_table
 from segcrf.io.placement import Placement
 from segcrf.io.scratch import ScratchArray
 from segcrf.io.streaming import write_tiled
-from segcrf.tiled.labelling import Labelled
+from segcrf.problem.result import Labelling, Segmentation
 from segcrf.tiled.passes import lazy
-
-
-def narrowest(ids: Sequence[int]) -> np.ndarray:
-    """Return class ids in the least dtype of label files that holds them all."""
-    array = np.array(ids)
-    fitting = (t for t in (np.uint8, np.uint16, np.int32) if np.array_equal(array.astype(t), array))
-    return array.astype(next(fitting, np.int64))
 
 
 def view(array: ScratchArray) -> da.Array:
@@ -27,10 +17,10 @@ def view(array: ScratchArray) -> da.Array:
     return lazy(array, array.tiles)
 
 
-def published(labelled: Labelled, out: PathLike | None, placement: Placement) -> dict[str, Any]:
-    """Write the labels to `out`, if given, and return the fields of a `Segmentation`."""
+def published(found: Labelling, out: PathLike | None, placement: Placement) -> Segmentation:
+    """Write the labels to `out`, if given, and return the result."""
     if out is not None:
-        palette = color_table(None) if labelled.after.dtype == np.uint8 else None
-        write_tiled(out, labelled.after, placement, palette)
-    arrays = {"labels": labelled.after, "before": labelled.before, "mask": labelled.mask}
-    return {name: view(array) for name, array in arrays.items()} | labelled.figures
+        palette = color_table(None) if found.labels.dtype == np.uint8 else None
+        write_tiled(out, found.labels, placement, palette)
+    arrays = {name: view(getattr(found, name)) for name in ("labels", "before", "mask")}
+    return found._replace(**arrays).result()

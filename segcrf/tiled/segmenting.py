@@ -1,33 +1,27 @@
 """`segment` in tiles."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis
-from segcrf.base.errors import InputError
-from segcrf.base.windows import Window, whole
+from segcrf.base.checks import ChannelAxis, require_shape
+from segcrf.base.patches import census_tiles
+from segcrf.base.windows import Shape, Window
 from segcrf.costs.model import Model
 from segcrf.io.atomic import PathLike
+from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.segmenting.plan import SegmentPlan, check_options, plan_segment
-from segcrf.tasks.segmenting.segment import warn_of_erased
-from segcrf.tiled.field import Costs, Field
-from segcrf.tiled.hinted import Pins
-from segcrf.tiled.labelling import label_field
-from segcrf.tiled.results import narrowest, published
+from segcrf.tasks.segmenting.hints import Marks
+from segcrf.tasks.segmenting.request import Request
+from segcrf.tiled.labelling import solve_in_tiles
+from segcrf.tiled.passes import each_tile
+from segcrf.tiled.results import published
 from segcrf.tiled.sampling import surveyed
-from segcrf.tiled.source import Source, masked, open_image_source, workspace
-
-# A photo's regions ask for smoothing that grows with its side. Patches say nothing of regions
-# that wide, and cuts under such smoothing take many times as long.
-_MOST_FROM_PATCHES = 10.0
-# The plan thins its sample to some ten thousand pixels, and those should still be neighbours.
-_PATCH_PIXELS = 512
+from segcrf.tiled.source import checked_array, masked, open_image_source, reachable, workspace
 
 
 def segment(
@@ -52,8 +46,8 @@ def segment(
 ) -> Segmentation:
     """Give each pixel a class, as `segcrf.segment` does, in an image of any size.
 
-    One model, learnt from patches all over the image, serves every tile. Two classes get the
-    exact optimum of the whole image. The work runs on Dask's current scheduler.
+    The energy is that of `segcrf.segment`, and two classes get its exact optimum. The work runs on
+    Dask's current scheduler.
 
     Parameters
     ----------
@@ -62,8 +56,7 @@ def segment(
     classes, model, smoothness, solver, certify, maxflow, spacing, channel_axis, seed
         As in `segcrf.segment`.
     box, scribbles : optional
-        As in `segcrf.segment`; the scribbles may be any kind of array. They teach the colours on
-        a reduced copy, and fix their pixels. Distance from a stroke plays no part.
+        As in `segcrf.segment`; the scribbles may be any kind of array.
     max_iter : int, optional
         The most passes over the image, where the answer is not one exact cut.
     mask : array or path, optional
@@ -80,7 +73,8 @@ def segment(
     -------
     Segmentation
         Its `labels`, `before` and `mask` are Dask arrays, already computed and kept in `scratch`
-        for as long as they are in use. Its energies are the whole image's; `crf` is None.
+        for as long as they are in use. Its energies are the whole image's. Its `crf` reads
+        the image again when it is first used, and must fit in memory.
 
     Examples
     --------
@@ -91,44 +85,23 @@ def segment(
     ([1, 1, 2, 2], 'optimal')
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
-    check_options(classes, model, smoothness, seed)
-    is_hinted = box is not None or scribbles is not None
-    if is_hinted and (classes is not None or model is not None):
-        raise InputError("a box or scribbles define the classes: leave out classes and model")
+    request = Request(
+        classes=classes, box=box, scribbles=scribbles, model=model, smoothness=smoothness, seed=seed
+    )
     with workspace(scratch, out, image, mask) as folder:
         source = open_image_source(image, "image", channel_axis, spacing, folder)
-        source, patches = surveyed(masked(source, mask, folder), _PATCH_PIXELS)
-        if is_hinted:
-            pins = Pins.checked(source, box, scribbles, folder)
-            model = pins.model(source, seed)
-        samples = [source.scene(patch) for patch in patches]
-        plan = plan_segment(samples, classes=classes, model=model, smoothness=smoothness, seed=seed)
-        if model is None and smoothness is None and patches != [whole(source.shape)]:
-            plan = _tempered(plan)
-        ids = narrowest(plan.class_ids)
-        build = partial(_costs, plan, source, pins if is_hinted else None)
-        field = Field(source.shape, build, plan.halo, plan.heaviest, len(ids))
-        labelled = label_field(field, ids, choice, tile, folder, blanks_masked=True)
-        if is_hinted or classes is not None or smoothness is not None:
-            warn_of_erased(ids[labelled.erased])
-        return Segmentation(
-            class_ids=plan.class_ids,
-            model=plan.model,
-            smoothness=plan.smoothness,
-            **published(labelled, out, source.placement),
-        )
+        marks = None if scribbles is None else _marks(scribbles, source.shape, folder)
+        solve = partial(solve_in_tiles, choice=choice, tile=tile, scratch=folder)
+        found = request.answer(surveyed(masked(source, mask, folder)), marks, solve)
+        return published(found, out, source.placement)
 
 
-def _tempered(plan: SegmentPlan) -> SegmentPlan:
-    if plan.smoothness <= _MOST_FROM_PATCHES:
-        return plan
-    constant = _MOST_FROM_PATCHES * plan.model._constant / plan.model.smoothness
-    model = replace(plan.model, _constant=constant, _contrast=_MOST_FROM_PATCHES - constant)
-    return replace(plan, model=model, smoothness=model.smoothness)
+def _marks(scribbles: Any, shape: Shape, scratch: Scratch) -> Marks:
+    scribbles = checked_array(scribbles, "scribbles")
+    require_shape(scribbles, shape, "scribbles", "the image's grid")
+    found = each_tile(partial(_marks_in, reachable(scribbles, scratch)), census_tiles(shape))
+    return Marks(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)))
 
 
-def _costs(plan: SegmentPlan, source: Source, pins: Pins | None, box: Window) -> Costs:
-    scene = source.scene(box)
-    crf = plan.energy(scene)
-    costs = Costs.of(crf, crf.unary.argmin(axis=-1), scene.mask)
-    return costs if pins is None else pins.imposed(costs, plan.class_ids, box)
+def _marks_in(scribbles: Any, tile: Window) -> Marks:
+    return Marks.of(scribbles[tile], tile)

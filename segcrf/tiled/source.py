@@ -126,6 +126,8 @@ def workspace(scratch: PathLike | None, out: PathLike | None, *inputs: object) -
     except BaseException:
         folder.remove()
         raise
+    # From here on a pickle is of the result, and so is for Dask only if that has other processes.
+    folder.is_leaving = shares_memory
 
 
 def open_image_source(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from segcrf.base.scene import Scene
 from segcrf.costs.colors import fit_color_space, photo_space
 from segcrf.costs.gaussians import LEAST_SPREAD, fit_gaussians, least_rows, split_colors
 from segcrf.costs.mixtures import fit_mixtures
@@ -37,6 +38,6 @@ def test_mixture_costs_are_the_log_of_the_weighted_sum():
     mixtures = fit_mixtures(space, pixels, np.stack([~red, red]))
     densities = np.exp(-mixtures.palette.costs(space.colors(pixels)).astype(np.float64))
     expected = -np.log(mixtures.shares @ densities)
-    costs = mixtures.costs(pixels, None, (1.0,))
+    costs = mixtures.costs(Scene(pixels, None, (1.0,)))
     np.testing.assert_allclose(costs[:, 1] - costs[:, 0], expected[1] - expected[0], atol=1e-4)
     assert np.mean(costs.argmin(axis=1) == red) > 0.85

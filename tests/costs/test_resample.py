@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from segcrf.base.windows import whole
 from segcrf.costs.resample import (
     blurred,
     enlarged,
@@ -28,15 +29,19 @@ def test_shrinking_takes_means_by_area(shape, cells):
 @pytest.mark.parametrize(("shape", "cells"), SIZES)
 def test_interpolation_is_scipys(shape, cells):
     planes = np.random.default_rng(0).random((*cells, 2), np.float32)
-    values = interpolated(planes, np.nonzero(np.ones(shape)), shape).reshape(*shape, 2)
+    values = interpolated(planes, whole(shape), whole(shape))
     zoom = (*np.divide(shape, cells), 1)
     expected = ndimage.zoom(planes, zoom, order=1, mode="nearest", grid_mode=True)
     np.testing.assert_allclose(values, expected, atol=1e-4)
+    part = tuple(slice(length // 3, length, 2) for length in shape)
+    assert np.array_equal(interpolated(planes, whole(shape), part), values[part])
 
 
 def test_enlarging_repeats_cells():
     cells = np.arange(6).reshape(2, 3)
-    assert np.array_equal(enlarged(cells, (6, 6)), np.kron(cells, np.ones((3, 2))))
+    assert np.array_equal(
+        enlarged(cells, whole((6, 6)), whole((6, 6))), np.kron(cells, np.ones((3, 2)))
+    )
 
 
 def test_blurring_is_binomial():

@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 from scipy.special import log_softmax
 
+from segcrf.base.scene import Scene
 from segcrf.costs import perceptron, softmax
 from segcrf.costs.colors import fit_color_space
 from segcrf.costs.perceptron import Perceptron, fit_perceptron
@@ -16,7 +17,7 @@ def plain_scores(layers, inputs):
     return output[:, :-1] @ units + output[:, -1:]
 
 
-def random_network(inputs, rng):
+def random_perceptron(inputs, rng):
     return Perceptron(*(rng.normal(size=s).astype(np.float32) for s in ((5, inputs + 1), (3, 6))))
 
 
@@ -27,14 +28,14 @@ def stack(colors, mask=None, spacing=None):
 
 def test_costs_match_plain_matrix_products():
     rng = np.random.default_rng(0)
-    layers, inputs = random_network(4, rng), rng.normal(size=(4, 2500)).astype(np.float32)
+    layers, inputs = random_perceptron(4, rng), rng.normal(size=(4, 2500)).astype(np.float32)
     scores = plain_scores(layers, inputs)
     assert layers.costs(inputs) == pytest.approx(scores.max(axis=0) - scores, abs=1e-4)
 
 
 def test_the_gradient_matches_finite_differences():
     rng = np.random.default_rng(1)
-    layers, inputs = random_network(4, rng), rng.normal(size=(4, 20)).astype(np.float32)
+    layers, inputs = random_perceptron(4, rng), rng.normal(size=(4, 20)).astype(np.float32)
     classes = rng.integers(3, size=20)
 
     def loss(layers):
@@ -89,9 +90,9 @@ def test_any_window_with_its_halo_has_the_costs_of_the_whole(shape, spacing, mon
     pixels, mask = rng.random((*shape, 1)), np.ones(shape, bool)
     mask[..., :3] = False
     space = fit_color_space(pixels.reshape(-1, 1))
-    appearance = Softmax(space, random_network(feature_count(1), rng), len(shape))
-    whole = appearance.costs(pixels, mask, spacing)
-    window = appearance.costs(pixels[..., 7:, :], None, spacing)
+    appearance = Softmax(space, random_perceptron(feature_count(1), rng), len(shape))
+    whole = appearance.costs(Scene(pixels, mask, spacing))
+    window = appearance.costs(Scene(pixels[..., 7:, :], None, spacing))
     assert np.array_equal(window[..., Softmax.halo :, :], whole[..., 7 + Softmax.halo :, :])
     monkeypatch.setitem(softmax.BLOCK_SIDE, len(shape), 17)
-    assert np.array_equal(appearance.costs(pixels, mask, spacing), whole)
+    assert np.array_equal(appearance.costs(Scene(pixels, mask, spacing)), whole)

@@ -1,6 +1,7 @@
 """A real cluster of two worker processes on loopback."""
 
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -86,3 +87,19 @@ def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch, capsys):
         assert run(["segment", "a.png", "--scheduler", address]) == 1
     assert f"can't reach a Dask scheduler at {address}" in capsys.readouterr().err
     assert not Path("segcrf-out").exists()
+
+
+def halves_in_tiles(part):
+    result = tiled.segment(np.repeat([[0, 9]], 20, axis=1).repeat(30, axis=0), classes=2, tile=16)
+    assert result.labels.max().compute() == 2
+    return result if part == "result" else result.labels
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+def test_a_pool_can_work_in_tiles_and_its_results_outlive_it(method):
+    own = halves_in_tiles("labels")
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        result, labels = pool.map_async(halves_in_tiles, ["result", "labels"]).get(timeout=200)
+    for found in own, labels, result.labels:
+        assert found[0, 18:22].compute().tolist() == [1, 1, 2, 2]
+    assert result.crf.energy(result.labels - 1) == result.energy

@@ -3,7 +3,6 @@
 import gc
 import subprocess
 import sys
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -13,18 +12,16 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import InputError, SegcrfWarning, tiled
-from segcrf.tiled import hinted, sampling, segmenting
+from segcrf.base import patches
 from segcrf.tiled.labelling import _Finish
 
 
 @pytest.fixture
 def small_samples(monkeypatch):
     """Make a test's image too large to be its own sample."""
-    monkeypatch.setattr(sampling, "_WHOLE_PIXELS", 1000)
-    monkeypatch.setattr(sampling, "_PATCH_PIXELS", 256)
-    monkeypatch.setattr(segmenting, "_PATCH_PIXELS", 256)
-    monkeypatch.setattr(sampling, "_PATCHES", 12)
-    monkeypatch.setattr(hinted, "_OVERVIEW_PIXELS", 2000)
+    monkeypatch.setattr(patches, "WHOLE_PIXELS", 2000)
+    monkeypatch.setattr(patches, "_PATCH_PIXELS", 256)
+    monkeypatch.setattr(patches, "_PATCHES", 12)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +39,7 @@ def test_any_kind_of_array(blobs, wrap):
     result = tiled.segment(wrap(bands), classes=2, channel_axis=0, tile=30)
     assert_array_equal(result.labels, whole.labels)
     assert_array_equal(result.labels[::-3, 7], whole.labels[::-3, 7])
-    assert result.crf is None
+    assert_array_equal(result.crf.unary, whole.crf.unary)
 
 
 def test_a_dask_array_is_computed_once(blobs):
@@ -171,10 +168,3 @@ def test_without_dask_the_error_says_how_to_install_it():
     code = "import sys; sys.modules['dask'] = None; import segcrf.tiled"
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install "segcrf[dask]"' in finished.stderr.splitlines()[-1]
-
-
-def test_patches_of_a_photo_ask_for_moderate_smoothing(monkeypatch):
-    monkeypatch.setattr(sampling, "_WHOLE_PIXELS", 1000)
-    photo = segcrf.read_image(Path(__file__).parents[2] / "sample_images/coffee.png")[::4, ::4]
-    result = tiled.segment(photo, tile=80)
-    assert result.smoothness == result.model.smoothness == pytest.approx(10)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcrf.base.scene import Scene
+from segcrf.base.scene import Image, Scene
+from segcrf.costs.edges import Uniform
 from segcrf.energy.grid import GridCRF
-from segcrf.energy.neighbours import edge_ends, edge_length, offsets
+from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.problem.problem import Problem
 from segcrf.solvers.solve import solve
 from segcrf.tasks.denoising.contexts import (
     REACH,
@@ -16,7 +18,6 @@ from segcrf.tasks.denoising.contexts import (
     flip_rates,
     learn_contexts,
 )
-from segcrf.tasks.denoising.grey_field import connectivity_for
 
 MOST_LABELS = UNKNOWN
 _MOST_GUESSED_LABELS = 64
@@ -59,19 +60,28 @@ class LabelPlan:
         """The rows of `values`."""
         return tuple(range(len(self.values)))
 
-    @property
-    def heaviest(self) -> float:
-        return self.weight * self.smoothness
+    def costs(self, scene: Scene) -> np.ndarray:
+        """A pixel whose value is not among `values` counts as masked."""
+        return self.contexts.costs(labels_of(scene, self.values), scene.spacing, self.smoothness)
+
+    def problem(self, image: Image) -> Problem:
+        weight = self.weight * self.smoothness
+        return Problem(
+            image,
+            self.class_ids,
+            (self,),
+            Uniform(),
+            weight,
+            blanks_masked=False,
+            observed=self._seen,
+        )
 
     def energy(self, scene: Scene) -> GridCRF:
-        """Return the field. A pixel whose value is not among `values` counts as masked."""
-        costs = self.contexts.costs(labels_of(scene, self.values), scene.spacing, self.smoothness)
-        connectivity = connectivity_for(len(scene.shape))
-        steps = offsets(len(scene.shape), connectivity)
-        weights = np.empty((len(steps), *scene.shape), np.float32)
-        for plane, offset in zip(weights, steps, strict=True):
-            plane[...] = self.heaviest / edge_length(offset, scene.spacing)
-        return GridCRF(costs, weights, connectivity=connectivity)
+        return self.problem(scene).crf()
+
+    def _seen(self, scene: Scene, _: np.ndarray) -> np.ndarray:
+        seen = labels_of(scene, self.values)
+        return np.where(seen == UNKNOWN, 0, seen)
 
     def restore(self, scene: Scene) -> np.ndarray:
         """Return the denoised pixels, with the shape and dtype of ``scene.pixels``."""

@@ -13,7 +13,7 @@ from segcrf.energy.pairwise import Pairwise
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
 from segcrf.solvers.solution import Status
-from segcrf.tasks.refining.plan import checked_strength
+from segcrf.tasks.refining.learning import checked_strength
 from segcrf.tasks.refining.scores import Scores
 
 _ITERATIONS = 5

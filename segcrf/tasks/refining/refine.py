@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +10,15 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError, warn
 from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
-from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts, Table
-from segcrf.problem.result import Segmentation, full_mask, solution_fields
+from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.problem import Problem
+from segcrf.problem.result import Segmentation, full_mask, id_array
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
 from segcrf.tasks.refining.layout import find_layout
-from segcrf.tasks.refining.plan import RefinePlan, plan_refine
-from segcrf.tasks.refining.scores import KINDS, Scores, find_coding, require_room
+from segcrf.tasks.refining.learning import guide_of, learn_refinement
+from segcrf.tasks.refining.scores import KINDS, Scores, find_coding
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
 
@@ -114,12 +114,15 @@ def refine(
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
     scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
     pairwise.costs(len(scores.class_ids))  # refuses a table of another size
-    learn = partial(
-        plan_refine, [(scores, scene)], pairwise=pairwise, smoothness=smoothness, balance=balance
-    )
+    guide = guide_of(scene, scores)
+    learn = partial(learn_refinement, guide, scores.crop, pairwise, smoothness, balance)
     if dense:
-        return _on_all_pairs(scores, scene, pairwise, learn, settings, choice)
-    return _on_the_grid(scores, scene, learn(), choice)
+        result = _on_all_pairs(scores, scene, pairwise, learn, settings, choice)
+    else:
+        problem, guesses = learn()
+        result = solve_in_memory(problem, choice).describing(problem, guesses=guesses).result()
+    _warn_if_emptied(result)
+    return result
 
 
 def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
@@ -143,78 +146,51 @@ def _checked_scores(
         one_of(kind, "kind", KINDS)
     layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
     values = layout.arrange(given)
-    require_room(layout.grid, max(2, values.shape[-1]))  # before any pass over the scores
+    require_room(layout.grid, 4 * values.shape[-1])
     valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
     coding = find_coding([values], kind, pairwise)
     valid = without_missing(valid, coding.missing(values), "probabilities")
     return coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
 
 
-def _on_the_grid(
-    scores: Scores, scene: Scene | None, plan: RefinePlan, choice: SolverChoice
-) -> Segmentation:
-    crf = plan.energy(scores, scene)
-    solution = choice.solve(crf)
-    return _result(
-        scores,
-        solution.labels,
-        smoothness=plan.smoothness,
-        before_energy=crf.energy(scores.best),
-        _build_crf=partial(_itself, crf),
-        **solution_fields(solution),
-    )
-
-
 def _on_all_pairs(
     scores: Scores,
     scene: Scene | None,
     pairwise: Pairwise,
-    learn: Callable[[], RefinePlan],
+    learn: Callable[[], tuple[Problem, dict[str, object]]],
     settings: DenseSettings,
     choice: SolverChoice,
 ) -> Segmentation:
-    smoothness = None
+    smoothness, guesses = None, dict[str, object]()
     if not settings.has_weights:
-        plan = learn()
-        smoothness, scores = plan.smoothness, replace(scores, costs=plan.unary(scores))
-        settings = settings.completed(smoothness)
+        problem, guesses = learn()
+        smoothness, costs = problem.smoothness, problem.evidence(guide_of(scene, scores))
+        scores, settings = replace(scores, costs=costs), settings.completed(smoothness)
     elif settings.gaussian_weight is None or (scene and settings.bilateral_weight is None):
-        settings = settings.completed(learn().smoothness)
+        settings = settings.completed(learn()[0].smoothness)
     q, status = dense_marginals(scores, scene, pairwise, settings, choice)
-    fields = {"smoothness": smoothness, "solver": "meanfield", "status": status}
-    return _result(scores, q.argmax(axis=-1), probabilities=q, **fields)
+    ids = id_array(scores.class_ids)
+    return Segmentation(
+        labels=ids[q.argmax(axis=-1)],
+        before=ids[scores.best],
+        class_ids=scores.class_ids,
+        mask=full_mask(scores.mask, scores.best.shape),
+        probabilities=q,
+        smoothness=smoothness,
+        guesses=guesses,
+        solver="meanfield",
+        status=status,
+    )
 
 
-def _itself(crf: GridCRF) -> GridCRF:
-    # Not a lambda, so that results can be pickled. The caller's image may change; this can't.
-    return crf
-
-
-def _warn_if_emptied(scores: Scores, indices: np.ndarray) -> None:
+def _warn_if_emptied(result: Segmentation) -> None:
     """Warn if only one class is left, unless the others were mere specks."""
-    counted = full_mask(scores.mask, indices.shape)
-    left = indices[counted]
+    left = result.labels[result.mask]
     if left.min() < left.max():
         return
     from scipy import ndimage
 
-    erased, _ = ndimage.label(counted & (scores.best != left[0]), np.ones((3,) * indices.ndim))
+    changed = result.mask & (result.before != left[0])
+    erased, _ = ndimage.label(changed, np.ones((3,) * changed.ndim))
     if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
-        warn(
-            f"smoothing erased every class but {scores.class_ids[left[0]]}: lower smoothness to "
-            "keep the others"
-        )
-
-
-def _result(scores: Scores, indices: np.ndarray, **fields: Any) -> Segmentation:
-    _warn_if_emptied(scores, indices)
-    ids = np.array(scores.class_ids)
-    if np.array_equal(ids, narrow := ids.astype(np.int32)):
-        ids = narrow
-    return Segmentation(
-        labels=ids[indices],
-        before=ids[scores.best],
-        class_ids=scores.class_ids,
-        mask=full_mask(scores.mask, indices.shape),
-        **fields,
-    )
+        warn(f"smoothing erased every class but {left[0]}: lower smoothness to keep the others")

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from segcrf.base.checks import integer_array
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.base.memory import require_memory
 from segcrf.base.threads import parallel_map
+from segcrf.base.windows import Window
 from segcrf.energy.pairwise import Pairwise, Potts, Table
+from segcrf.problem.in_memory import require_room
 from segcrf.tasks.refining.layout import full_scale
 
 KINDS = ("probabilities", "logits", "labels")
@@ -47,6 +48,10 @@ class Scores:
     mask: np.ndarray | None
     spacing: tuple[float, ...]
 
+    def crop(self, window: Window) -> "Scores":
+        mask = None if self.mask is None else self.mask[window]
+        return replace(self, costs=self.costs[window], best=self.best[window], mask=mask)
+
 
 @dataclass(frozen=True)
 class Coding:
@@ -69,7 +74,7 @@ class Coding:
     ) -> Scores:
         """Check `values` (*grid, K) and make costs of them. `mask` must leave out the `missing`."""
         grid, n_classes = values.shape[:-1], len(self.class_ids)
-        require_room(grid, n_classes)
+        require_room(grid, 4 * n_classes + 4)
         if self.kind == "probabilities":
             _require_probabilities(values if mask is None else values[mask])
         costs, best = np.empty((*grid, n_classes), np.float32), np.empty(grid, np.int32)
@@ -105,15 +110,6 @@ class Coding:
             np.zeros_like(floats) if self.kind == "logits" else full_scale(values.dtype) - floats
         )
         return np.concatenate([other, floats], axis=-1)
-
-
-def require_room(grid: tuple[int, ...], n_classes: int) -> None:
-    """Refuse a map whose costs, weights and labels can't fit in memory."""
-    require_memory(
-        math.prod(grid) * (12 * n_classes + 100) + 24 * n_classes**2,
-        f"refining {math.prod(grid):,} pixels of {n_classes:,} classes",
-        "work in tiles (--tile, or segcrf.tiled)",
-    )
 
 
 def find_coding(samples: Sequence[np.ndarray], kind: str | None, pairwise: Pairwise) -> Coding:

@@ -12,12 +12,13 @@ import numpy as np
 
 from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
+from segcrf.costs.edges import Contrast
 from segcrf.costs.model import Model
 from segcrf.costs.softmax import Block, blocks
 from segcrf.energy.grid import GridCRF
-from segcrf.energy.neighbours import edge_length
 from segcrf.solvers.solve import solve
-from segcrf.tasks.segmenting.plan import plan_segment
+from segcrf.tasks.segmenting.learnt import Learnt
+from segcrf.tasks.segmenting.survey import Survey
 from segcrf.tasks.training.examples import UNLABELLED, Example
 
 # By number of axes: blocks wide enough for smoothing to act in.
@@ -76,15 +77,14 @@ def _side(scene: Scene) -> int:
 
 def _mistakes_in(example: Example, parts: list[Block], unit: Model) -> list[np.ndarray]:
     """Count each candidate's mistakes in each block, on the energy that `segment` builds."""
-    scene = example.scene
-    plan = plan_segment([scene], model=unit)
+    survey = Survey(example.scene, seed=0)
+    problem = Learnt.of(survey, unit).problem
+    constant_edges = Contrast(survey.space, 1.0, floor=1.0)
 
     def count(block: Block) -> np.ndarray:
-        mask = None if scene.mask is None else scene.mask[block.padded]
-        crf = plan.energy(Scene(scene.pixels[block.padded], mask, scene.spacing))
-        unary, contrast = crf.unary[block.inner], crf.weights[:, *block.inner]
-        lengths = [edge_length(offset, scene.spacing) for offset in crf.offsets]
-        constant = ((contrast > 0).T / np.array(lengths, np.float32)).T
+        crf = problem.crf(block.core)
+        unary, contrast, scene = crf.unary, crf.weights, example.scene.crop(block.core)
+        constant = constant_edges.weights(scene)
         truth, counts = example.classes[block.core], []
         for flat, steep in _CANDIDATES:
             weights = flat * constant + steep * contrast

@@ -14,7 +14,6 @@ from segcrf.costs.model import Model
 from segcrf.costs.perceptron import fit_perceptron
 from segcrf.costs.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
 from segcrf.costs.texture import refocused
-from segcrf.problem.result import full_mask
 from segcrf.tasks.training.examples import UNLABELLED, Example, checked_examples
 from segcrf.tasks.training.strengths import best_strengths, split_examples
 
@@ -89,7 +88,7 @@ def train(
 
 def _some_pixels(examples: list[Example]) -> np.ndarray:
     """Return evenly spread unmasked pixels, of shape ``(n, channels)``."""
-    pixels = [e.scene.pixels[full_mask(e.scene.mask, e.scene.shape)] for e in examples]
+    pixels = [example.scene.valid_pixels() for example in examples]
     stride = sum(map(len, pixels)) // _COLOR_PIXELS + 1
     return np.concatenate([part[::stride] for part in pixels])
 

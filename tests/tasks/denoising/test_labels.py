@@ -112,7 +112,7 @@ def test_a_window_with_its_halo_has_the_costs_of_the_whole():
     plan = plan_denoise([whole])
     window = checked_scene(noisy[: 50 + plan.halo, 70 - plan.halo :], "auto", None, None)
     assert (plan.energy(window).unary[:50, plan.halo :] == plan.energy(whole).unary[:50, 70:]).all()
-    assert plan.energy(whole).weights.max() == pytest.approx(plan.heaviest)
+    assert plan.energy(whole).weights.max() == pytest.approx(plan.weight, abs=1e-4)
 
 
 def test_a_ramp_of_few_levels_is_no_label_map():

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from segcrf import InputError, Linear, Potts, SegcrfWarning, Segmentation, refine
-from segcrf.base.scene import Scene
-from segcrf.tasks.refining.plan import plan_refine
-from segcrf.tasks.refining.scores import Coding
+from segcrf import InputError, Linear, SegcrfWarning, Segmentation, refine
 
 grid_and_dense = pytest.mark.parametrize("dense", [False, True], ids=["grid", "dense"])
 
@@ -183,20 +180,6 @@ def test_spacing_loosens_distant_slices():
     options = {"class_axis": None, "smoothness": 3}
     assert (refine(stripes, **options).labels != stripes).any()
     np.testing.assert_array_equal(refine(stripes, spacing=(10, 1, 1), **options).labels, stripes)
-
-
-def test_a_window_has_the_costs_of_the_whole():
-    chance, image, _ = noisy()
-
-    def sample(window):
-        scores = Coding("probabilities", (0, 1)).read(chance[window][..., None], None, (1, 1))
-        return scores, Scene(image[window][..., None], None, (1, 1))
-
-    plan = plan_refine([sample(np.s_[:30]), sample(np.s_[40:, 9:])], pairwise=Potts())
-    whole, part = plan.energy(*sample(np.s_[:])), plan.energy(*sample(np.s_[10:30, 20:50]))
-    np.testing.assert_array_equal(part.unary, whole.unary[10:30, 20:50])
-    np.testing.assert_array_equal(part.weights[:, :-1, 1:-1], whole.weights[:, 10:29, 21:49])
-    assert 0 < whole.weights.max() <= np.float32(plan.heaviest)
 
 
 def test_dense_parameters_are_those_of_the_paper():

@@ -1,6 +1,5 @@
 """What `segment` finds, on made-up images whose truth is known and on the sample photos."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +7,7 @@ import pytest
 from scipy import ndimage
 
 import segcrf
-from segcrf.base.scene import Scene
 from segcrf.solvers.solve import GRID_SOLVERS
-from segcrf.tasks.segmenting import coarse_to_fine, hinted, planned
-from segcrf.tasks.segmenting.plan import plan_segment
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
 COFFEE = segcrf.read_image(SAMPLES / "coffee.png")[::4, ::4]
@@ -49,15 +45,6 @@ def assert_consistent(result):
     indices = np.searchsorted(result.class_ids, result.labels)
     assert result.crf.energy(indices) == result.energy
     assert result.lower_bound is None or result.lower_bound <= result.energy
-
-
-@pytest.fixture
-def banded(monkeypatch):
-    """Send small images down the path of large ones."""
-    for module in coarse_to_fine, hinted, planned:
-        monkeypatch.setattr(module, "ALL_OPEN", 0)
-    monkeypatch.setattr(planned, "_LIGHT_ALL_OPEN", 0)
-    monkeypatch.setattr(coarse_to_fine, "_PITCH", 8)
 
 
 @pytest.mark.parametrize(("count", "sigma"), [(2, 0.6), (3, 0.1), (5, 0.4)])
@@ -187,42 +174,6 @@ def test_no_smoothing_gives_each_pixel_its_best_label(hints):
     assert np.array_equal(result.labels, result.before)
     assert np.array_equal(result.before, segcrf.segment(COFFEE, **hints).before)
     assert np.array_equal(result.labels, np.take(result.class_ids, result.crf.unary.argmin(-1)))
-
-
-@pytest.mark.parametrize("mode", ["none", "box", "corrected", "scribbles"])
-def test_coarse_to_fine_keeps_the_mask_and_a_true_energy(mode, banded):
-    hints = dict(MODES[mode])
-    small = segcrf.segment(COFFEE, **hints)
-    if "box" in hints:
-        hints["box"] = np.multiply(BOX, 4)
-    if "scribbles" in hints:
-        hints["scribbles"] = STROKES.repeat(4, 0).repeat(4, 1)
-    large = segcrf.segment(COFFEE.repeat(4, 0).repeat(4, 1), **hints)
-    assert segcrf.evaluate(large.labels[2::4, 2::4], small.labels).pri > 0.9
-    assert np.isinf(large.crf.unary).any(axis=-1).mean() > 0.5
-    assert large.before_energy is None
-    assert_consistent(large)
-    if len(large.class_ids) == 2:
-        assert segcrf.solve(large.crf).energy == pytest.approx(large.energy, rel=1e-6)
-    assert pickle.loads(pickle.dumps(large)).crf.shape == (400, 600)
-
-
-def test_specks_of_a_large_plain_image_are_smoothed_away(banded):
-    truth = 1 + disc((200, 200), (90, 110), 50)
-    result = segcrf.segment(noisy(truth, 0.16))
-    assert np.sum(result.labels != truth) < np.sum(result.before != truth) / 3
-    assert_consistent(result)
-
-
-def test_a_plan_gives_a_window_the_costs_of_the_whole_image():
-    def scene(window):
-        return Scene(COFFEE[window], None, (1.0, 1.0))
-
-    plan = plan_segment([scene(np.s_[:60, :70]), scene(np.s_[50:, 60:])], classes=3)
-    whole, part = plan.energy(scene(np.s_[:])), plan.energy(scene(np.s_[13:50, 27:90]))
-    assert np.array_equal(part.unary, whole.unary[13:50, 27:90])
-    assert np.array_equal(part.weights[:, :-1, 1:-1], whole.weights[:, 13:49, 28:89])
-    assert whole.weights.max() <= plan.heaviest
 
 
 @every_mode

@@ -1,0 +1,76 @@
+"""Improving the labels of one window, where they are in doubt."""
+
+import numpy as np
+
+from segcrf.base.windows import grown, hull
+from segcrf.energy.grid import GridCRF
+from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.energy.pairwise import Potts
+from segcrf.problem.problem import Costs, pinned
+from segcrf.problem.solving import SolverChoice
+
+
+def boundaries(labels: np.ndarray) -> np.ndarray:
+    """Return the pixels that have a neighbour of another label."""
+    found = np.zeros(labels.shape, bool)
+    for here, there in map(edge_ends, offsets(labels.ndim)):
+        differs = labels[here] != labels[there]
+        found[here] |= differs
+        found[there] |= differs
+    return found
+
+
+def dissenters(costs: Costs, labels: np.ndarray) -> np.ndarray:
+    """Return the pixels that would gain more by their cheapest label than their lightest edge.
+
+    A coarse level has judged all that is wider than a few pixels. Anything narrower pays for its
+    outline with about one pixel for each edge that it cuts, so it must hold such a pixel.
+    """
+    found = costs.cheapest != labels
+    points = np.unravel_index(np.flatnonzero(found), labels.shape)
+    gains = costs.unary[*points, labels[points]] - costs.unary[*points, costs.cheapest[points]]
+    lightest = np.full(len(gains), np.inf, np.float32)
+    for axis, weights in enumerate(costs.weights[: labels.ndim]):
+        for first in points[axis] - 1, points[axis]:  # an edge's weight is stored at its first end
+            exists = (first >= 0) & (first < labels.shape[axis] - 1)
+            edges = weights[*points[:axis], first, *points[axis + 1 :]]
+            np.minimum(lightest, edges, out=lightest, where=exists)
+    table = costs.problem.pairwise.costs(costs.problem.n_labels)
+    found[points] = gains > lightest * table[labels[points], costs.cheapest[points]]
+    return found
+
+
+def widened(pixels: np.ndarray, reach: int) -> np.ndarray:
+    """Return the pixels within `reach` of a True one along each axis."""
+    wide = pixels.copy()
+    for axis in range(wide.ndim):
+        along, covered = wide.swapaxes(0, axis), 0
+        while covered < reach:
+            shift = min(covered + 1, reach - covered)
+            along[shift:] |= along[:-shift]
+            along[:-shift] |= along[shift:]
+            covered += shift
+    return wide
+
+
+def improve(
+    costs: Costs, labels: np.ndarray, band: np.ndarray, wanted: np.ndarray, choice: SolverChoice
+) -> float:
+    """Solve the pixels of `band` in place with all others held, and return the energy saved.
+
+    Under Potts costs they may take only the labels close by, and those that are `wanted`.
+    """
+    if not band.any():
+        return 0.0
+    part, problem = grown(hull(band), 1, band.shape), costs.problem
+    offered = np.full(problem.n_labels, not isinstance(problem.pairwise, Potts))
+    offered[wanted] = offered[labels[part]] = True
+    if offered.sum() == 1:
+        return 0.0
+    start = (np.cumsum(offered) - 1).astype(labels.dtype).take(labels[part])
+    unary = pinned(costs.unary[part].compress(offered, axis=-1), ~band[part], start)
+    crf = GridCRF(unary, costs.weights[:, *part], problem.pairwise, costs.connectivity)
+    solution = choice.solve(crf, start)
+    if (gain := crf.energy(start) - solution.energy) > 0:
+        labels[part] = np.flatnonzero(offered).take(solution.labels)
+    return gain

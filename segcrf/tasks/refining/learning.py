@@ -1,0 +1,167 @@
+"""The problem of `refine`: the costs of the scores, and what is learnt from the whole map."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from segcrf.base.checks import finite_number
+from segcrf.base.errors import InputError, keyword
+from segcrf.base.scene import Image, Scene
+from segcrf.base.windows import Window
+from segcrf.costs.colors import ColorSpace
+from segcrf.costs.edges import Contrast, color_steps, offsets_of
+from segcrf.costs.weights import Floor, Refine
+from segcrf.energy.contrast import mean_step
+from segcrf.energy.pairwise import Pairwise
+from segcrf.problem.problem import Problem, cheapest
+from segcrf.tasks.refining.scores import Scores
+from segcrf.tasks.refining.speckle import least_smoothness, margins, speckliness
+
+# Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
+# The balance grows between them.
+_LIGHT_AND_HARD = (0.2, 0.5)
+_STRONGEST = 1e20  # so that weights, and sums of them, fit in float32
+_PIXELS_SURVEYED = 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTerm:
+    """The costs of the scores that `read` gives for a window, less a bonus for each class."""
+
+    halo: ClassVar[int] = 0
+
+    read: Callable[[Window], Scores]
+    bonuses: np.ndarray
+
+    def costs(self, scene: Scene) -> np.ndarray:
+        costs = np.minimum(self.read(scene.window).costs, np.float32(_trusted_cost()))
+        return np.subtract(costs, self._bonuses(scene), out=costs)
+
+    def best(self, scene: Scene, costs: np.ndarray) -> np.ndarray:
+        """Return the classifier's own labels, given this term's `costs`."""
+        return cheapest(costs + self._bonuses(scene))
+
+    def _bonuses(self, scene: Scene) -> np.ndarray:
+        """Masked pixels get none, so that their best class stays best."""
+        return self.bonuses if scene.mask is None else self.bonuses * scene.mask[..., np.newaxis]
+
+
+def learn_refinement(
+    guide: Image,
+    read: Callable[[Window], Scores],
+    pairwise: Pairwise,
+    smoothness: float | None,
+    balance: float | None,
+) -> tuple[Problem, dict[str, object]]:
+    """Return the problem, and the guesses that went into it.
+
+    `guide` is the image, or a flat one if there is none, with the mask of the scores.
+    """
+    patches, guesses = guide.patches(), dict[str, object]()
+    maps = [read(patch.window) for patch in patches]
+    surveyed = np.concatenate([_survey(scores, _PIXELS_SURVEYED // len(maps)) for scores in maps])
+    rarities = _rarities(maps, surveyed)
+    margin = _margin_at_stake(surveyed, _bonuses(rarities, Refine.balance))
+    edges = _contrast(patches)
+    if smoothness is None:
+        weights, steps = list(map(edges.weights, patches)), offsets_of(len(guide.shape))
+        least = least_smoothness(maps, weights, steps, _trusted_cost())
+        # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
+        guesses["smoothness"] = smoothness = max(least, margin * speckliness(maps))
+    smoothness = checked_strength(smoothness, "smoothness")
+    if balance is None:
+        hardness = smoothness / margin if margin else 0
+        balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))
+        guesses["balance"] = balance
+    check_balance(balance)
+    term = ScoreTerm(read, _bonuses(rarities, balance).astype(np.float32))
+    problem = Problem(
+        guide,
+        maps[0].class_ids,
+        (term,),
+        edges,
+        smoothness,
+        pairwise=pairwise,
+        blanks_masked=False,
+        observed=term.best,
+    )
+    return problem, guesses
+
+
+def guide_of(image: Scene | None, scores: Scores) -> Scene:
+    """Return the image with the mask of the scores. No image counts as a flat one."""
+    if image is None:
+        return Scene(np.zeros((*scores.best.shape, 1), np.uint8), scores.mask, scores.spacing)
+    return Scene(image.pixels, scores.mask, image.spacing)
+
+
+def check_balance(balance: float | None) -> None:
+    if balance is not None and finite_number(balance, "balance") > 1:
+        raise InputError(f"{keyword('balance')} must be from 0 to 1; got {balance!r}")
+
+
+def checked_strength(value: float, name: str, positive: bool = False) -> float:
+    """Return a smoothness, weight or reach as a float."""
+    if finite_number(value, name, positive) > _STRONGEST:
+        raise InputError(f"{keyword(name)} must be at most {_STRONGEST:g}; got {value!r}")
+    return float(value)
+
+
+def _trusted_cost() -> float:
+    return math.log(Refine.trusted_odds)
+
+
+def _used(values: np.ndarray, scores: Scores) -> np.ndarray:
+    return values if scores.mask is None else values[scores.mask]
+
+
+def _survey(scores: Scores, count: int) -> np.ndarray:
+    """Return the costs of up to `count` unmasked pixels, spread evenly, with a row for each."""
+    costs = _used(scores.costs, scores).reshape(-1, len(scores.class_ids))
+    return costs[np.linspace(0, len(costs) - 1, min(count, len(costs))).astype(np.intp)]
+
+
+def _margin_at_stake(surveyed: np.ndarray, bonuses: np.ndarray) -> float:
+    """Return by how much a pixel outside the commonest class prefers its own, bonus included.
+
+    Those pixels are what smoothing can erase; a sure background says nothing of their strength.
+    """
+    best = surveyed.argmin(axis=1)
+    at_stake = best != np.bincount(best, minlength=1).argmax()
+    each = np.minimum(margins(surveyed[at_stake]), _trusted_cost()) + bonuses[best[at_stake]]
+    return float(each.mean()) if each.size else 0.0
+
+
+def _bonuses(rarities: np.ndarray, balance: float) -> np.ndarray:
+    return np.minimum(balance * rarities, Refine.most_bonus)
+
+
+def _rarities(maps: Sequence[Scores], surveyed: np.ndarray) -> np.ndarray:
+    """Return the log of how many times rarer each class is than the commonest.
+
+    Every pixel's score includes its class's prior. A region that smoothing binds together pays
+    that once a pixel instead of once, so rare classes shrink unless part of it is paid back.
+    A class that is nowhere best gets 0: there is nothing of it to keep.
+    """
+    chances = np.exp(-surveyed)
+    priors = (chances / chances.sum(axis=1, keepdims=True)).sum(axis=0, dtype=np.float64)
+    is_seen = np.zeros(len(priors), bool)
+    for scores in maps:
+        is_seen[_used(scores.best, scores)] = True
+    rarities = np.zeros(len(priors))
+    rarities[is_seen] = np.log(priors.max() / priors[is_seen])
+    return rarities
+
+
+def _contrast(patches: Sequence[Scene]) -> Contrast:
+    """All channels share one range, as a classifier's input usually does."""
+    used = [pixels for patch in patches if (pixels := patch.valid_pixels()).size]
+    low = min((float(pixels.min()) for pixels in used), default=0.0)
+    high = max((float(pixels.max()) for pixels in used), default=0.0)
+    ones = np.ones(patches[0].pixels.shape[-1])
+    space = ColorSpace(low * ones, (high - low or 1.0) * ones, np.diag(ones))
+    squares = [color_steps(space.colors(patch.pixels), patch.mask).ravel() for patch in patches]
+    return Contrast(space, mean_step(np.concatenate(squares)), Floor.refine)
