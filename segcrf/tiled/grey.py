@@ -39,13 +39,14 @@ def restore_grey(
     pixels = scratch.array(tiles, dtype, (channels,) if channels > 1 else ())
     levels = scratch.array(tiles, np.dtype(np.int32), (channels,))
     job = _Grey(plan, source, choice, pixels, levels)
-    each_tile(job.restore, tiles)
+    outliers = sum(each_tile(job.restore, tiles))
     energy, before_energy = map(math.fsum, zip(*each_tile(job.score, tiles), strict=True))
     levels.remove()
     return pixels, {
         "solver": choice.solver,
         "energy": energy,
         "before_energy": before_energy,
+        "outliers": outliers,
         "status": "converged",
         "history": (HistoryEntry(1, time.perf_counter() - started, energy, None),),
     }
@@ -59,7 +60,8 @@ class _Grey:
     pixels: ScratchArray
     levels: ScratchArray
 
-    def restore(self, tile: Window) -> None:
+    def restore(self, tile: Window) -> int:
+        """Write a tile's pixels and levels, and count its outliers."""
         overlap = _OVERLAP[len(tile)] * min(max(self.plan.smoothness, 1), _MOST_OVERLAPS)
         padded = grown(tile, self.plan.halo + math.ceil(overlap), self.source.shape)
         restored, own = (
@@ -69,6 +71,7 @@ class _Grey:
         planes = zip(restored.solutions, restored.lowest, strict=True)
         self.levels[tile] = np.stack([plane.labels[own] + lowest for plane, lowest in planes], -1)
         self.pixels[tile] = restored.pixels[own]
+        return int(np.count_nonzero(restored.outliers[own]))
 
     def score(self, tile: Window) -> tuple[float, float]:
         """Return the energies, after and before, of a tile's pixels and the edges from them."""

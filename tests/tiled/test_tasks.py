@@ -100,6 +100,17 @@ def test_grey_levels_have_no_seam(blobs, shape, tile):
     assert (result.noise, result.sigma) == (whole.noise, whole.sigma)
 
 
+def test_hot_pixels_go_even_if_no_sample_holds_one(monkeypatch):
+    monkeypatch.setattr("segcrf.tiled.sampling._WHOLE_PIXELS", 0)
+    monkeypatch.setattr("segcrf.tiled.sampling._PATCHES", 1)
+    monkeypatch.setattr("segcrf.tiled.sampling._PATCH_PIXELS", 1600)
+    noisy = np.random.default_rng(0).normal(300, 30, (60, 150)).astype(np.uint16)
+    noisy[[0, 30, 59, 8], [0, 10, 149, 120]] = 65535, 2000, 9000, 0
+    result = tiled.denoise(noisy, tile=60)
+    assert result.outliers == 4
+    assert np.abs(result.image.compute() - 300.0).max() < 40
+
+
 def test_denoising_keeps_the_axes_and_fills_the_mask(blobs):
     noisy = np.stack([blobs((50, 90), noise=0.2, seed=seed)[1] for seed in range(3)])
     mask = np.random.default_rng(0).random((50, 90)) > 0.1

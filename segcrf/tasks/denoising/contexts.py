@@ -25,6 +25,9 @@ _TRUSTED_FLIPS = 8  # a label's own rate counts as much as the mean once so many
 _LEAST_PRIOR = 1e-4
 _LEAST_RATE = 1e-9  # keeps the costs of a clean image finite
 _QUIET_SHARE = 0.2  # of the pixels; noise is counted where the neighbours agree most
+# Of those, the share with the fewest specks in a box of this width, or at least so many.
+_CALM_SHARE, _CALM_WIDTH, _LEAST_CALM = 0.3, 25, 10_000
+_SURE = 4.0  # standard deviations, which chance doesn't reach in any of a few thousand contexts
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +76,57 @@ def learn_contexts(
 
 
 def flip_rates(samples: Sequence[np.ndarray], spacing: Sequence[float], count: int) -> np.ndarray:
-    """Return how often each of `count` labels turns up inside the flat areas of the others."""
+    """Return how often each of `count` labels turns up inside the flat areas of the others.
+
+    Noise falls everywhere alike, while a picture's own specks gather in its rough parts. So flips
+    are counted in the calmest places, which are chosen without a look at the pixel to be counted.
+    """
     seen, around = _known_pixels(samples, spacing)
     votes = np.array([(around == label).sum(axis=0, dtype=np.uint8) for label in range(count)])
-    agreement = votes.max(axis=0)
+    agreement, expected = votes.max(axis=0), votes.argmax(axis=0)
     quiet = agreement >= np.quantile(agreement, 1 - _QUIET_SHARE, method="lower")
-    seen, expected = seen[quiet], votes[:, quiet].argmax(axis=0)
-    flips = np.bincount(seen[seen != expected], minlength=count)
-    chances = len(seen) - np.bincount(expected, minlength=count)
-    # Text has no flat ink to count holes in: a label with few chances takes the mean rate.
-    mean = flips.sum() / max(chances.sum(), 1)
+    roughness = _nearby(seen != expected, samples)
+    share = np.clip(_LEAST_CALM / np.count_nonzero(quiet), _CALM_SHARE, 1)
+    quiet &= roughness <= np.quantile(roughness[quiet], share)
+    flips = np.bincount(seen[quiet & (seen != expected)], minlength=count)
+    chances = np.count_nonzero(quiet) - np.bincount(expected[quiet], minlength=count)
+    ceilings = [_rarest(_codes(around == label), seen == label) for label in range(count)]
+    return np.minimum(pooled_rates(flips, chances), ceilings)
+
+
+def pooled_rates(hits: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Return ``hits / chances``, drawn to the mean rate where there are few chances.
+
+    Text has no flat ink to count holes in, and a dark picture no light areas to show pepper.
+    """
+    mean = hits.sum() / max(chances.sum(), 1)
     trust = _TRUSTED_FLIPS / max(mean, _LEAST_RATE)
-    return (flips + trust * mean) / (chances + trust)
+    return (hits + trust * mean) / (chances + trust)
+
+
+def _nearby(marks: np.ndarray, samples: Sequence[np.ndarray]) -> np.ndarray:
+    """Count the other `marks` in a wide box around each. They are listed as `_known_pixels` are."""
+    from scipy.ndimage import uniform_filter
+
+    counts, start = [], 0
+    for known in (labels != UNKNOWN for labels in samples):
+        grid = np.zeros(known.shape, np.float32)
+        grid[known] = marks[start : start + np.count_nonzero(known)]
+        start += np.count_nonzero(known)
+        total = uniform_filter(grid, _CALM_WIDTH, mode="constant") * _CALM_WIDTH**grid.ndim
+        counts.append(np.rint(total - grid)[known])
+    return np.concatenate(counts)
+
+
+def _rarest(codes: np.ndarray, hits: np.ndarray) -> float:
+    """Return a bound on the least share of `hits` in any context, which no noise rate can exceed.
+
+    It tells a halftone, whose dots avoid each other, from noise.
+    """
+    totals = np.bincount(codes)
+    # The square root of a Poisson count has a standard deviation of a half.
+    most_hits = (np.sqrt(np.bincount(codes, hits) + 1) + _SURE / 2) ** 2
+    return float(np.min(most_hits / np.maximum(totals, 1)))
 
 
 def _known_pixels(

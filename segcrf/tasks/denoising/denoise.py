@@ -47,6 +47,8 @@ class Denoised(TaskResult):
         The standard deviation of the Gaussian noise, in the image's units; None for labels.
     amount : float or None
         The share of the pixels that noise replaced; None for Gaussian noise.
+    outliers : int or None
+        How many pixels were taken for salt, pepper, hot or dead, and filled in; None for labels.
     before : ndarray
         The noisy image, with 0 at the pixels that were left out.
     mask : ndarray of bool
@@ -67,6 +69,7 @@ class Denoised(TaskResult):
     noise: str
     sigma: float | None = None
     amount: float | None = None
+    outliers: int | None = None
     class_ids: tuple[Any, ...] | None = None
 
 
@@ -100,9 +103,10 @@ def denoise(
         binary image or a label map by another.
     sigma : float, optional
         The standard deviation of Gaussian noise, in the image's units; estimated by default.
-        With 0, only impulses and missing pixels change.
+        With 0, only outliers and missing pixels change.
     amount : float, optional
         The share of the pixels hit by salt and pepper or by flips; estimated by default.
+        With 0, hot and dead pixels stay too, as they do with ``noise="gaussian"``.
     smoothness : float, optional
         Scales the smoothing that the noise calls for. The default is 1, and 0 smooths nothing.
     solver, certify, max_iter, time_limit, maxflow
@@ -176,7 +180,7 @@ def plan_denoise(
     values = _label_values(samples, noise, sigma)
     if values is not None:
         return plan_labels(samples, values, amount, strength)
-    sensor = learn_sensor(samples, 0.0 if noise == "gaussian" else amount)
+    sensor = learn_sensor(samples, 0.0 if noise == "gaussian" or not strength else amount)
     if sigma is None and noise == "salt-and-pepper":
         sigma = 0.0
     return plan_grey(samples, sensor, None if sigma is None else float(sigma), strength)
@@ -244,8 +248,12 @@ def _restore_labels(
 def _restore_grey(
     plan: GreyPlan, scene: Scene, choice: SolverChoice
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    pixels, solutions, _, before_energy = plan.solve(scene, choice)
-    return pixels, {"before_energy": before_energy, **solution_fields(_summed(solutions))}
+    restored = plan.solve(scene, choice)
+    return restored.pixels, {
+        "before_energy": restored.before_energy,
+        "outliers": int(np.count_nonzero(restored.outliers)),
+        **solution_fields(_summed(restored.solutions)),
+    }
 
 
 def _summed(solutions: Sequence[Solution]) -> Solution:

@@ -17,16 +17,22 @@ from segcrf.solvers.solve import maxflow_backend
 from segcrf.tasks.denoising.contexts import REACH
 from segcrf.tasks.denoising.filters import FILL_REACH, filled
 from segcrf.tasks.denoising.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
+from segcrf.tasks.denoising.hot_pixels import HOT_REACH, picture_range
 from segcrf.tasks.denoising.noise import clipping_bias, gaussian_sigma, typical_step
 from segcrf.tasks.denoising.sensor import Sensor
 
 _LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
 _FINEST_STEP = 2.0**-20  # of the range of values
-_LOUDEST = 100.0  # ranges of values; this much noise already makes the answer flat
+_MOST_SIGMA = 100.0  # ranges of values; this much noise already makes the answer flat
 _MOST_TABULATED_LEVELS = 256
-# Beside impulses, Gaussian noise below this share of the range is the picture's own grain.
-_GRAIN = 0.04
-_PINNED = 1 / 16  # of a fill's error: a sigma so small that it holds the known pixels in place
+# Fewer impulses than this share of the pixels are blemishes: the rest is denoised as without them.
+_MANY_IMPULSES = 0.005
+# Beside many, Gaussian noise below this share of the range is the picture's own grain, and stays.
+# That doesn't hold for a picture that fills under half of the range up to the impulses.
+_GRAIN = 0.03
+_NOISELESS_SIGMA = (
+    1 / 16
+)  # of a fill's error: a sigma so small that it holds the known pixels in place
 
 
 class Plane(NamedTuple):
@@ -47,12 +53,16 @@ class PlaneField(NamedTuple):
 
 
 class Restoration(NamedTuple):
-    """Denoised pixels, each plane's solution and `lowest` level, and the noisy pixels' energy."""
+    """Denoised pixels, each plane's solution and `lowest` level, and the noisy pixels' energy.
+
+    `outliers` is True at the pixels that were taken for salt, pepper, hot or dead, and filled in.
+    """
 
     pixels: np.ndarray
     solutions: list[Solution]
     lowest: list[int]
     before_energy: float
+    outliers: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +82,8 @@ class GreyPlan:
     planes: tuple[Plane, ...]
     sigma: float
     smoothness: float
-    halo: int = REACH + FILL_REACH + PILOT_REACH + FIELD_REACH  # impulses, fill, clipping, field
+    # Impulses, hot pixels, the fill, clipping and the field each read the outcome of the last.
+    halo: int = REACH + HOT_REACH + FILL_REACH + PILOT_REACH + FIELD_REACH
 
     @property
     def amount(self) -> float:
@@ -97,7 +108,8 @@ class GreyPlan:
         pixels = self.sensor.write(restored @ self.basis.T, scene.pixels)
         if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
             np.copyto(pixels, scene.pixels, where=~np.isnan(seen))
-        return Restoration(pixels, solutions, lowest_levels, before_energy)
+        outliers = np.isnan(seen).any(axis=-1) & (True if scene.mask is None else scene.mask)
+        return Restoration(pixels, solutions, lowest_levels, before_energy, outliers)
 
     def fields(
         self, seen: np.ndarray, spacing: Sequence[float], is_tabulated: bool = False
@@ -107,7 +119,7 @@ class GreyPlan:
         values, unknown = self._completed(seen, spacing)
         for plane, mix in zip(self.planes, self.basis.T, strict=True):
             noisy = values @ mix
-            sigma = plane.sigma or _PINNED * plane.fill_error
+            sigma = plane.sigma or _NOISELESS_SIGMA * plane.fill_error
             guessed = missing[..., mix != 0].any(axis=-1)
             noise = np.where(guessed, math.hypot(sigma, plane.fill_error), sigma)
             field = grey_field(noisy, noise, unknown, spacing, self.smoothness)
@@ -140,7 +152,8 @@ def plan_grey(
     seen = [sensor.read(scene) for scene in samples]
     channels = seen[0].shape[-1]
     # An impulse hits one channel, and mixing would spread it to the others.
-    mixed = channels > 1 and not sensor.amount
+    has_many_impulses = sensor.amount >= _MANY_IMPULSES
+    mixed = channels > 1 and not has_many_impulses
     basis = _principal_axes(seen) if mixed else np.eye(channels)
     rotated = [values @ basis for values in seen] if mixed else seen
     planes = [[values[..., index] for values in rotated] for index in range(channels)]
@@ -148,11 +161,14 @@ def plan_grey(
         spacing = samples[0].spacing
         room = [sensor.headroom(values, spacing) for values in seen]
         sigmas = np.array([gaussian_sigma(plane, room, spacing) for plane in planes])
-        sigmas *= sigmas > (_GRAIN if sensor.amount else _FINEST_STEP)
+        keeps_grain = has_many_impulses and max(map(picture_range, planes)) > 0.5
+        sigmas *= sigmas > (_GRAIN if keeps_grain else _FINEST_STEP)
         # Three digits are all that an estimate has, and the same on every machine.
         sigma = float(f"{math.sqrt(np.mean(sigmas**2)) * sensor.span:.3g}")
     else:
-        sigmas = np.full(channels, sigma and np.clip(sigma / sensor.span, _FINEST_STEP, _LOUDEST))
+        sigmas = np.full(
+            channels, sigma and np.clip(sigma / sensor.span, _FINEST_STEP, _MOST_SIGMA)
+        )
     finest = _FINEST_STEP
     if samples[0].pixels.dtype.kind != "f":  # mixed channels are rounded twice
         finest = max(finest, (0.5 if mixed else 1) / sensor.span)
@@ -161,12 +177,12 @@ def plan_grey(
         fill_error = max(typical_step(plane), finest)
         step = max((noise or fill_error) / _LEVELS_PER_SIGMA, finest)
         scales.append(Plane(noise, fill_error, step))
-    return GreyPlan(sensor, basis, tuple(scales), sigma, smoothness)
+    return GreyPlan(sensor.for_noise(sigma), basis, tuple(scales), sigma, smoothness)
 
 
 def _principal_axes(samples: Sequence[np.ndarray]) -> np.ndarray:
     """Return the principal axes of the colours: most of the picture then lies along one."""
-    colors = np.concatenate([values[~np.isnan(values[..., 0])] for values in samples])
+    colors = np.concatenate([values[~np.isnan(values).any(axis=-1)] for values in samples])
     axes = np.linalg.eigh(np.cov(colors, rowvar=False, bias=True)).eigenvectors[:, ::-1]
     return axes.round(9)  # the last digits depend on how BLAS splits its sums
 

@@ -16,16 +16,16 @@ from segcrf.energy.neighbours import edge_ends, edge_length, offsets
 from segcrf.tasks.denoising.filters import blur, blur_reach
 
 _PILOT_WIDTH = 0.8  # pixels: of the blur that makes the pilot
-_SURVEY_WIDTH = 2.4  # pixels: of the blur that averages detail and slopes around a pixel
-_PULL = 0.6  # how far towards the pilot a centre moves where there is nothing but noise
+_LOCAL_WIDTH = 2.4  # pixels: of the blur that averages detail and slopes around a pixel
+_SHRINKAGE = 0.6  # how far towards the pilot a centre moves where there is nothing but noise
 _PIXEL_WEIGHT = 3.3  # nats per sigma: of all the edges of a pixel in a flat area of a plane
 _HALVING_STEP = 0.4  # sigmas: where the pilot changes this much along edges, they weigh half
 _OUTLINE_STEP = 1.5  # sigmas: a step counts as at most this, or outlines would keep a rim of noise
 _APART = 1e3  # a spacing at which an axis counts for nothing, as one of length 1 must
-_STIFFEST = 1024  # the whole number that stands for the stiffness of a known pixel
+_MOST_STIFFNESS = 1024  # the whole number that stands for the stiffness of a known pixel
 
 PILOT_REACH = blur_reach(_PILOT_WIDTH)
-FIELD_REACH = PILOT_REACH + blur_reach(_SURVEY_WIDTH) + 1
+FIELD_REACH = PILOT_REACH + blur_reach(_LOCAL_WIDTH) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class GreyField:
         unit = (step / sigma) ** 2 / SUBLEVELS
         # Only under very heavy edges does the unit have to be coarser, to make room for them.
         room = HEAVIEST * unit / max(step * float(self.weights.max()), unit)
-        stiffest = int(np.clip(room, 1, _STIFFEST))
+        stiffest = int(np.clip(room, 1, _MOST_STIFFNESS))
         unit /= stiffest
         weights = np.minimum(self.weights * np.float32(step / unit), HEAVIEST).astype(np.int32)
         stiffness = np.rint(self.stiffness * (sigma**2 * stiffest)).astype(np.int32)
@@ -69,8 +69,8 @@ def grey_field(
     smooth = pilot(values, spacing)
     detail = values - smooth
     # As in a Wiener filter, the share of the local detail that noise can explain.
-    power = blur(np.square(detail / noise, dtype=np.float32), _SURVEY_WIDTH, spacing)
-    expected = _PULL * min(smoothness, 1) * _noise_in_detail(spacing)
+    power = blur(np.square(detail / noise, dtype=np.float32), _LOCAL_WIDTH, spacing)
+    expected = _SHRINKAGE * min(smoothness, 1) * _noise_in_detail(spacing)
     centres = values - detail * np.minimum(expected / np.maximum(power, 1e-9), 1)
     weights = smoothness * _edge_weights(smooth, noise, spacing)
     return GreyField(centres, ~unknown / noise**2, weights)
@@ -104,6 +104,6 @@ def _edge_weights(smooth: np.ndarray, noise: np.ndarray, spacing: Sequence[float
         sigma = np.maximum(noise[here], noise[there], dtype=np.float32)
         squares = np.square(smooth[here] - smooth[there], dtype=np.float32)
         np.minimum(squares, (_OUTLINE_STEP * sigma) ** 2, out=squares)
-        steepness = blur(squares, _SURVEY_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
+        steepness = blur(squares, _LOCAL_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
         plane[here] = weight / (sigma * (1 + steepness))
     return weights

@@ -27,9 +27,14 @@ _LEAST_PIXELS_PER_LABEL = 8
 _LEAST_AGREEMENT = 0.4
 _MOST_NOISE = 0.98  # the sum of the rates; at 1 the image says nothing
 # Going 3 pixels changes the label 3 times as often as going 1 among broad shapes, and hardly more
-# often among thin strokes. Strokes can bear only a light weight, and shapes need a heavy one.
+# often among thin strokes. Strokes and ragged outlines can bear only a light weight.
 _STRIDE = 3
-_RATIOS, _WEIGHTS = (1.7, 2.5), (0.3, 0.9)
+_RATIOS, _WEIGHTS = (2.5, 2.9), (0.1, 0.9)
+_PILOT_WEIGHT = 0.3
+# The edges clear clumps of flips, which the contexts take for shapes. With fewer flips than this,
+# clumps are rare, and the weight shrinks in proportion: it would only wear away true detail.
+_CLUMPING_AMOUNT = 0.05
+_LEAST_WEIGHT = 0.01  # still fills a masked hole with the label around it
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +103,12 @@ def plan_labels(
     else:
         rates = np.full(len(values), amount / max(len(values) - 1, 1))
     rates *= _MOST_NOISE / max(rates.sum(), _MOST_NOISE)
-    gentle = LabelPlan(values, learn_contexts(maps, spacing, rates), _WEIGHTS[0], 1.0)
-    pilots = [solve(gentle.energy(scene)).labels for scene in samples]
+    light = LabelPlan(values, learn_contexts(maps, spacing, rates), _PILOT_WEIGHT, 1.0)
+    pilots = [solve(light.energy(scene)).labels for scene in samples]
     far, near = (sum(_changes(pilot, stride) for pilot in pilots) for stride in (_STRIDE, 1))
     weight = float(np.interp(far / max(near, 1), _RATIOS, _WEIGHTS))
-    return replace(gentle, weight=weight, smoothness=smoothness)
+    weight = max(weight * min(light.amount / _CLUMPING_AMOUNT, 1), _LEAST_WEIGHT)
+    return replace(light, weight=weight, smoothness=smoothness)
 
 
 def distinct_values(samples: Sequence[Scene]) -> np.ndarray | None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.tasks.denoising.contexts import pooled_rates
 from segcrf.tasks.denoising.filters import filled
 
 _WIDEST_PATCH = 8  # pixels; in a volume, a patch has as many as this square
@@ -55,26 +56,26 @@ def gaussian_sigma(
     return min(_flat_noise(low[clear], high[clear]), _flat_noise(low, high) / _LEFT_BY_CLIPPING)
 
 
-def impulse_amount(samples: Sequence[np.ndarray]) -> float:
-    """Return the share of the pixels that noise set to 0 or 1, the extremes of the samples.
+def impulse_rates(samples: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the shares of the pixels that noise set to 0 and to 1, the extremes of the samples.
 
-    It is counted where all neighbours are in the other half of the range. Clipped Gaussian noise
+    Each is counted where all neighbours are in the other half of the range. Clipped Gaussian noise
     gets there too, but leaves as many pixels just short of the extreme; impulses leave none.
     """
     from scipy.ndimage import binary_dilation, generate_binary_structure
 
-    counts = np.zeros(3, np.int64)
+    counts = np.zeros((2, 3), np.int64)
     for values in samples:
         ring = generate_binary_structure(values.ndim, 2)
         ring[(1,) * values.ndim] = False
-        for distance in (values, 1 - values):
+        for side, distance in enumerate((values, 1 - values)):
             alone = distance[~binary_dilation(distance < 0.5, ring)]
             kinds = ~np.isnan(alone), alone == 0, (alone > 0) & (alone < _TAIL)
-            counts += np.count_nonzero(kinds, axis=1)
-    chances, hits, near_misses = counts.tolist()
+            counts[side] += np.count_nonzero(kinds, axis=1)
+    chances, hits, near_misses = counts.sum(axis=0).tolist()
     if hits < max(_LEAST_IMPULSES, 2 * near_misses, _LEAST_AMOUNT * chances):
-        return 0.0
-    return float(min(2 * hits / chances, _MOST_AMOUNT))
+        return np.zeros(2)
+    return np.minimum(pooled_rates(counts[:, 1], counts[:, 0]), _MOST_AMOUNT / 2)
 
 
 def typical_step(samples: Sequence[np.ndarray]) -> float:

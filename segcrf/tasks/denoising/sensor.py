@@ -1,5 +1,6 @@
 """What recorded a grey or colour image: its range of values, its clipping, and its impulses."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,14 +9,19 @@ import numpy as np
 from segcrf.base.scene import Scene
 from segcrf.tasks.denoising.contexts import UNKNOWN, LabelContexts, learn_contexts
 from segcrf.tasks.denoising.filters import blur
+from segcrf.tasks.denoising.hot_pixels import hot_pixels, picture_range
 from segcrf.tasks.denoising.labels import known_pixels
-from segcrf.tasks.denoising.noise import impulse_amount
+from segcrf.tasks.denoising.noise import impulse_rates
 
 _PEPPER, _ORDINARY, _SALT = range(3)
 # An image is clipped at its lowest or highest value if so many of its pixels pile up there.
 _LEAST_PILE, _LEAST_PILE_SHARE = 4, 5e-4
 # An impulse left in harms more than a true pixel filled in, so the context counts this many times.
-_DOUBT = 4.0
+_CONTEXT_WEIGHT = 4.0
+# Noise doesn't lift a pixel so many sigmas above its neighbours, and the finest detail of a photo
+# seldom lifts it by this share of the picture's range.
+_HOT_SIGMAS, _HOT_SHARE = 5.0, 0.5
+_CLEAN = 0.01  # of that range: a picture with less noise counts as clean
 _HEADROOM_WIDTH = 2.0  # pixels: a blur that leaves a seventh of the noise
 _FARTHEST = 512.0  # ranges from the samples' values; the levels of a tile must fit in 32 bits
 
@@ -27,11 +33,13 @@ class Sensor:
     Attributes
     ----------
     lowest, highest : float
-        The extremes of all channels, in the image's units.
+        The extremes of all channels but for hot and dead pixels, in the image's units.
     origin : ndarray, shape (channels,)
         The median pixel, which reads as 0.
     clipped : ndarray of bool, shape (2,)
         Whether the image is clipped at `lowest`, and at `highest`.
+    hot_jump : float
+        How far a hot or dead pixel lies from its neighbours at least; inf to keep them all.
     impulses : LabelContexts or None
         Tells salt and pepper from the parts of the picture that are truly white or black.
     """
@@ -40,6 +48,7 @@ class Sensor:
     highest: float
     origin: np.ndarray
     clipped: np.ndarray
+    hot_jump: float = math.inf
     impulses: LabelContexts | None = None
 
     @property
@@ -64,9 +73,23 @@ class Sensor:
             values[~scene.mask] = np.nan
         if self.impulses is not None:
             for index, seen in enumerate(self._extremes(scene)):
-                likeliest = self.impulses.costs(seen, scene.spacing, _DOUBT).argmin(axis=-1)
+                likeliest = self.impulses.costs(seen, scene.spacing, _CONTEXT_WEIGHT).argmin(
+                    axis=-1
+                )
                 values[(seen != _ORDINARY) & (seen != likeliest), index] = np.nan
+        if self.hot_jump < math.inf:
+            for channel in np.moveaxis(values, -1, 0):
+                channel[hot_pixels(channel, self.hot_jump / self.span)] = np.nan
         return values
+
+    def for_noise(self, sigma: float) -> "Sensor":
+        """Return a sensor that also finds the fainter hot pixels that stand out from this noise.
+
+        A clean photo or a drawing keeps its dots.
+        """
+        if sigma < _CLEAN * self.hot_jump:
+            return self
+        return replace(self, hot_jump=max(_HOT_SIGMAS * sigma, _HOT_SHARE * self.hot_jump))
 
     def write(self, values: np.ndarray, noisy: np.ndarray) -> np.ndarray:
         """Turn the restored reading of the `noisy` pixels into pixels of their dtype."""
@@ -101,25 +124,35 @@ class Sensor:
 
 
 def learn_sensor(samples: Sequence[Scene], amount: float | None) -> Sensor:
-    """Learn the range and the clipping, and the `amount` of impulses unless it is given."""
+    """Learn the range and the clipping, and the `amount` of impulses unless it is given.
+
+    With an `amount` of 0, no pixel is an impulse, hot or dead.
+    """
     pixels = np.concatenate([known_pixels(scene) for scene in samples])
-    ends = pixels.min(), pixels.max()
-    piles = np.array([np.count_nonzero(pixels == end) for end in ends])
     origin = np.quantile(pixels.astype(np.float64), 0.5, axis=0, method="lower")
+    channels = [channel for scene in samples for channel in _channels(scene)]
+    # Until the noise is known, a hot pixel has to jump by more than the picture's whole range.
+    hot_jump = math.inf if amount == 0 else picture_range(channels) or math.inf
+    ordinary = np.concatenate([c[~(np.isnan(c) | hot_pixels(c, hot_jump))] for c in channels])
+    lowest, highest = float(ordinary.min()), float(ordinary.max())
+    piles = np.array([np.count_nonzero(pixels == end) for end in (lowest, highest)])
     clipped = piles >= max(_LEAST_PILE, _LEAST_PILE_SHARE * pixels.size)
-    sensor = Sensor(float(ends[0]), float(ends[1]), origin, clipped)
+    sensor = Sensor(lowest, highest, origin, clipped, hot_jump)
     if amount is None:
-        amount = impulse_amount([part for scene in samples for part in _unit_range(scene, sensor)])
-    if not amount:
+        counted = impulse_rates([(channel - lowest) / sensor.span for channel in channels])
+        pepper, salt = np.minimum(counted, piles / pixels.size)  # there may be none of one
+    else:
+        pepper = salt = amount / 2
+    if not pepper + salt:
         return sensor
     extremes = [labels for scene in samples for labels in sensor._extremes(scene)]
-    rates = np.array([amount / 2, 0, amount / 2])
+    rates = np.array([pepper, 0, salt])
     return replace(sensor, impulses=learn_contexts(extremes, samples[0].spacing, rates))
 
 
-def _unit_range(scene: Scene, sensor: Sensor) -> np.ndarray:
-    """Return the channels, on the first axis, scaled to run from exactly 0 to exactly 1."""
-    values = (scene.pixels.astype(np.float64) - sensor.lowest) / sensor.span
+def _channels(scene: Scene) -> np.ndarray:
+    """Return the channels as floats, on the first axis, with NaN at the masked pixels."""
+    values = scene.pixels.astype(np.float64)
     if scene.mask is not None:
         values[~scene.mask] = np.nan
     return np.moveaxis(values, -1, 0)

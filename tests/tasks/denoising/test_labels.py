@@ -47,6 +47,13 @@ def test_a_clean_map_comes_back_nearly_unchanged(clean):
     assert (segcrf.denoise(clean, amount=0).image == clean).all()
 
 
+@pytest.mark.parametrize("clean", [data.text() > 100, data.text() > 120, data.coins() > 110])
+@pytest.mark.parametrize("amount", [0.002, 0.01])
+def test_a_nearly_clean_scan_keeps_its_own_specks_and_gains(clean, amount):
+    noisy = flipped(clean, amount)
+    assert errors(segcrf.denoise(noisy).image, clean) < errors(noisy, clean)
+
+
 def test_a_line_one_pixel_wide_survives():
     clean = np.zeros((100, 100), bool)
     clean[30] = clean[np.arange(100), np.arange(100)] = True
