@@ -20,11 +20,14 @@ from segcrf.cli.options import (
     refuse_with,
 )
 from segcrf.cli.running import batch_of, deliver, produce, run_task
+from segcrf.cli.terminal import counted
 from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
     from segcrf.tasks.denoising.denoise import Denoised
+
+_FINDINGS = ("noise", "sigma", "amount", "outliers")
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def denoise(
 def _denoise(keywords: dict[str, Any], item: Item) -> Outcome:
     product = produce("denoise", item, **keywords)
     result = product.result
-    product.record |= {"noise": result.noise, "sigma": result.sigma, "amount": result.amount}
+    product.record |= {name: getattr(result, name) for name in _FINDINGS}
     if (reference := item.companion("reference")) is not None:
         _score(product, reference)
     return deliver(product, _noise_text(result))
@@ -84,7 +87,8 @@ def _denoise(keywords: dict[str, Any], item: Item) -> Outcome:
 def _noise_text(result: "Denoised") -> str:
     gaussian = f"Gaussian noise of sigma {result.sigma or 0:.3g}"
     if result.noise == "gaussian":
-        return gaussian
+        hot = f" and {counted(result.outliers, 'hot or dead pixel')}" if result.outliers else ""
+        return gaussian + hot
     impulses = f"{result.noise.replace('-', ' ')} on {result.amount or 0:.1%} of the pixels"
     return f"{impulses} and {gaussian}" if result.sigma else impulses
 

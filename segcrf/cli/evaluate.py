@@ -28,6 +28,9 @@ _SCORES = {
     "covering": "covering",
     "pri": "PRI",
     "voi": "VoI",
+    "object_precision": "object precision",
+    "object_recall": "object recall",
+    "object_f1": "object F1",
 }
 
 
@@ -54,7 +57,8 @@ def evaluate(
 ) -> None:
     """Score labels against the truth.
 
-    Gives IoU and Dice by class, accuracy, boundary F, covering, PRI and VoI.
+    Gives IoU and Dice by class, accuracy, boundary F, covering, PRI, VoI, and the precision,
+    recall and F1 of the objects.
     """
     inputs, output = find_files(labels, "labels"), Output(out, json=json)
     options = {"truth": truth, "mask": mask, "ignore": ignore, "tolerance": tolerance}

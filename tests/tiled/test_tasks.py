@@ -101,9 +101,9 @@ def test_grey_levels_have_no_seam(blobs, shape, tile):
 
 
 def test_hot_pixels_go_even_if_no_sample_holds_one(monkeypatch):
-    monkeypatch.setattr("segcrf.tiled.sampling._WHOLE_PIXELS", 0)
-    monkeypatch.setattr("segcrf.tiled.sampling._PATCHES", 1)
-    monkeypatch.setattr("segcrf.tiled.sampling._PATCH_PIXELS", 1600)
+    monkeypatch.setattr("segcrf.base.patches.WHOLE_PIXELS", 0)
+    monkeypatch.setattr("segcrf.base.patches._PATCHES", 1)
+    monkeypatch.setattr("segcrf.base.patches._PATCH_PIXELS", 1600)
     noisy = np.random.default_rng(0).normal(300, 30, (60, 150)).astype(np.uint16)
     noisy[[0, 30, 59, 8], [0, 10, 149, 120]] = 65535, 2000, 9000, 0
     result = tiled.denoise(noisy, tile=60)
