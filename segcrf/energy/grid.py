@@ -117,6 +117,15 @@ class GridCRF:
         arrays = self._flat_unary, self._flat_weights, self._steps, self._costs
         return math.fsum(over_spans(_energy, labels.size, *arrays, labels))
 
+    def _count_cut_edges(self, labels: np.ndarray) -> int:
+        """Return at least the number of edges between different flat labels."""
+        return sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in self._steps)
+
+    @property
+    def _heaviest_node(self) -> float:
+        """The weights of no pixel's edges add up to more."""
+        return 2 * len(self.offsets) * self._heaviest
+
     @property
     def _flat_unary(self) -> np.ndarray:
         return self.unary.reshape(-1, self.n_labels)

@@ -13,7 +13,8 @@ from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.binary import solve_cut
 from segcrf.solvers.cuts.flow_graph import Backend
 from segcrf.solvers.cuts.maxflow import GridMaxflow
-from segcrf.solvers.cuts.moves import allows_expansion, allows_swap, solve_expansion, solve_swap
+from segcrf.solvers.cuts.metrics import allows_expansion, allows_swap
+from segcrf.solvers.cuts.moves import solve_expansion, solve_swap
 from segcrf.solvers.cuts.pymaxflow import PyMaxflow
 from segcrf.solvers.graphs.exact import solve_exact, solve_exact_grid
 from segcrf.solvers.graphs.solve import solve_graph

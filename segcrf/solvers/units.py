@@ -1,8 +1,11 @@
-"""Costs as integers, on one scale for the whole grid.
+"""The numbers that solvers compute in: integers on one scale where those are fine enough.
 
 Integer arithmetic is exact, so solvers stop, ties break one way, and bounds are proofs. Each cost
 is taken above its least (the pixel's least unary, or the least entry of V) and rounded down. No
 labelling then costs more in units than it really does, so a bound in units is a true bound.
+
+Where costs are too far apart for 64 bits, cuts keep them as floats. Each capacity is then rounded
+relative to its own size, so a huge edge doesn't blur a small one.
 """
 
 import math
@@ -14,22 +17,29 @@ from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
 from segcrf.energy.grid import GridCRF, least_cost
 
-# In 32 bits a typical cost must span this many units, or the solve runs in 64.
-_FEWEST_UNITS = 1 << 14
+# A path rounds a residual by 2⁻⁵³ of its size, which on an arc of the found or the true minimum cut
+# is at most twice the cut. So this share of the cut covers 2²⁸ paths through one and the same arc.
+FLOAT_ROUNDING = 2.0**-23
+# For each integer type: the fewest units that a small cost must span, and the share of the energy
+# that rounding may leave in doubt.
+_FEWEST_UNITS = {"int32": 2.0**14, "int64": 2.0**30}
+_TOLERANCE = {"int32": 2.0**-20, "int64": 2.0**-40}
+_SMALL_SHARE = 16  # a cost is small if one in this many is smaller
 _SAMPLE_SIZE = 512
+_FEW_PIXELS = 1 << 14  # below this 32 bits save no time, and aren't worth the digits of float64
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Units(NamedTuple):
-    """How an energy's costs become integers.
+    """How an energy's costs become the numbers of a solver.
 
     `scale` is the number of units in a cost of 1: a power of two, so that scaling is exact.
-    Unary costs are capped at `ceiling`, whose type is that of all the integers. It is at least
+    Unary costs are capped at `ceiling`, whose type is that of all the numbers. It is at least
     twice what all the edges of a pixel can cost together, so a capped label is in no optimum.
     """
 
     scale: float
-    ceiling: np.signedinteger
+    ceiling: np.number
 
     @classmethod
     def for_reach(cls, reach: float, dtype: type[np.signedinteger]) -> "Units":
@@ -38,33 +48,79 @@ class Units(NamedTuple):
         exponent = ceiling_bits - 1 - math.frexp(reach)[1] if reach else math.inf
         return cls(2.0 ** min(exponent, 1000), dtype(1 << ceiling_bits))
 
+    @property
+    def are_floats(self) -> bool:
+        return self.ceiling.dtype.kind == "f"
+
+    def are_exact_for(self, crf: GridCRF) -> bool:
+        """Cuts halve some costs, so a whole cost must be two units."""
+        return _reach(crf) == 0 or (crf._whole and self.scale >= 2)
+
+    def resolve(self, cost: float) -> bool:
+        """Return whether a cost of this size keeps enough of its digits."""
+        return self.are_floats or cost * self.scale >= _FEWEST_UNITS[self.ceiling.dtype.name]
+
+    def suffice(self, rounding: float, excess: float) -> bool:
+        """Return whether an answer stands, given its `excess_of` and what rounding may hide."""
+        return self.are_floats or rounding <= _TOLERANCE[self.ceiling.dtype.name] * excess
+
+
+FLOATS = Units(1.0, np.float64(np.inf))
+
+
+def precisions(crf: GridCRF) -> list[Units]:
+    """List the units that may be fine enough for a cut, quickest first. The last always are."""
+    narrow, wide = (Units.for_reach(_reach(crf), dtype) for dtype in (np.int32, np.int64))
+    for units in (narrow, wide):
+        if units.are_exact_for(crf):
+            return [units]
+    skips_narrow = crf._flat_unary.dtype == np.float64 and len(crf._flat_unary) < _FEW_PIXELS
+    small = _small_cost(crf)
+    return [units for units in (narrow, wide, FLOATS)[skips_narrow:] if units.resolve(small)]
+
 
 def units_for(crf: GridCRF, headroom: int = 1) -> Units:
     """Return 32-bit units, unless the heaviest edge would make them too coarse for other costs.
 
     They leave room for edges `headroom` times as heavy.
     """
-    costs = crf._costs - crf._costs.min()
-    reach = headroom * 2 * len(crf.offsets) * crf._heaviest * float(costs.max())
+    reach = headroom * _reach(crf)
     narrow = Units.for_reach(reach, np.int32)
-    if reach == 0 or (crf._whole and narrow.scale >= 1):
+    if narrow.are_exact_for(crf) or narrow.resolve(_small_cost(crf)):
         return narrow
-    every = slice(None, None, len(crf._flat_unary) // _SAMPLE_SIZE | 1)
-    unary = crf._flat_unary[every].astype(np.float64)
-    typical = min(
-        _median_positive(unary - unary.min(axis=1, keepdims=True)),
-        _median_positive(crf._flat_weights[:, every]) * float(costs[costs > 0].min()),
+    return Units.for_reach(reach, np.int64)
+
+
+def excess_of(crf: GridCRF, energy: float) -> float:
+    """Return what the costs of a labelling add to their least values."""
+    return abs(energy - crf._least_unary - _least_pairs(crf))
+
+
+def _reach(crf: GridCRF) -> float:
+    return crf._heaviest_node * float(np.ptp(crf._costs))
+
+
+def _small_cost(crf: GridCRF) -> float:
+    """Return the size of the smaller unary or pairwise costs, judged from a sample."""
+    unary = _sample(crf._flat_unary).astype(np.float64)
+    costs = crf._costs - crf._costs.min()
+    return min(
+        _low_quantile(unary - unary.min(axis=1, keepdims=True)),
+        _low_quantile(_sample(crf._flat_weights.T)) * float(costs[costs > 0].min()),
     )
-    return narrow if typical * narrow.scale >= _FEWEST_UNITS else Units.for_reach(reach, np.int64)
 
 
-def _median_positive(values: np.ndarray) -> float:
+def _sample(rows: np.ndarray) -> np.ndarray:
+    return rows[:: len(rows) // _SAMPLE_SIZE | 1]
+
+
+def _low_quantile(values: np.ndarray) -> float:
     positive = np.sort(values[(values > 0) & (values < np.inf)])
-    return float(positive[(len(positive) - 1) // 2]) if len(positive) else math.inf
+    return float(positive[len(positive) // _SMALL_SHARE]) if len(positive) else math.inf
 
 
 def pair_costs(crf: GridCRF, units: Units) -> np.ndarray:
-    """Return V such that an edge costs ``int(weight * V[a, b])`` units."""
+    """Return V such that an edge costs ``weight * V[a, b]`` units, before rounding."""
     return (crf._costs - crf._costs.min()) * (units.scale if crf._heaviest else 0.0)
 
 

@@ -21,7 +21,7 @@ from segcrf.problem.result import Labelling, full_mask, id_array, solution_field
 from segcrf.problem.shares import Share, relaxed_bound, summed
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.binary import cut_rounding
-from segcrf.solvers.cuts.moves import allows_swap
+from segcrf.solvers.cuts.metrics import allows_swap
 from segcrf.solvers.solution import Status
 from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend
 from segcrf.solvers.units import Units, safe_bound

@@ -15,24 +15,36 @@ from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph
 from segcrf.solvers.cuts.maxflow import GridMaxflow
 from segcrf.solvers.run import Run
 from segcrf.solvers.start import offer_start
-from segcrf.solvers.units import Units, pair_costs, safe_bound, units_for
-
-# Costs 1e20 apart round away even in 64 bits. Past this share of the energy, a cut proves nothing.
-_MOST_ROUNDING = 0.01
+from segcrf.solvers.units import (
+    FLOAT_ROUNDING,
+    Units,
+    excess_of,
+    pair_costs,
+    precisions,
+    safe_bound,
+)
 
 
 def solve_cut(crf: GridCRF, run: Run, backend: Backend) -> None:
-    units = units_for(crf)
+    cut_exactly(crf, run, lambda units: minimum_cut(crf, units, backend, run.out_of_time))
+
+
+def cut_exactly(crf: GridCRF, run: Run, cut: Callable[[Units], np.ndarray | None]) -> None:
+    """Cut in ever finer units, until their rounding can't matter. `cut` is as `minimum_cut`."""
     for _ in run.iterations():
-        labels = minimum_cut(crf, units, backend, run.out_of_time)
-        if labels is None:
-            offer_start(crf, run, None)
-            continue
-        energy, rounding = crf._flat_energy(labels), cut_rounding(crf, units, labels)
-        run.offer(labels, energy)
-        run.raise_bound(safe_bound(crf, energy - rounding))
-        excess = abs(energy - run.least_unary)
-        run.converged, run.exact = True, excess == 0 or rounding <= _MOST_ROUNDING * excess
+        coarser = None
+        for units in precisions(crf):
+            if (labels := cut(units)) is None:
+                offer_start(crf, run, coarser)
+                break
+            energy = crf._flat_energy(labels)
+            rounding = cut_rounding(crf, units, labels)
+            run.raise_bound(safe_bound(crf, energy - rounding))
+            if units.suffice(rounding, excess_of(crf, energy)):
+                run.offer(labels, energy)
+                run.exact = True
+                break
+            coarser = labels.reshape(crf.unary.shape[:-1])
 
 
 def minimum_cut(
@@ -50,7 +62,7 @@ def minimum_cut(
     over_spans(_pose, size, graph, *terms)
     if not backend(graph)(out_of_time):
         return None
-    return np.equal(graph.side, SOURCE, out=graph.terminal).astype(np.int32, copy=False)
+    return np.equal(graph.side, SOURCE, out=graph.terminal.view(np.int32)[:size])
 
 
 def cut_rounding(crf: GridCRF, units: Units, labels: np.ndarray) -> float:
@@ -58,12 +70,14 @@ def cut_rounding(crf: GridCRF, units: Units, labels: np.ndarray) -> float:
 
     No labelling costs less in units than the cut, nor less in truth than in units.
     """
-    if crf._heaviest == 0 or (crf._whole and units.scale >= 2):
+    if units.are_floats:
+        return FLOAT_ROUNDING * excess_of(crf, crf._flat_energy(labels))
+    if units.are_exact_for(crf):
         return 0.0
     paid = np.count_nonzero((crf._flat_unary[:, 1] < crf._flat_unary[:, 0]) != labels)
-    paid += sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in crf._steps)
+    paid += crf._count_cut_edges(labels)
     if crf._costs[0, 0] != crf._costs[1, 1]:
-        paid += 2 * crf.weights.size
+        paid += 2 * crf._flat_weights.size
     return float(paid / units.scale)
 
 
@@ -84,7 +98,7 @@ def _pose(
     Each end of an edge gains ``weight * lean`` from label 1, which accounts for V(0,0) - V(1,1).
     What is left of V is ``weight * apart`` for ends that differ.
     """
-    whole = graph.terminal.dtype.type
+    number = graph.terminal.dtype.type
     gains, costs = graph.terminal[start:stop], unary[2 * start : 2 * stop]
     for p in range(len(gains)):
         gain = (np.float64(costs[2 * p]) - costs[2 * p + 1]) * scale
@@ -98,4 +112,4 @@ def _pose(
         for p in range(len(capacities)):
             capacities[p] = arc_weights[p] * apart
         for p in range(len(gains) if lean else 0):
-            gains[p] += whole(arc_weights[p] * lean)
+            gains[p] += number(arc_weights[p] * lean)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from segcrf.base.jit import step
+from segcrf.base.jit import method
 
 FREE, SOURCE, SINK = 0, 1, 2  # the values of `FlowGraph.side`
 # Rows of capacities that are a power of two apart would compete for the same cache lines.
@@ -48,14 +48,26 @@ class FlowGraph(NamedTuple):
         residual = np.empty((size + _ROW_PADDING, len(steps)), dtype, order="F")
         return cls(steps, residual, np.empty(size, dtype), np.empty(size, np.uint8))
 
+    @method
+    def arcs(self, p: int) -> range:
+        return range(len(self.steps))
+
+    @method
+    def head(self, p: int, arc: int) -> np.uint32:
+        """Return the node at the end of an arc. One before the first wraps to beyond the last."""
+        return np.uint32(np.int64(p) + self.steps[np.uint32(arc)])
+
+    @method
+    def reverse(self, arc: int) -> int:
+        return arc ^ 1
+
+    @method
+    def slot(self, p: int, arc: int) -> tuple[int, np.uint32]:
+        """Return where `residual` holds the capacity of an arc from p."""
+        return p, np.uint32(arc)
+
 
 # A back end binds a graph. Calling the outcome cuts the graph as it then stands, and returns False
 # if it gave up because its argument said that time was up.
 Cutter: TypeAlias = Callable[[Callable[[], bool]], bool]
 Backend: TypeAlias = Callable[[FlowGraph], Cutter]
-
-
-@step
-def neighbour(graph: FlowGraph, p: int, arc: int) -> np.uint32:
-    """Return the node at the end of an arc. One before the first wraps to beyond the last."""
-    return np.uint32(np.int64(p) + graph.steps[np.uint32(arc)])

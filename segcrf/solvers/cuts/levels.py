@@ -15,7 +15,7 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.threads import over_spans
 from segcrf.energy.levels import HEAVIEST, SUBLEVELS, LevelEnergy
 from segcrf.energy.neighbours import flat_steps, offsets
-from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph, neighbour
+from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph
 from segcrf.solvers.cuts.level_flow import approximate_flow
 from segcrf.solvers.run import Run
 
@@ -94,7 +94,7 @@ def _halve(
         change = _gain(centre, stiffness[p], level + half)
         change -= _gain(centre, stiffness[p], level | last_bit)
         for arc in range(len(graph.steps)):
-            q = neighbour(graph, p, arc)
+            q = graph.head(p, arc)
             if q < len(levels) and level ^ levels[q] == last_bit:
                 # The neighbour's side is now fixed, so the capacity left on the way down is a cost
                 # of p alone. It is 0 if the back end kept its flow.
@@ -116,5 +116,5 @@ def _gain(centre: int, stiffness: int, threshold: int) -> int:
 @step
 def _on_edge(graph: FlowGraph, values: np.ndarray, p: int, arc: int) -> int:
     """Look up an arc's edge in an array laid out as weights are."""
-    first_end = neighbour(graph, p, arc) if arc & 1 else np.uint32(p)
+    first_end = graph.head(p, arc) if arc & 1 else np.uint32(p)
     return values[arc >> 1, first_end] if first_end < values.shape[1] else 0

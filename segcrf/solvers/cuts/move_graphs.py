@@ -11,8 +11,8 @@ import numpy as np
 
 from segcrf.base.jit import kernel, step
 from segcrf.energy.grid import GridCRF
-from segcrf.solvers.cuts.flow_graph import SOURCE, FlowGraph, neighbour
-from segcrf.solvers.units import fill_unary, pair_costs, ramp, units_for
+from segcrf.solvers.cuts.flow_graph import SOURCE, FlowGraph
+from segcrf.solvers.units import Units, fill_unary, pair_costs, ramp
 
 CURRENT = -1  # in place of a label: whichever the pixel has
 _BLOCK = 2048  # pixels whose gains stay in the fastest cache while each arc adds to them
@@ -26,13 +26,12 @@ class MoveField(NamedTuple):
     costs: np.ndarray
     slope: float  # if not 0, V is min(slope·|a - b|, cap): that vectorises, and lookups don't
     cap: float
-    ceiling: np.signedinteger
+    ceiling: np.number
     labels: np.ndarray
     paid: np.ndarray  # the unary cost of each pixel's label
 
     @classmethod
-    def of(cls, crf: GridCRF, labels: np.ndarray) -> "MoveField":
-        units = units_for(crf)
+    def of(cls, crf: GridCRF, units: Units, labels: np.ndarray) -> "MoveField":
         unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
         fill_unary(crf, units, unary.T)
         paid = np.take_along_axis(unary, labels[np.newaxis], axis=0)[0]
@@ -64,7 +63,7 @@ def _add_arcs(
     graph: FlowGraph, field: MoveField, alpha: int, arc: int, low: int, high: int
 ) -> None:
     """Add one arc of each pixel from `low` to `high` to an expansion."""
-    whole, stride = graph.terminal.dtype.type, graph.steps[arc]
+    number, stride = graph.terminal.dtype.type, graph.steps[arc]
     gains, capacities = graph.terminal[low:high], graph.residual[low:high, arc]
     own, other = field.labels[low:], field.labels[low + stride :]
     weights = field.weights[arc >> 1, low + min(0, stride) :]
@@ -74,7 +73,7 @@ def _add_arcs(
         only_own, only_other = _pair_cost(field, alpha, other[p]), _pair_cost(field, alpha, own[p])
         capacity = _at_least_0(only_own + only_other - neither - both) / 2
         capacities[p] = weights[p] * capacity
-        gains[p] += whole(weights[p] * (neither - only_own + capacity))
+        gains[p] += number(weights[p] * (neither - only_own + capacity))
 
 
 @step
@@ -96,7 +95,7 @@ def pose_swap(
     graph: FlowGraph, field: MoveField, alpha: int, beta: int, start: int, stop: int
 ) -> None:
     """The pixels of `alpha` and `beta` stay at `alpha` or go to `beta`. Others get no arcs."""
-    costs, labels = field.costs, field.labels
+    number, costs, labels = graph.terminal.dtype.type, field.costs, field.labels
     neither, both = costs[alpha, alpha], costs[beta, beta]
     capacity = _at_least_0(2 * costs[alpha, beta] - neither - both) / 2
     graph.terminal[start:stop] = 0
@@ -105,18 +104,18 @@ def pose_swap(
     for p in range(np.uint64(start), np.uint64(stop)):
         if labels[p] != alpha and labels[p] != beta:
             continue
-        gain = np.int64(field.unary[alpha, p]) - field.unary[beta, p]
+        gain = field.unary[alpha, p] - field.unary[beta, p]
         if field.unary[alpha + beta - labels[p], p] == field.ceiling:
             gain = field.ceiling if labels[p] == beta else -field.ceiling
         for arc in range(len(graph.steps)):
-            q = neighbour(graph, p, arc)
+            q = graph.head(p, arc)
             if q < len(labels):
                 weight, other = field.weights[arc >> 1, min(p, q)], labels[q]
                 if other in (alpha, beta):
                     graph.residual[p, arc] = weight * capacity
-                    gain += np.int64(weight * (neither - both) / 2)
+                    gain += number(weight * (neither - both) / 2)
                 else:
-                    gain += np.int64(weight * (costs[alpha, other] - costs[beta, other]))
+                    gain += number(weight * (costs[alpha, other] - costs[beta, other]))
         graph.terminal[p] = gain
 
 

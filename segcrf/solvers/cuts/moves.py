@@ -11,6 +11,8 @@ takes K(K-1)/2 cuts, and has no such guarantee. Memory is that of a cut and 4K +
 
 import itertools
 from collections.abc import Callable
+from functools import partial
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -25,47 +27,51 @@ from segcrf.solvers.cuts.move_graphs import (
     pose_swap,
 )
 from segcrf.solvers.run import Run
+from segcrf.solvers.units import Units, excess_of, precisions
 
-_ROUNDING = 1e-12
 # A late cycle costs as much as the first and gains next to nothing. So a large grid stops once a
 # cycle gained little and the next, if gains keep shrinking at the same rate, will gain less still.
 # Both are parts of `energy - Σ min unary`.
 _SMALL_GAIN, _SMALL_NEXT_GAIN = 0.01, 0.0005
 _LARGE_GRID = 1 << 16
+_LENIENCE = 64  # moves prove nothing, so they may round this many times as much as one cut
+
+Move: TypeAlias = tuple[int, int]  # the label on the sink's side, and the one on the source's
 
 
-def allows_swap(costs: np.ndarray) -> bool:
-    same = np.diag(costs)
-    return bool((same[:, np.newaxis] + same <= 2 * costs + _ROUNDING * np.ptp(costs)).all())
+class Mover(Protocol):
+    """Makes moves on one energy, in one kind of `Units`."""
 
+    labels: np.ndarray
+    paid: np.ndarray  # the unary cost of each label, in units
 
-def allows_expansion(costs: np.ndarray) -> bool:
-    slack = _ROUNDING * np.ptp(costs)
-    return all(
-        (costs + row[alpha] <= row[:, np.newaxis] + row + slack).all()
-        for alpha, row in enumerate(costs)
-    )
+    def __call__(self, move: Move, out_of_time: Callable[[], bool]) -> bool:
+        """Make the best move of this kind. Return whether any label changed."""
 
 
 def solve_expansion(crf: GridCRF, run: Run, backend: Backend) -> None:
-    moves = [(CURRENT, alpha) for alpha in range(crf.n_labels)]
-    _improve(crf, run, backend, pose_expansion, moves)
+    improve(crf, run, expansions(crf.n_labels), partial(_GridMover, crf, backend, pose_expansion))
 
 
 def solve_swap(crf: GridCRF, run: Run, backend: Backend) -> None:
-    moves = list(itertools.combinations(range(crf.n_labels), 2))
-    _improve(crf, run, backend, pose_swap, moves)
+    improve(crf, run, swaps(crf.n_labels), partial(_GridMover, crf, backend, pose_swap))
 
 
-def _improve(
-    crf: GridCRF, run: Run, backend: Backend, pose: Callable, moves: list[tuple[int, int]]
+def expansions(n_labels: int) -> list[Move]:
+    return [(CURRENT, alpha) for alpha in range(n_labels)]
+
+
+def swaps(n_labels: int) -> list[Move]:
+    return list(itertools.combinations(range(n_labels), 2))
+
+
+def improve(
+    crf: GridCRF, run: Run, moves: list[Move], new_mover: Callable[[Units, np.ndarray], Mover]
 ) -> None:
-    """Cycle through moves, each the label on the sink's side and the one on the source's."""
-    field = MoveField.of(crf, run.labels.copy())
-    size = len(field.labels)
-    graph = FlowGraph.empty(size, crf._steps, field.unary.dtype)
-    cut = backend(graph)
-    may_stop_early = size >= _LARGE_GRID and run.max_iter is None
+    """Cycle through the moves, and go on in finer units if the answer turns out to need them."""
+    units, *finer = precisions(crf)
+    mover = new_mover(units, run.labels.copy())
+    may_stop_early = len(run.labels) >= _LARGE_GRID and run.max_iter is None
     gains = []
     idle = 0  # moves since the last change, that one included: repeating them would gain nothing
     for _ in run.iterations():
@@ -73,16 +79,32 @@ def _improve(
         for move in moves:
             if idle == len(moves) or run.out_of_time():
                 break
-            idle += 1
-            over_spans(pose, size, graph, field, *move)
-            if cut(run.out_of_time) and apply_move(graph.side, field, *move):
-                idle = 1
-        run.offer(field.labels, crf._flat_energy(field.labels))
+            idle = 1 if mover(move, run.out_of_time) else idle + 1
+        run.offer(mover.labels, crf._flat_energy(mover.labels))
         gains.append(before - run.energy)
+        excess = excess_of(crf, run.energy)
         # Stopping at no gain also ends a cycle of changes between equally good labellings.
-        done = idle == len(moves) or gains[-1] == 0
-        done = done or (may_stop_early and _dwindled(gains, abs(run.energy - run.least_unary)))
+        done = idle == len(moves) or gains[-1] == 0 or (may_stop_early and _dwindled(gains, excess))
+        if done and finer:
+            terms = np.count_nonzero(mover.paid) + crf._count_cut_edges(mover.labels)
+            if not units.suffice(terms / units.scale / _LENIENCE, excess):
+                units, gains, idle, done = finer.pop(0), [], 0, False
+                mover = new_mover(units, run.labels.copy())
         run.converged = done and not run.out_of_time()
+
+
+class _GridMover:
+    def __init__(
+        self, crf: GridCRF, backend: Backend, pose: Callable, units: Units, labels: np.ndarray
+    ) -> None:
+        self._field = MoveField.of(crf, units, labels)
+        self._graph = FlowGraph.empty(len(labels), crf._steps, units.ceiling.dtype)
+        self._pose, self._cut = pose, backend(self._graph)
+        self.labels, self.paid = labels, self._field.paid
+
+    def __call__(self, move: Move, out_of_time: Callable[[], bool]) -> bool:
+        over_spans(self._pose, len(self.labels), self._graph, self._field, *move)
+        return self._cut(out_of_time) and apply_move(self._graph.side, self._field, *move) > 0
 
 
 def _dwindled(gains: list[float], excess: float) -> bool:

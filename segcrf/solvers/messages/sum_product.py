@@ -15,7 +15,7 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.memory import require_memory
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Potts
-from segcrf.solvers.cuts.moves import allows_swap
+from segcrf.solvers.cuts.metrics import allows_swap
 from segcrf.solvers.solve import solve
 
 _DEFAULT_ITERATIONS = 50
