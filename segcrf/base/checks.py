@@ -13,6 +13,8 @@ ChannelAxis: TypeAlias = int | Literal["auto"] | None
 
 # Content changes an image's peak a few times; 0..1, 8 bits and 16 bits are 255 times apart.
 _OTHER_UNITS = 32
+# A spacing across which no blur reaches and no edge counts. Being finite, it makes no NaN.
+APART = 1e6
 
 
 def real_array(value: Any, name: str) -> np.ndarray:
@@ -146,15 +148,19 @@ def pixels_under(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis) 
 
 
 def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
-    """Return the pixel size along each axis, in units of the smallest."""
+    """Return the pixel size along each axis, in units of the smallest.
+
+    The first of three may be infinite, for frames that aren't neighbours. It becomes `APART`.
+    """
     if spacing is None:
         return (1.0,) * ndim
     if np.shape(spacing) != (ndim,):
         raise InputError(
             f"{keyword('spacing')} needs one number for each of {ndim} axes; got {spacing!r}"
         )
-    sizes = [finite_number(size, "spacing", positive=True) for size in spacing]
-    return tuple(size / min(sizes) for size in sizes)
+    frames = 1 if ndim == 3 and spacing[0] == math.inf else 0
+    sizes = [finite_number(size, "spacing", positive=True) for size in spacing[frames:]]
+    return (APART,) * frames + tuple(size / min(sizes) for size in sizes)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from segcrf.batch.product import Product
 from segcrf.io.atomic import write_text
-from segcrf.io.images import TIFF_SUFFIXES, image_suffix, write_pixels
-from segcrf.io.labels import labels_suffix, write_in_palette, write_labels
+from segcrf.io.derived import as_cutout, with_pixels
+from segcrf.io.formats import TIFF_SUFFIXES
+from segcrf.io.image_file import placement_of
+from segcrf.io.images import image_suffix, write_pixels
+from segcrf.io.labels import labels_suffix, write_classes, write_in_palette
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.overlay import cutout, overlay
@@ -34,15 +35,20 @@ def write_outputs(product: Product) -> None:
 
 
 def _labels(product: Product) -> None:
-    labels, grid = product.result.labels, product.image
-    draft = product.draft("labels", labels_suffix(labels, grid))
-    write_labels(draft, labels, colors=product.colors, like=grid)
+    result, image = product.result, product.image
+    has_palette = product.item.options.get("palette", True)
+    placement = placement_of(image).with_legend(
+        colors=product.colors or {}, has_palette=has_palette
+    )
+    grid = replace(image, _placement=placement)
+    draft = product.draft("labels", labels_suffix(result.labels, grid))
+    write_classes(draft, result.labels, result.class_ids, grid)
 
 
 def _denoised(product: Product) -> None:
     """Keep the input's format if it holds any data; else write a PNG, which adds no noise."""
     image, result, own = product.image, product.result, product.item.path.suffix.lower()
-    restored = replace(image, pixels=result.image)
+    restored = with_pixels(image, result.image)
     suffix = own if own in (".npy", *TIFF_SUFFIXES) else image_suffix(restored)
     keeps_palette = image._palette is not None and image._alpha is None and result.class_ids
     write = write_in_palette if keeps_palette else write_pixels
@@ -63,8 +69,7 @@ def _overlay(product: Product) -> None:
 def _cutout(product: Product) -> None:
     image = product.image
     cut = cutout(image.pixels, product.result.labels, channel_axis=image.channel_axis)
-    alpha = cut[..., -1] if image._alpha is None else np.minimum(cut[..., -1], image._alpha)
-    clipped = replace(image, pixels=cut[..., :-1], channel_axis=-1, _alpha=alpha)
+    clipped = as_cutout(cut, image)
     write_pixels(product.draft("cutout", image_suffix(clipped)), clipped)
 
 

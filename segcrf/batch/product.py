@@ -9,7 +9,7 @@ import numpy as np
 
 from segcrf.batch.items import Item
 from segcrf.io.image_file import ImageFile
-from segcrf.io.images import write_image
+from segcrf.io.images import write_picture
 from segcrf.io.palette import Color
 
 
@@ -60,4 +60,4 @@ class Product:
         return self.item.outputs.draft(kind, suffix)
 
     def picture(self, kind: str, rgb: np.ndarray) -> None:
-        write_image(self.draft(kind, ".png"), rgb)
+        write_picture(self.draft(kind, ".png"), rgb, self.image)

@@ -1,5 +1,7 @@
 """An image with what its file says about it."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,7 +9,9 @@ import numpy as np
 from segcrf.base.checks import ChannelAxis, channel_index
 from segcrf.base.errors import InputError
 from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster
+from segcrf.io.raster import ROUNDING, Raster, can_hold, full_scale
+
+_HIGHEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +25,10 @@ class ImageFile:
     channel_axis : -1 or None
         None for a grey image or volume.
     mask : ndarray of bool or None
-        False where the file is fully transparent or has its no-data value; None if nowhere.
+        False where the file is fully transparent or marks no-data; None if nowhere.
     spacing : tuple of float or None
-        The pixel size along each axis, in the file's unit; None if the file doesn't say.
+        The pixel size along each axis, in the file's unit; None if the file doesn't say. It is
+        infinite between the frames of a time-lapse, so that tasks don't smooth across them.
     """
 
     pixels: np.ndarray = field(repr=False)
@@ -31,6 +36,11 @@ class ImageFile:
     mask: np.ndarray | None = field(default=None, repr=False)
     spacing: tuple[float, ...] | None = None
     _alpha: np.ndarray | None = field(default=None, repr=False)
+    _alpha_index: int | None = field(default=None, repr=False)
+    # Unlike `mask`, which callers narrow, these are the pixels that stay no-data in every output.
+    _voids: np.ndarray | None = field(default=None, repr=False)
+    _nodata: float | None = field(default=None, repr=False)
+    _has_mask_band: bool = field(default=False, repr=False)
     _palette: np.ndarray | None = field(default=None, repr=False)
     _stored_channel_axis: int | None = field(default=None, repr=False)
     _placement: Placement = field(default_factory=Placement, repr=False)
@@ -41,30 +51,61 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
     axis = stored_channel_axis(raster, channel_axis)
     stored = raster.samples
     samples = stored[..., np.newaxis] if axis is None else np.moveaxis(stored, axis, -1)
-    alpha = None
-    if raster.has_alpha and axis == raster.channel_axis:
-        samples, alpha = samples[..., :-1], samples[..., -1]
-    mask = None if raster.nodata is None else without_nodata(samples, raster.nodata)
+    alpha, alpha_index = None, raster.alpha if axis == raster.channel_axis else None
+    if alpha_index is not None:
+        samples, alpha = np.delete(samples, alpha_index, axis=-1), samples[..., alpha_index].copy()
+    if alpha is not None and raster.is_premultiplied:
+        samples = _unmultiplied(samples, alpha)
     if raster.palette is None:
         shown = raster.to_shown(samples)
     else:
         shown = raster.palette[:, :3].take(samples[..., 0], axis=0)
         if raster.palette[:, 3].min() < 255:
             alpha = raster.palette[:, 3].take(samples[..., 0])
-    if alpha is not None:
-        mask = alpha > 0 if mask is None else mask & (alpha > 0)
+    mask, voids = missing_pixels(raster, samples, alpha)
     is_grey = shown.shape[-1] == 1
-    spacing = raster.placement.spacing
+    placement = raster.placement.on_grid(samples.shape[:-1])
     return ImageFile(
         np.ascontiguousarray(shown[..., 0] if is_grey else shown),
         channel_axis=None if is_grey else -1,
-        mask=None if mask is None or mask.all() else mask,
-        spacing=spacing if spacing and len(spacing) == shown.ndim - 1 else None,
-        _alpha=None if alpha is None else alpha.copy(),
+        mask=mask,
+        spacing=placement.spacing,
+        _alpha=alpha,
+        _alpha_index=alpha_index,
+        _voids=voids,
+        _nodata=raster.nodata,
+        _has_mask_band=raster.has_band_for(samples.shape[:-1]),
         _palette=raster.palette,
         _stored_channel_axis=axis,
-        _placement=raster.placement,
+        _placement=placement,
     )
+
+
+def missing_pixels(
+    raster: Raster, samples: np.ndarray, alpha: np.ndarray | None = None
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return the mask and the voids of a raster's channels-last `samples`; None where needless."""
+    grid = samples.shape[:-1]
+    band = raster.valid if raster.has_band_for(grid) else None
+    opaque = None if alpha is None else alpha > 0
+    mask = _common([without_nodata(samples, raster.nodata), band, opaque], grid)
+    # NaN stays out of the mask, for the tasks to count and warn of.
+    has_nan = raster.nan_is_nodata and samples.dtype.kind == "f"
+    present = _common([mask, ~np.isnan(samples).any(axis=-1) if has_nan else None], grid)
+    return mask, None if present is None else ~present
+
+
+def _common(masks: list[np.ndarray | None], grid: tuple[int, ...]) -> np.ndarray | None:
+    """Return the pixels that all `masks` keep, or None if that is all of them."""
+    partial = [np.broadcast_to(mask, grid) for mask in masks if mask is not None and not mask.all()]
+    return np.logical_and.reduce(partial) if partial else None
+
+
+def _unmultiplied(samples: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    white = full_scale(samples.dtype)
+    straight = samples * (white / np.where(alpha > 0, alpha, white))[..., np.newaxis]
+    whole = straight if samples.dtype.kind == "f" else np.rint(straight.clip(max=white))
+    return whole.astype(samples.dtype)
 
 
 def stored_channel_axis(raster: Raster, channel_axis: ChannelAxis) -> int | None:
@@ -87,18 +128,61 @@ def unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:
     return -1 if len(shape) > 3 or (len(shape) == 3 and shape[-1] <= 4) else None
 
 
-def without_nodata(samples: np.ndarray, nodata: float) -> np.ndarray:
-    """Return False at the pixels of channels-last `samples` that `nodata` marks as missing."""
-    with np.errstate(over="ignore"):  # a value beyond the dtype's range simply matches nothing
-        missing = np.isnan(samples) if np.isnan(nodata) else samples == nodata
+def without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
+    """Return False at the pixels of channels-last `samples` that are missing; None if none can be.
+
+    The lowest float is no measurement, whatever the file says.
+    """
+    is_float = samples.dtype.kind == "f"
+    kept = ~(samples == np.finfo(samples.dtype).min).any(axis=-1) if is_float else None
+    if nodata is None or not can_hold(samples.dtype, nodata):
+        return kept
+    if np.isnan(nodata):
+        missing = np.isnan(samples)
+    elif is_float and math.isclose(abs(nodata), _HIGHEST_FLOAT32, rel_tol=ROUNDING):
+        missing = samples * math.copysign(1, nodata) >= _HIGHEST_FLOAT32 * (1 - 2 * ROUNDING)
+    else:
+        missing = samples == nodata
     # A pure red pixel is 0 in two bands, but no measurement is -9999 in any.
     could_be_measured = nodata == 0 or samples.dtype.kind == "u"
-    return ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
+    present = ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
+    return present if kept is None else present & kept
 
 
-def narrowed(image: ImageFile, kept: np.ndarray) -> ImageFile:
+def with_nodata(image: ImageFile, nodata: float) -> ImageFile:
+    """Return `image` with a no-data value of the caller's."""
+    kept = _common([without_nodata(channels_of(image), nodata)], grid_shape(image))
+    # A file has one no-data value, so what another has marked needs a mask band.
+    has_two = image._nodata not in (None, nodata) and image._voids is not None
+    return replace(
+        narrowed(image, kept),
+        _voids=image._voids if kept is None else voids_of(image) | ~kept,
+        _nodata=nodata,
+        _has_mask_band=image._has_mask_band or has_two,
+    )
+
+
+def voids_of(image: ImageFile) -> np.ndarray:
+    """Return True at the pixels for which the file has no data."""
+    return np.zeros(grid_shape(image), bool) if image._voids is None else image._voids
+
+
+def with_spacing(image: ImageFile, spacing: Sequence[float] | None) -> ImageFile:
+    """Return `image` with the caller's pixel sizes, if any, in place of its file's."""
+    placement = placement_of(image).on_grid(grid_shape(image), spacing)
+    return replace(image, spacing=placement.spacing, _placement=placement)
+
+
+def narrowed(image: ImageFile, kept: np.ndarray | None) -> ImageFile:
     """Return `image` with the pixels that are not `kept` masked too."""
+    if kept is None:
+        return image
     return replace(image, mask=kept if image.mask is None else kept & image.mask)
+
+
+def channels_of(image: ImageFile) -> np.ndarray:
+    """Return the pixels with an axis of channels, even if they are grey."""
+    return image.pixels[..., np.newaxis] if image.channel_axis is None else image.pixels
 
 
 def grid_shape(image: ImageFile) -> tuple[int, ...]:

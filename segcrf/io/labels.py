@@ -1,65 +1,120 @@
 """Reading and writing label images and masks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from segcrf.base.checks import integer_array, require_shape
 from segcrf.base.errors import InputError, warn
-from segcrf.io.atomic import PathLike, replacing
-from segcrf.io.formats import read_raster
+from segcrf.io.atomic import PathLike
+from segcrf.io.formats import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
 from segcrf.io.image_file import (
     ImageFile,
     as_image,
+    channels_of,
     grid_shape,
     placement_of,
     require_image_file,
     require_same_size,
+    voids_of,
 )
-from segcrf.io.images import PNG_LEVEL, TIFF_SUFFIXES, write_pixels
-from segcrf.io.palette import Color, color_table
-from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster
+from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code, void_label
+from segcrf.io.nifti import NIFTI_SUFFIXES
+from segcrf.io.palette import Color, palette_colors
+from segcrf.io.placement import Legend, Placement
+from segcrf.io.raster import Raster, full_scale
 from segcrf.io.reading import reading
-from segcrf.io.tiff import write_tiff
 
 # An RGB file with more colours than a palette holds is a photo, or has blended edges.
 _MOST_COLORS = 256
-_COLOR_PLACES = np.array([1 << 16, 1 << 8, 1], np.int32)
+_SHAPE_LABEL = 255
 
 
 def read_labels(path: PathLike) -> np.ndarray:
     """Read a label image or volume as an array of integers.
 
     The labels are the stored values: the indices of a palette file, not its colours. In an RGB
-    file that isn't grey, each colour is the label ``0xRRGGBB``, and a warning says so.
+    file that isn't grey, each colour is the label ``0xRRGGBB``, and a warning says so. A shape on a
+    clear layer is read from its alpha.
 
     Raises
     ------
     InputError
         If the file can't be read, holds fractions, or looks like a photo.
     """
+    return open_labels(path).pixels
+
+
+def open_labels(path: PathLike) -> ImageFile:
+    """Like `read_labels`, with the pixels that are no-data masked, and the file's metadata."""
     with reading(path, "a label image") as file:
-        values = label_values(read_raster(file), path)
-        return integer_array(np.ascontiguousarray(values), "a label image")
+        image = as_image(label_raster(read_raster(file), path), None)
+        values = image.pixels
+        if values.dtype.kind == "f" and image._voids is not None:  # NaN, for one, is no integer
+            values = np.where(image._voids & ~(np.abs(values) < 2**31), 0, values)
+        mask = None if image._voids is None else ~image._voids
+        return replace(image, pixels=integer_array(values, "a label image"), mask=mask)
 
 
-def label_values(raster: Raster, path: PathLike) -> np.ndarray:
-    """Return the label of each pixel of the file `path`: its stored value, or else its colour."""
+def label_raster(raster: Raster, path: PathLike) -> Raster:
+    """Return the file `path` with one label a pixel: its stored value, its colour or its alpha."""
     if raster.is_lossy and Path(path).suffix.lower() != ".webp":
         warn(f"{path} has lossy compression, which invents labels along edges: use PNG")
-    values = stored_values(raster)
-    if values is None:
-        values = _color_codes(as_image(raster).pixels)
-        warn(f"{path} holds colours, not labels: each colour is read as the label 0xRRGGBB")
-    return values
+    values, colors = stored_values(raster), {}
+    valid = None if raster.is_sparse else raster.valid
+    if raster.palette is not None:
+        assert values is not None
+        colors, is_clear = palette_colors(raster.palette, values), raster.palette[:, 3] == 0
+        if len(np.unique(values[~is_clear.take(values)])) > 1:
+            valid = ~is_clear.take(values) if is_clear.any() else valid
+    elif raster.placement.legend.is_rgb:
+        values, colors = _colors_as_labels(as_image(raster).pixels)
+    elif values is None or raster.alpha is not None:
+        image = as_image(raster)
+        if (shape := _shape_in_alpha(image)) is not None:
+            return Raster(shape, None, placement=raster.placement)
+        if raster.alpha is not None:
+            valid = image.mask
+        if values is None:
+            values, colors = _colors_as_labels(image.pixels)
+            warn(f"{path} holds colours, not labels: each colour is read as the label 0xRRGGBB")
+    placement = replace(raster.placement, legend=Legend(colors))
+    return Raster(
+        np.ascontiguousarray(values),
+        None,
+        nodata=raster.nodata,
+        valid=valid,
+        nan_is_nodata=raster.nan_is_nodata,
+        placement=placement,
+    )
+
+
+def opaque_part(image: ImageFile) -> np.ndarray | None:
+    """Return the painted part of a layer that is partly clear. On a map, clear means no-data."""
+    if image._alpha is None or image._placement.geo_tags:
+        return None
+    inside = image._alpha >= full_scale(image._alpha.dtype) / 2
+    return inside if inside.any() and not inside.all() else None
+
+
+def _shape_in_alpha(image: ImageFile) -> np.ndarray | None:
+    """Return the mask that a clear layer holds in its alpha, as one colour or as a cut-out."""
+    if (inside := opaque_part(image)) is None:
+        return None
+    painted = channels_of(image)[inside]
+    if (painted == painted[0]).all():
+        is_grey_id = np.ptp(painted[0]) == 0 and painted[0, 0] > 0
+        return inside * (painted[0, 0] if is_grey_id else np.uint8(_SHAPE_LABEL))
+    is_rgb = painted.dtype == np.uint8 and painted.shape[1] == 3
+    is_photo = is_rgb and len(np.unique(painted @ COLOR_PLACES)) > _MOST_COLORS
+    return inside * np.uint8(_SHAPE_LABEL) if is_photo else None
 
 
 def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
-    """Return True where a file is neither zero (black) nor fully transparent.
+    """Return True where a file is not zero (black), fully transparent or no-data.
 
     `shape` is that of the grid it is for. One flat mask serves every slice of a volume.
     """
@@ -68,12 +123,14 @@ def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
         image = as_image(raster)
         values = stored_values(raster) if raster.palette is None else None
         if values is None:
-            values = image.pixels.reshape(*grid_shape(image), -1).max(axis=-1)
+            values = channels_of(image).max(axis=-1)
         # Compression leaves ripples around the edges of the white parts.
         kept = values > values.max() / 2 if raster.is_lossy else np.nan_to_num(values) != 0
         if image._alpha is not None and image.mask is not None:
             # A shape painted in black on a clear layer is told by its alpha alone.
             kept = kept & image.mask if (kept & image.mask).any() else image.mask
+        elif image.mask is not None and image.mask.shape == kept.shape:
+            kept &= image.mask
         require_same_size(kept.shape, shape[-kept.ndim :], "the mask is")
         return np.broadcast_to(kept, shape)
 
@@ -84,59 +141,102 @@ def write_labels(
     *,
     colors: Mapping[int, Color] | None = None,
     like: ImageFile | None = None,
+    palette: bool = True,
 ) -> None:
     """Write labels so that `read_labels` returns them, whole or not at all.
 
     Parameters
     ----------
     path : str or path
-        A .png holds 2-D labels from 0 to 65,535; a .tif or .npy holds any. Up to 255, PNG and TIFF
-        get a palette: the values are the labels, and a viewer shows colours.
+        A .png holds 2-D labels from 0 to 65,535; a .tif, .nii.gz or .npy holds any.
     labels : array of int
         An image or a volume.
     colors : mapping, optional
         The (red, green, blue) of some labels, from 0 to 255.
     like : ImageFile, optional
-        The image that was labelled. A TIFF takes over its spacing and georeferencing.
+        The image that was labelled. Its no-data, axes, spacing, position and dpi carry over, with
+        a warning for what the format can't hold.
+    palette : bool
+        Up to 255, PNG and TIFF get a palette: the values are the labels, and a viewer shows
+        colours. False gives a plain grey file, which training code expects.
     """
-    array = _narrowest(integer_array(labels, "labels"))
+    array = integer_array(labels, "labels")
     if array.ndim not in (2, 3):
         raise InputError(f"labels must have 2 or 3 axes to be written; got shape {array.shape}")
     require_image_file(like)
     if like is not None:
         require_shape(array, grid_shape(like), "labels", "like")
-    suffix = Path(path).suffix.lower()
-    palette = color_table(colors) if array.dtype == np.uint8 else None
-    if suffix in TIFF_SUFFIXES:
-        placement = Placement() if like is None else placement_of(like)
-        with replacing(path) as draft:
-            write_tiff(draft, array, "ZYX"[-array.ndim :], placement, palette=palette)
-    elif suffix == ".png" and array.ndim == 2 and palette is not None:
-        picture = Image.fromarray(array)
-        picture.putpalette(palette.tobytes())
-        with replacing(path) as draft:
-            picture.save(draft, compress_level=PNG_LEVEL)
-    elif suffix == ".npy" or (suffix == ".png" and _fits_png(array)):
-        write_pixels(path, ImageFile(array, None))
-    else:
-        raise InputError(
-            f"can't write labels from {array.min()} to {array.max()} of shape {array.shape} as "
-            f"{path}: .png holds 2-D labels from 0 to 65,535, and .tif and .npy hold any"
-        )
+    if colors is not None and not palette:
+        raise InputError("colors need a palette: leave out one of colors and palette=False")
+    placement = Placement() if like is None else placement_of(like)
+    legend = Legend({} if colors is None else colors, has_palette=palette)
+    _write(path, array, replace(placement, legend=legend), like)
+
+
+def write_classes(
+    path: PathLike, labels: np.ndarray, class_ids: Collection[int], like: ImageFile
+) -> None:
+    """Write a task's labels. Where `like` has no data, they get a value that is no class."""
+    placement = placement_of(like)
+    # Around a picture with a clear ground, an object's label 0 says all there is to say.
+    is_on_clear_ground = like._alpha is not None and suffix_of(path) == ".png"
+    is_marked = like._nodata is not None or like._voids is not None
+    if not is_marked or is_on_clear_ground or suffix_of(path) in NIFTI_SUFFIXES:
+        _write(path, labels, placement, like)
+        return
+    nodata = void_label(class_ids, placement.legend)
+    _write(path, np.where(voids_of(like), np.int32(nodata), labels), placement, None, nodata)
 
 
 def write_in_palette(path: PathLike, image: ImageFile) -> None:
     """Write an image that has only the colours of its file's palette as indices of that palette."""
     assert image._palette is not None
-    codes, first = np.unique(image._palette[:, :3] @ _COLOR_PLACES, return_index=True)
-    indices = first[np.searchsorted(codes, image.pixels @ _COLOR_PLACES)]
-    write_labels(path, indices, colors=dict(enumerate(image._palette[:, :3])), like=image)
+    usable = np.flatnonzero(np.arange(len(image._palette)) != image._nodata)
+    codes, first = np.unique(image._palette[usable, :3] @ COLOR_PLACES, return_index=True)
+    indices = usable[first].take(np.searchsorted(codes, image.pixels @ COLOR_PLACES), mode="clip")
+    placement = replace(placement_of(image), legend=Legend(dict(enumerate(image._palette[:, :3]))))
+    if image._nodata is None:
+        _write(path, indices, placement, image)
+    else:
+        nodata = int(image._nodata)
+        _write(path, np.where(voids_of(image), nodata, indices), placement, None, nodata)
+
+
+def _write(
+    path: PathLike,
+    labels: np.ndarray,
+    placement: Placement,
+    like: ImageFile | None,
+    nodata: int | None = None,
+) -> None:
+    """Write labels as they are. The voids of `like` are marked in whichever way that allows."""
+    suffix, valid = suffix_of(path), None
+    if like is not None and like._voids is not None and suffix not in NIFTI_SUFFIXES:
+        hidden = labels[like._voids]
+        if (hidden == hidden[0]).all() and np.count_nonzero(labels == hidden[0]) == hidden.size:
+            nodata = int(hidden[0])
+        elif like._alpha is None or suffix != ".png":
+            valid = ~like._voids
+    coding = LabelCoding.of([int(labels.min()), int(labels.max())], placement, suffix, nodata)
+    if not (
+        suffix in (".npy", *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
+        or (suffix == ".png" and labels.ndim == 2 and coding.fits_png)
+    ):
+        raise InputError(
+            f"can't write labels from {labels.min()} to {labels.max()} of shape {labels.shape} as "
+            f"{path}: .png holds 2-D labels from 0 to 65,535, and .tif, .nii.gz and .npy hold any"
+        )
+    write_raster(path, replace(coding.raster(coding.samples(labels)), valid=valid))
 
 
 def labels_suffix(labels: np.ndarray, like: ImageFile | None) -> str:
-    """Return ".png" if a PNG can hold the labels and the metadata of `like`, else ".tif"."""
-    is_calibrated = like is not None and placement_of(like).is_calibrated
-    return ".png" if _fits_png(labels) and not is_calibrated else ".tif"
+    """Return the extension of the plainest format that holds the labels and what `like` says."""
+    placement = Placement() if like is None else placement_of(like)
+    if placement.nifti_header is not None:
+        return ".nii.gz"
+    extremes = [int(labels.min()), int(labels.max()), placement.legend.nodata or 0]
+    fits_png = labels.ndim == 2 and all(0 <= value < 2**16 for value in extremes)
+    return ".png" if fits_png and not placement.is_calibrated else ".tif"
 
 
 def stored_values(raster: Raster) -> np.ndarray | None:
@@ -146,31 +246,21 @@ def stored_values(raster: Raster) -> np.ndarray | None:
         axis = -1 if samples.ndim > 2 and samples.shape[-1] in (1, 3) else None
     if axis is None:
         return samples
-    first, *others = np.moveaxis(samples, axis, 0)[: -1 if raster.has_alpha else None]
+    bands = enumerate(np.moveaxis(samples, axis, 0))
+    first, *others = (band for index, band in bands if index != raster.alpha)
     return first if all(np.array_equal(first, other) for other in others) else None
 
 
-def _color_codes(rgb: np.ndarray) -> np.ndarray:
+def _colors_as_labels(rgb: np.ndarray) -> tuple[np.ndarray, dict[int, Color]]:
     if rgb.dtype != np.uint8 or rgb.shape[-1] != 3:
         raise InputError(
             f"a label image needs one channel, but this has {rgb.shape[-1]} of {rgb.dtype}"
         )
-    codes = rgb @ _COLOR_PLACES
-    if (count := len(np.unique(codes))) > _MOST_COLORS:
+    codes = rgb @ COLOR_PLACES
+    used = np.unique(codes)
+    if (count := len(used)) > _MOST_COLORS:
         raise InputError(
             f"its {count:,} colours make it a photo, not a label image: save labels as a grey or "
             "palette PNG"
         )
-    return codes
-
-
-def _fits_png(labels: np.ndarray) -> bool:
-    return labels.ndim == 2 and labels.min() >= 0 and labels.max() < 2**16
-
-
-def _narrowest(labels: np.ndarray) -> np.ndarray:
-    low, high = labels.min(), labels.max()
-    for dtype in (np.uint8, np.uint16, np.int32):
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            return labels.astype(dtype, copy=False)
-    return labels
+    return codes, {code: color_of_code(code) for code in used.tolist()}

@@ -1,82 +1,137 @@
 """PNG, JPEG and the other formats of everyday pictures."""
 
+import io
 import logging
+import struct
 import threading
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from segcrf.base.errors import InputError, warn
-from segcrf.io.raster import Raster, upright
+from segcrf.io.placement import Display, Placement
+from segcrf.io.raster import Raster, can_hold, full_scale, upright
 from segcrf.io.reading import require_countable, require_room
 
 # Pillow knows more formats, but some of them it decodes by running another program.
-_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "PPM", "JPEG2000", "AVIF", "TGA")
-_LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "PPM", "AVIF", "TGA")
+_LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _OPENING = threading.Lock()
+# Written by Pillow, at 8 bits, with the keywords that lose the least.
+EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
+    ".jpg": {"quality": 95, "subsampling": 0},
+    ".jpeg": {"quality": 95, "subsampling": 0},
+    ".webp": {"lossless": True, "exact": True},
+    ".bmp": {},
+}
+# Higher levels take several times as long and save a few percent.
+_PNG_LEVEL = 2
+_PNG_HEADER_BYTES = 33
+_INCHES_PER_METRE = 1 / 0.0254
 
 # libpng remarks on valid files, such as every interlaced one; with no handler Python prints that.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-def read_picture(file: Path) -> Raster:
-    """Decode a picture at its full depth, and turn it upright."""
-    with _opened(file) as picture:
+def read_picture(file: Path, head: bytes) -> Raster:
+    """Decode a picture, whose first bytes are `head`, at its full depth, and turn it upright."""
+    with _lenient_pillow():
+        picture = _opened(file, head)
+        orientation = _orientation(picture)
+    with picture:
         require_room((picture.height, picture.width, len(picture.getbands())), 2)
         require_countable(picture.size)
-        # Phones store depth and gain maps as further frames of a JPEG.
-        if picture.format != "MPO" and getattr(picture, "is_animated", False):
+        # Phones store depth and gain maps as further frames of a photo.
+        if picture.format not in ("MPO", "HEIF") and getattr(picture, "is_animated", False):
             warn(f"{file} is an animation: only its first frame is used")
-        # The PNG plugin's own getexif decodes all the pixels first.
-        orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
-        samples = upright(_samples(picture, file), orientation)
-        return Raster(
-            samples,
-            channel_axis=2 if samples.ndim == 3 else None,
-            has_alpha=samples.ndim == 3 and samples.shape[2] in (2, 4),
-            palette=_palette(picture) if picture.mode == "P" else None,
-            is_lossy=picture.format in _LOSSY_FORMATS,
+        raster = _netpbm(picture, file) if picture.format == "PPM" else _decoded(picture, file)
+        dpi = tuple(map(float, picture.info.get("dpi", (0, 0))))
+        placement = Placement(
+            dpi=(dpi[0], dpi[1]) if all(1 < each < 1e6 for each in dpi) else None,
+            display=Display(picture.info.get("icc_profile")),
         )
+        is_lossy = picture.format in _LOSSY_FORMATS
+    return upright(replace(raster, is_lossy=is_lossy, placement=placement), orientation)
 
 
-def _opened(file: Path) -> Image.Image:
-    """Read the header. Pillow's own limit, below 100 megapixels, is lifted for just that long."""
-    with _OPENING:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+@contextmanager
+def _lenient_pillow() -> Iterator[None]:
+    """Lift Pillow's limits on pixels and on a block of text, and mute its remarks on metadata."""
+    with _OPENING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+        limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, PngImagePlugin.MAX_TEXT_MEMORY
         try:
-            return Image.open(file, formats=_FORMATS)
-        except UnidentifiedImageError:
-            raise InputError(
-                "not an image, or one in a format that can't be read: use PNG, JPEG, TIFF or .npy"
-            ) from None
+            yield
         finally:
-            Image.MAX_IMAGE_PIXELS = limit
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = limits
 
 
-def _samples(picture: Image.Image, file: Path) -> np.ndarray:
-    if picture.mode in ("P", "F"):
-        return np.array(picture)
-    if picture.mode == "CMYK":
-        return np.array(picture.convert("RGB"))
-    # Pillow would cut the colours of the next three formats to 8 bits.
-    if picture.format == "PNG":
-        return imagecodecs.png_decode(file.read_bytes())
-    if picture.format == "JPEG2000":
-        return imagecodecs.jpeg2k_decode(file.read_bytes())
-    if picture.format == "PPM":
-        return _netpbm_samples(file)
-    return np.array(picture.convert("L") if picture.mode == "1" else picture)
+def _opened(file: Path, head: bytes) -> Image.Image:
+    if head[4:8] == b"ftyp" and any(brand in head[8:40] for brand in _HEIC_BRANDS):
+        from pi_heif import HeifImageFile
+
+        return HeifImageFile(file)
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise InputError(
+            "not an image, or one in a format that can't be read: use PNG, JPEG, TIFF or .npy"
+        ) from None
 
 
-def _netpbm_samples(file: Path) -> np.ndarray:
+def _orientation(picture: Image.Image) -> int:
+    try:
+        # The PNG plugin's own getexif decodes all the pixels first.
+        return Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        return 1  # viewers pass over a damaged EXIF block too
+
+
+def _decoded(picture: Image.Image, file: Path) -> Raster:
+    if picture.mode == "P":
+        return Raster(np.array(picture), None, palette=_palette(picture))
+    if picture.format == "PNG":  # Pillow would cut its colours to 8 bits
+        samples = imagecodecs.png_decode(file.read_bytes())
+    else:
+        grey = "LA" if picture.has_transparency_data else "L"
+        mode = {"1": grey, "L": grey, "CMYK": "RGB", "RGBa": "RGBA"}.get(picture.mode, picture.mode)
+        samples = np.array(picture if mode == picture.mode else picture.convert(mode))
+    if samples.ndim == 2:
+        return Raster(samples, None)
+    return Raster(samples, 2, alpha={2: 1, 4: 3}.get(samples.shape[2]))
+
+
+def _netpbm(picture: Any, file: Path) -> Raster:
+    """Return the stored values, which are shown with the file's own maximum as white."""
     import cv2
 
-    samples = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_UNCHANGED)
+    if picture.mode == "F":
+        return Raster(np.array(picture), None)
+    samples = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_UNCHANGED)  # keeps 16 bits
     if samples is None:
         raise InputError("damaged or cut short")
-    return samples[..., ::-1] if samples.ndim == 3 else samples
+    raster = Raster(samples[..., ::-1], 2) if samples.ndim == 3 else Raster(samples, None)
+    decoder, _, _, arguments = picture.tile[0]
+    # OpenCV has already spread the values of an 8-bit file that is text.
+    if decoder == "ppm" or (decoder == "ppm_plain" and samples.dtype == np.uint16):
+        return replace(raster, to_shown=partial(_spread, white=arguments[-1]))
+    return raster
+
+
+def _spread(samples: np.ndarray, white: int) -> np.ndarray:
+    shown = np.rint(np.linspace(0, full_scale(samples.dtype), white + 1)).astype(samples.dtype)
+    return shown.take(samples, mode="clip")
 
 
 def _palette(picture: Image.Image) -> np.ndarray:
@@ -84,3 +139,33 @@ def _palette(picture: Image.Image) -> np.ndarray:
     swatches = picture.crop((0, 0, 256, 1))
     swatches.putdata(range(256))
     return np.array(swatches.convert("RGBA"))[0]
+
+
+def write_png(file: Path, raster: Raster) -> None:
+    """Write 8 or 16 bits. The no-data value becomes the transparent colour."""
+    samples, nodata, dpi = raster.samples, raster.nodata, raster.placement.dpi
+    is_keyed = nodata is not None and raster.alpha is None and can_hold(samples.dtype, nodata)
+    key = int(nodata or 0) if is_keyed and raster.colors in (1, 3) else None
+    if raster.palette is not None:
+        picture = Image.fromarray(samples)
+        picture.putpalette(raster.palette[:, :3].tobytes())
+        picture.save(file, "PNG", compress_level=_PNG_LEVEL, dpi=dpi, transparency=key)
+        return
+    # Pillow can't write 16-bit colour, and imagecodecs writes nothing but pixels.
+    encoded = imagecodecs.png_encode(np.ascontiguousarray(samples), level=_PNG_LEVEL)
+    chunks = io.BytesIO()
+    if profile := raster.placement.display.profile_for(raster.colors):
+        PngImagePlugin.putchunk(chunks, b"iCCP", b"ICC profile\0\0", zlib.compress(profile))
+    if dpi is not None:
+        per_metre = (round(each * _INCHES_PER_METRE) for each in dpi)
+        PngImagePlugin.putchunk(chunks, b"pHYs", struct.pack(">IIB", *per_metre, 1))
+    if key is not None:
+        PngImagePlugin.putchunk(chunks, b"tRNS", struct.pack(">H", key) * raster.colors)
+    file.write_bytes(encoded[:_PNG_HEADER_BYTES] + chunks.getvalue() + encoded[_PNG_HEADER_BYTES:])
+
+
+def write_with_pillow(file: Path, raster: Raster) -> None:
+    """Write one of the `EIGHT_BIT_FORMATS`."""
+    known: dict[str, Any] = {"dpi": raster.placement.dpi, "icc_profile": raster.profile}
+    options = EIGHT_BIT_FORMATS[file.suffix.lower()] | {k: v for k, v in known.items() if v}
+    Image.fromarray(raster.samples).save(file, **options)

@@ -1,21 +1,84 @@
-"""Where a TIFF's pixels lie in the world: their size, and their place on a map."""
+"""What a file says of its pixels besides their values: where they lie, and how they are shown."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
-from xml.etree import ElementTree
 
-import tifffile
+import numpy as np
 
-_PIXEL_SCALE = 33550
-# GeoTIFF's pixel scale, tie points, transformation, key directory with its two tables of values,
-# and rational polynomial coefficients.
-_GEO_TAGS = (_PIXEL_SCALE, 33922, 34264, 34735, 34736, 34737, 50844)
-_RESOLUTION_UNITS = {"inch": 2, "cm": 3}
-_MICRONS = {"Å": 1e-4, "nm": 1e-3, "µm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_INCHES = {"inch": 1.0, "cm": 1 / 2.54}
+from segcrf.base.checks import grid_spacing
+from segcrf.base.windows import Shape
+from segcrf.io.geotiff import Affine, GeoTags, map_crs, map_transform
+from segcrf.io.palette import Color
+
+MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}
+_SYMBOLS = {
+    "Å": ("\N{ANGSTROM SIGN}", "angstrom"),
+    "nm": ("nanometer",),
+    "um": ("µm", "\N{GREEK SMALL LETTER MU}m", "micron", "microns", "micrometer"),
+    "mm": ("millimeter",),
+    "cm": ("centimeter",),
+    "inch": ("in", "inches"),
+    "m": ("meter",),
+}
+_SYMBOL_OF = {name: symbol for symbol, names in _SYMBOLS.items() for name in names}
 # Editors and scanners stamp every file with some number of dots per inch between these.
 _LEAST_PRINT_DPI, _MOST_PRINT_DPI = 71, 2401
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The time from one frame of a time-lapse to the next, if the file gives it."""
+
+    interval: float | None = None
+    unit: str = "sec"
+
+
+@dataclass(frozen=True)
+class Display:
+    """How a viewer shows the values of an image. It doesn't hold for the image's labels.
+
+    Attributes
+    ----------
+    profile : bytes or None
+        An ICC profile.
+    min_is_white : bool
+        Whether the least stored value is shown as white.
+    pivot : float or None
+        If the pixels were inverted to look as shown, the sum of a pixel and its stored value.
+    """
+
+    profile: bytes | None = field(default=None, repr=False)
+    min_is_white: bool = False
+    pivot: float | None = None
+
+    def profile_for(self, channels: int) -> bytes | None:
+        """Return the profile, if it is for the grey or RGB that so many channels show."""
+        space = b"RGB " if channels >= 3 else b"GRAY"
+        return self.profile if self.profile and self.profile[16:20] == space else None
+
+
+@dataclass(frozen=True)
+class Legend:
+    """How to store the labels that are made of an input.
+
+    Attributes
+    ----------
+    colors : mapping
+        The colours that some labels had in an input.
+    nodata : int or None
+        The label that marked no-data in an input.
+    has_palette : bool
+        False for a plain grey file.
+    is_rgb : bool
+        Whether a file says that its colours are labels, each of the form 0xRRGGBB.
+    """
+
+    colors: Mapping[int, Color] = field(default_factory=dict)
+    nodata: int | None = None
+    has_palette: bool = True
+    is_rgb: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,90 +88,122 @@ class Placement:
     Attributes
     ----------
     spacing : tuple of float or None
-        The pixel size along each axis, in `unit`.
+        The pixel size along each axis, in `unit`. Infinite between frames that aren't neighbours.
     unit : str or None
         Such as "um" or "inch"; None if the file names none.
     geo_tags : tuple
         The georeferencing, in the form of tifffile's ``extratags``.
+    timing : Timing or None
+        None unless the first axis is time.
+    dpi : tuple of float or None
+        The print resolution across and down.
+    nifti_header : bytes or None
+        It holds the affine from voxels to the scanner's space.
+    imagej : mapping or None
+        The origin and display mode of an ImageJ file; None for any other file.
     """
 
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
-    geo_tags: tuple[tuple[int, int, int, Any, bool], ...] = ()
+    geo_tags: GeoTags = ()
+    timing: Timing | None = None
+    dpi: tuple[float, float] | None = None
+    nifti_header: bytes | None = field(default=None, repr=False)
+    imagej: Mapping[str, object] | None = None
+    display: Display = Display()
+    legend: Legend = Legend()
+
+    @property
+    def transform(self) -> Affine | None:
+        """From pixel corners to the map: ``x, y = a·col + b·row + c, d·col + e·row + f``."""
+        return map_transform(self.geo_tags)
+
+    @property
+    def crs(self) -> str | None:
+        """The map's coordinate system, such as "EPSG:32633", if it has a code."""
+        return map_crs(self.geo_tags)
+
+    @property
+    def is_time_lapse(self) -> bool:
+        return self.timing is not None
+
+    @property
+    def has_position(self) -> bool:
+        return bool(self.geo_tags or self.nifti_header)
 
     @property
     def is_calibrated(self) -> bool:
-        """Whether this says more than a print resolution, so that only a TIFF can hold it."""
-        if self.geo_tags or self.spacing is None:
-            return bool(self.geo_tags)
-        if self.unit not in _INCHES or len(set(self.spacing)) > 1:
+        """Whether this says more than a print resolution, so that no PNG can hold it."""
+        if self.has_position or self.spacing is None:
+            return self.has_position
+        if self.unit not in ("inch", "cm") or len(set(self.spacing)) > 1:
             return True
-        return not _LEAST_PRINT_DPI < 1 / (self.spacing[0] * _INCHES[self.unit]) < _MOST_PRINT_DPI
+        dpi = MICRONS["inch"] / (self.spacing[0] * MICRONS[self.unit])
+        return not _LEAST_PRINT_DPI < dpi < _MOST_PRINT_DPI
 
-    def tiff_options(self) -> dict[str, Any]:
-        """Return the keywords with which ``tifffile.imwrite`` stores this placement."""
-        metadata: dict[str, Any] = {}
-        options = {"extratags": self.geo_tags, "metadata": metadata}
-        if self.spacing is None or self.geo_tags:
-            return options
-        if len(self.spacing) == 3:
-            metadata["spacing"] = self.spacing[0]
-        if len(self.spacing) == 3 or self.unit not in (None, *_RESOLUTION_UNITS):
-            metadata["unit"] = self.unit or "pixel"
-        return options | {
-            "resolution": (1 / self.spacing[-1], 1 / self.spacing[-2]),
-            "resolutionunit": _RESOLUTION_UNITS.get(self.unit or "", 1),
-        }
+    def axes(self, ndim: int) -> str:
+        """Return the letters of a grid's axes."""
+        return ("TYX" if self.is_time_lapse else "ZYX")[-ndim:]
 
+    def on_grid(self, shape: Shape, spacing: Any = None) -> "Placement":
+        """Return what holds for a grid of `shape`, with the caller's `spacing` if there is one.
 
-def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
-    """Return the placement of the first image, whose axes besides its channels are `grid_axes`."""
-    tags = tiff.series[0].keyframe.tags
-    geo_tags = tuple(
-        (tag.code, int(tag.dtype), tag.count, _storable(tag.value), True)
-        for tag in tags.values()
-        if tag.code in _GEO_TAGS
-    )
-    if _PIXEL_SCALE in tags:
-        sizes, unit = dict(zip("XY", map(abs, tags[_PIXEL_SCALE].value), strict=False)), None
-    elif tiff.is_ome:
-        sizes, unit = _ome_sizes(tiff.ome_metadata or ""), "um"
-    else:
-        sizes, unit = _tag_sizes(tiff)
-    # ImageJ files often call the slices of a stack images, or nothing at all.
-    spacing = tuple(sizes.get("Z" if axis in "IQ" else axis, 0.0) for axis in grid_axes)
-    if not all(0 < size < math.inf for size in spacing) or (not unit and set(spacing) == {1}):
-        return Placement(geo_tags=geo_tags)
-    return Placement(spacing, unit, geo_tags)
+        The frames of a time-lapse stay apart unless `spacing` has a number for them too.
+        """
+        own = self if len(shape) == 3 else replace(self, timing=None)
+        if spacing is None:
+            return own if len(own.spacing or ()) == len(shape) else replace(own, spacing=None)
+        if own.is_time_lapse and np.shape(spacing) == (2,):
+            spacing = (math.inf, *spacing)
+        grid_spacing(spacing, len(shape))
+        sizes = tuple(map(float, spacing))
+        keeps_unit = own.is_calibrated or sizes == own.spacing
+        return replace(own, spacing=sizes, unit=own.unit if keeps_unit else None)
 
+    def over(self, image: "Placement") -> "Placement":
+        """Return what holds for scores with this placement that were made of an `image`."""
 
-def _storable(value: Any) -> Any:
-    # tifffile reads text in any encoding, but writes only ASCII or bytes.
-    return value.encode() if isinstance(value, str) else value
+        def detail(each: Placement) -> tuple[bool, ...]:
+            is_sized = each.is_calibrated
+            return each.has_position, each.is_time_lapse, is_sized and bool(each.unit), is_sized
+
+        return replace(max(image, self, key=detail), display=image.display, legend=self.legend)
+
+    def with_legend(self, **changes: Any) -> "Placement":
+        return replace(self, legend=replace(self.legend, **changes))
+
+    def turned(self) -> "Placement":
+        """Return this for the image with its rows and columns swapped."""
+        spacing = self.spacing and (*self.spacing[:-2], *self.spacing[:-3:-1])
+        return replace(self, spacing=spacing, dpi=self.dpi and self.dpi[::-1])
 
 
-def _ome_sizes(xml: str) -> dict[str, float]:
-    """Return the pixel sizes that OME-XML gives, by axis, in microns."""
-    pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
-    given = {} if pixels is None else pixels.attrib
-    return {
-        axis: float(given.get(f"PhysicalSize{axis}", 0))
-        * _MICRONS.get(given.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-        for axis in "ZYX"
-    }
+def unit_symbol(name: str | None) -> str | None:
+    """Return the one spelling of a unit of length that has several, and any other as it is."""
+    return name and _SYMBOL_OF.get(name, name)
 
 
-def _tag_sizes(tiff: tifffile.TiffFile) -> tuple[dict[str, float], str | None]:
-    """Return the pixel sizes that the resolution tags and an ImageJ-style description give."""
-    page = tiff.series[0].keyframe
-    sizes = {}
-    for axis in "XY":
-        pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))
-        sizes[axis] = length / pixels if pixels else 0.0
-    description = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
-    # ImageJ leaves out a slice spacing of one unit.
-    depth = description.get("spacing", 1.0 if "unit" in description else None)
-    if isinstance(depth, int | float):
-        sizes["Z"] = abs(float(depth))
-    unit_names = {code: name for name, code in _RESOLUTION_UNITS.items()}
-    return sizes, description.get("unit", unit_names.get(page.resolutionunit))
+def measured(
+    axes: str, sizes: Mapping[str, tuple[float, str | None]], timing: Timing | None = None
+) -> Placement:
+    """Return the placement of a grid, given the size and unit of a pixel along some of its `axes`.
+
+    All sizes are converted to the unit along X. `timing` counts only if the first axis is T.
+    """
+    unit = unit_symbol(sizes.get("X", (0, None))[1])
+
+    def size_along(axis: str) -> float:
+        # ImageJ files often call the slices of a stack images, or nothing at all.
+        size, name = sizes.get("Z" if axis in "IQ" else axis, (0.0, None))
+        own = unit_symbol(name) or unit
+        if own == unit:
+            return abs(size)
+        return abs(size) * MICRONS.get(own or "", math.nan) / MICRONS.get(unit or "", math.nan)
+
+    is_time_lapse = axes == "TYX"
+    spacing = tuple(map(size_along, axes[is_time_lapse:]))
+    is_known = all(0 < size < math.inf for size in spacing) and (unit or set(spacing) != {1})
+    if is_time_lapse:
+        spacing, unit = (spacing, unit) if is_known else ((1.0, 1.0), None)
+        return Placement((math.inf, *spacing), unit, timing=timing or Timing())
+    return Placement(spacing, unit) if is_known else Placement()

@@ -1,6 +1,9 @@
 """What all readers share: errors that name the file, and the refusal of what can't fit."""
 
 import math
+import struct
+import traceback
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,19 +17,20 @@ MOST_PIXELS = 2**31 - 1
 # A decoder's own buffer and the array made from it exist side by side.
 _COPIES_WHILE_DECODING = 2
 _WAY_OUT = "store it as a tiled TIFF or Zarr array and use --tile (segcrf.tiled in Python)"
+# Pillow's errors for bad data are OSError and SyntaxError; the `_DECODERS` have types of their own.
+_BAD_DATA = (EOFError, OSError, SyntaxError, struct.error, zlib.error)
+_DECODERS = ("zipfile", "tifffile", "imagecodecs._", "nibabel")
 
 
 @contextmanager
-def reading(path: PathLike, expected: str, may_be_folder: bool = False) -> Iterator[Path]:
+def reading(path: PathLike, expected: str) -> Iterator[Path]:
     """Turn whatever goes wrong while reading `path` into an `InputError` that names it.
 
     `expected` says what the file should be, such as "an image".
     """
     file = Path(path)
     try:
-        if file.is_dir() and file.suffix.lower() == ".zarr" and not may_be_folder:
-            raise InputError("a Zarr array is read only with --tile (segcrf.tiled in Python)")
-        if file.is_dir() and not may_be_folder:
+        if file.is_dir() and file.suffix.lower() != ".zarr":
             raise InputError(f"this is a folder, not {expected}")
         if not file.is_dir() and file.stat().st_size == 0:
             raise InputError("the file is empty")
@@ -39,9 +43,20 @@ def reading(path: PathLike, expected: str, may_be_folder: bool = False) -> Itera
         raise InputError(f"{path}: no permission to read it") from error
     except (MemoryError, Warning):
         raise
-    except Exception as error:  # decoders report damage with every type of exception there is
-        reason = " ".join(str(error).split()) or type(error).__name__
-        raise InputError(f"{path}: damaged, cut short or not {expected} ({reason})") from error
+    except Exception as error:  # decoders fail with every type of exception there is
+        raise InputError(f"{path}: {_explained(error, expected)}") from error
+
+
+def _explained(error: Exception, expected: str) -> str:
+    """Blame the file only for the errors that decoders keep for bad data."""
+    reason = " ".join(str(error).split()) or type(error).__name__
+    if isinstance(error, OSError) and error.errno is not None:
+        return f"can't be read ({error.strerror})"
+    if isinstance(error, _BAD_DATA) or type(error).__module__.startswith(_DECODERS):
+        return f"damaged, cut short or not {expected} ({reason})"
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    library = frame.f_globals.get("__name__", "a library").partition(".")[0]
+    return f"{library} failed to read it as {expected} ({type(error).__name__}: {reason})"
 
 
 def require_room(shape: Sequence[int], item_size: int) -> None:

@@ -1,8 +1,10 @@
-"""TIFF: stacks, bands, and the colour spaces that tifffile leaves to its caller."""
+"""Reading TIFF: stacks, bands, masks, and the colour spaces that tifffile leaves to its caller."""
 
+import logging
 import math
 import struct
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,90 +14,157 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from segcrf.base.errors import InputError, warn
-from segcrf.io.placement import Placement, read_placement
-from segcrf.io.raster import Raster, full_scale, upright
-from segcrf.io.reading import require_countable, require_room
+from segcrf.base.windows import whole
+from segcrf.io.file_arrays import (
+    FileArray,
+    Marked,
+    TiffSegments,
+    Uncompressed,
+    Written,
+    needs_own_decoding,
+)
+from segcrf.io.placement import Display
+from segcrf.io.raster import Raster, can_hold, full_scale, upright
+from segcrf.io.reading import reading, require_countable, require_room
+from segcrf.io.tiff_metadata import read_placement
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-_IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
+
+# tifffile remarks on valid files, such as those whose no-data value is the lowest float.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(file: Path) -> Raster:
     """Decode the first image of a TIFF, with all its slices and bands."""
     with tifffile.TiffFile(file) as tiff:
-        page = tiff.series[0].keyframe
-        samples, axes = _first_image(tiff, file)
-        if "YX" in axes:
-            samples = upright(samples, page.tags.valueof("Orientation", 1), axes.index("YX"))
-        return raster_of(tiff, *_with_one_channel_axis(samples, axes))
+        samples, axes = _with_one_channel_axis(*_first_image(tiff, file))
+        raster = _raster_of(tiff, samples, axes)
+        if raster.valid is not None:
+            valid = raster.valid.read(whole(raster.valid.shape))
+            raster = replace(raster, valid=None if valid.all() else valid)
+        orientation = tiff.series[0].keyframe.tags.valueof("Orientation", 1)
+    return upright(raster, orientation, axes.index("YX")) if "YX" in axes else raster
 
 
-def raster_of(tiff: tifffile.TiffFile, samples: np.ndarray, axes: str) -> Raster:
+def open_tiff(file: Path) -> Raster:
+    """Like `read_tiff`, but the samples are a `FileArray` if parts of them make sense alone."""
+    with tifffile.TiffFile(file) as tiff:
+        series, *others = _images(tiff)
+        page = series.keyframe
+        if not (
+            page.tags.valueof("Orientation", 1) != 1
+            or {"C", "S"} <= set(series.axes)
+            or (_is_inverted(tiff) and series.dtype.kind == "f")
+            or (others and others[0].shape == series.shape)
+            or (series.dataoffset is None and not TiffSegments.can_read(series))
+        ):
+            require_complete(tiff)
+            if series.dataoffset is None:
+                require_room(page.chunks, series.dtype.itemsize)
+            return _raster_of(tiff, _stored(tiff), series.axes.replace("S", "C"))
+    return read_tiff(file)
+
+
+def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     """Return the `samples` of a TIFF's first image with what the file says of them."""
     page = tiff.series[0].keyframe
     # In ImageJ a palette only tints the display of measured values.
     has_palette = page.photometric == PHOTOMETRIC.PALETTE and not tiff.is_imagej
-    nodata = page.tags.valueof("GDAL_NODATA")
+    extras = enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples))
+    alphas = {index: kind for index, kind in extras if kind in _ALPHAS}
+    alpha = max(alphas, default=None) if "C" in axes and "C" not in tiff.series[0].axes else None
+    # tifffile also reports min-is-white for a file that lacks the tag.
+    min_is_white = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
+    pivot = _pivot(samples, page) if _is_inverted(tiff) else None
+    # Fewer than 8 bits are no measurement, and are written as they are shown.
+    shown_as = (min_is_white, pivot) if np.min(page.bitspersample) >= 8 else ()
+    valid = _mask_band(tiff) or _written_part(tiff)
     return Raster(
         samples,
         channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
-        has_alpha=bool(page.extrasamples) and page.extrasamples[-1] in _ALPHAS,
+        alpha=alpha,
+        is_premultiplied=alpha is not None and alphas[alpha] == EXTRASAMPLE.ASSOCALPHA,
         palette=_palette(np.asarray(page.colormap)) if has_palette else None,
-        to_shown=_conversion(page),
+        to_shown=_conversion(page, pivot),
         is_lossy=page.compression in _JPEGS,
-        nodata=None if nodata is None else float(nodata),
-        placement=read_placement(tiff, axes.replace("C", "")),
+        nodata=_nodata(page),
+        valid=valid,
+        is_sparse=isinstance(valid, Written),
+        nan_is_nodata=True,
+        placement=replace(
+            read_placement(tiff, axes.replace("C", "")),
+            display=Display(page.iccprofile, *shown_as),
+        ),
     )
 
 
-def write_tiff(
-    file: Path,
-    samples: np.ndarray,
-    axes: str,
-    placement: Placement,
-    *,
-    has_alpha: bool = False,
-    palette: np.ndarray | None = None,
-) -> None:
-    """Write `samples`, whose `axes` are among Z, Y, X and C, for Fiji, napari and QGIS to open."""
-    options = layout_options(samples.shape, axes, placement, has_alpha=has_alpha, palette=palette)
-    # Only from its own kind of description does Fiji take the unit and the slice spacing.
-    is_for_fiji = "Z" in axes or "unit" in options["metadata"]
-    imagej = is_for_fiji and axes in ("YX", "ZYX", "ZCYX") and samples.dtype.name in _IMAGEJ_DTYPES
-    imagej &= 1 not in samples.shape  # ImageJ's layout loses an axis of length 1
-    tifffile.imwrite(file, samples, imagej=imagej, compression="zlib", **options)
+def _images(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """Return the series that aren't the mask of another."""
+    return [tiff.series[0], *(each for each in tiff.series[1:] if not each.keyframe.is_mask)]
 
 
-def layout_options(
-    shape: tuple[int, ...],
-    axes: str,
-    placement: Placement,
-    *,
-    has_alpha: bool = False,
-    palette: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """Return the keywords that tell ``tifffile.imwrite`` what the samples are."""
-    channels = shape[axes.index("C")] if "C" in axes else 1
-    options = placement.tiff_options()
-    if axes.endswith("C") or axes == "CYX":  # the channels are the samples of each page
-        is_rgb = channels - has_alpha == 3
-        extras = [EXTRASAMPLE.UNSPECIFIED] * (channels - has_alpha - (3 if is_rgb else 1))
-        options["extrasamples"] = extras + [EXTRASAMPLE.UNASSALPHA] * has_alpha or None
-        options["planarconfig"] = "contig" if axes.endswith("C") else "separate"
-        options["photometric"] = "rgb" if is_rgb else "minisblack"
-        axes = axes.replace("C", "S")
-    elif palette is None:
-        options["photometric"] = "minisblack"
-    else:
-        options["colormap"] = palette.T.astype(np.uint16) * 257
-    options["metadata"]["axes"] = axes
-    return options
+def _stored(tiff: tifffile.TiffFile, index: int = 0) -> FileArray:
+    series, file = tiff.series[index], Path(tiff.filehandle.path)
+    if series.dataoffset is not None and not _has_gaps(series.keyframe):
+        stored = series.dtype.newbyteorder(tiff.byteorder)
+        return Uncompressed(file, series.shape, stored, series.dataoffset)
+    fill = _nodata(series.keyframe)
+    if series.keyframe.compression == COMPRESSION.LERC and fill is None:
+        fill = math.nan
+    fill = fill if fill is not None and can_hold(series.dtype, fill) else 0
+    return TiffSegments(file, series.shape, series.dtype, index, fill)
+
+
+def _nodata(page: tifffile.TiffPage) -> float | None:
+    text = page.tags.valueof("GDAL_NODATA")
+    return float(text.replace(",", ".")) if text else None
+
+
+def _has_gaps(page: tifffile.TiffPage) -> bool:
+    return 0 in page.databytecounts
+
+
+def _mask_band(tiff: tifffile.TiffFile) -> FileArray | None:
+    """Return the mask that GDAL keeps for a flat image, in its file or in one beside it."""
+    page = tiff.series[0].keyframe
+    grid = (page.imagelength, page.imagewidth)
+    for index, series in enumerate(tiff.series[1:], 1):
+        if series.keyframe.is_mask and _is_on(series, grid):
+            return _per_pixel(Marked, tiff, index)
+    for suffix in (".msk", ".MSK"):
+        if (sidecar := Path(tiff.filehandle.path + suffix)).is_file():
+            with reading(sidecar, "a mask"), tifffile.TiffFile(sidecar) as beside:
+                if not _is_on(beside.series[0], grid):
+                    raise InputError("this mask is not of its image's size")
+                return _per_pixel(Marked, beside)
+    return None
+
+
+def _written_part(tiff: tifffile.TiffFile) -> FileArray | None:
+    """Return the pixels that a flat image stores, if it has no other way to mark the rest."""
+    series = tiff.series[0]
+    page = series.keyframe
+    is_lerc = page.compression == COMPRESSION.LERC and series.dtype.kind != "f"
+    may_lack = _has_gaps(page) or (is_lerc and not set(page.extrasamples) & set(_ALPHAS))
+    is_flat = _is_on(series, (page.imagelength, page.imagewidth))
+    return _per_pixel(Written, tiff) if may_lack and is_flat and _nodata(page) is None else None
+
+
+def _is_on(series: tifffile.TiffPageSeries, grid: tuple[int, int]) -> bool:
+    sizes = series.sizes
+    return series.axes.replace("S", "") == "YX" and (sizes["height"], sizes["width"]) == grid
+
+
+def _per_pixel(kind: type[Marked], tiff: tifffile.TiffFile, index: int = 0) -> Marked:
+    bands, series = _stored(tiff, index), tiff.series[index]
+    axis = series.axes.index("S") if "S" in series.axes else None
+    return kind(bands.path, series.keyframe.shaped[2:4], np.dtype(bool), bands, axis)
 
 
 def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
     """Return the samples of the first image or stack, and the letters of their axes."""
-    first, count = tiff.series[0], len(tiff.series)
+    first, count = tiff.series[0], len(_images(tiff))
     # Slices that were appended one by one are each a series to tifffile, and a stack to a viewer.
     is_appended = count > 1 and first.kind == "shaped" and len(tiff.pages) == count
     is_appended &= len({(series.shape, series.dtype) for series in tiff.series}) == 1
@@ -111,6 +180,9 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
         return tiff.asarray(key=slice(None)).reshape(shape), axes
     if count > 1:
         warn(f"{file} holds {count} separate images: only the first is used")
+    page = first.keyframe
+    if (_has_gaps(page) or needs_own_decoding(page)) and TiffSegments.can_read(first):
+        return _stored(tiff).read(whole(shape)), axes
     return first.asarray(), axes
 
 
@@ -142,7 +214,21 @@ def _palette(colormap: np.ndarray) -> np.ndarray:
     return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
 
 
-def _conversion(page: tifffile.TiffPage) -> Callable[[np.ndarray], np.ndarray]:
+def _is_inverted(tiff: tifffile.TiffFile) -> bool:
+    """In ImageJ, min-is-white is only a way to display the measured values."""
+    tag = tiff.series[0].keyframe.tags.valueof("PhotometricInterpretation")
+    return tag == PHOTOMETRIC.MINISWHITE and not tiff.is_imagej
+
+
+def _pivot(samples: Any, page: tifffile.TiffPage) -> float:
+    """Return the number from which a min-is-white sample is taken, to make white the highest."""
+    if samples.dtype.kind != "f":
+        return -1 if samples.dtype.kind == "i" else 2 ** max(8, int(page.bitspersample)) - 1
+    known = samples[np.isfinite(samples) & (samples != _nodata(page))]
+    return float(known.min() + known.max()) if known.size else 0.0
+
+
+def _conversion(page: tifffile.TiffPage, pivot: float | None) -> Callable[[np.ndarray], np.ndarray]:
     """Return the function that turns the page's samples into grey or RGB."""
     if page.photometric == PHOTOMETRIC.SEPARATED:
         return _cmyk_to_rgb
@@ -150,23 +236,16 @@ def _conversion(page: tifffile.TiffPage) -> Callable[[np.ndarray], np.ndarray]:
         return _lab_to_rgb
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS:
         return _ycbcr_to_rgb
-    # tifffile also reports min-is-white for a file that lacks the tag.
-    is_inverted = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     # Channels of unequal depth, as in RGB 5-6-5, come already spread over 8 bits.
     bits = 8 if np.ndim(page.bitspersample) else page.bitspersample
-    return partial(_levels, bits=bits, is_inverted=is_inverted)
+    return partial(_levels, bits=bits, pivot=pivot)
 
 
-def _levels(samples: np.ndarray, bits: int, is_inverted: bool) -> np.ndarray:
+def _levels(samples: np.ndarray, bits: int, pivot: float | None) -> np.ndarray:
     """Make white the highest value, and spread fewer than 8 bits over 0 to 255."""
     if bits < 8:
-        samples, bits = samples.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
-    if not is_inverted:
-        return samples
-    if samples.dtype.kind == "f":
-        finite = samples[np.isfinite(samples)]
-        return finite.min() + finite.max() - samples
-    return ~samples if samples.dtype.kind == "i" else (2 ** int(bits) - 1) - samples
+        samples = samples.astype(np.uint8) * np.uint8(255 // (2**bits - 1))
+    return samples if pivot is None else pivot - samples
 
 
 def _cmyk_to_rgb(inks: np.ndarray) -> np.ndarray:

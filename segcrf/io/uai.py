@@ -2,7 +2,8 @@
 
 A file holds, apart by any white space: MARKOV or BAYES; the number of variables and each one's
 number of states; the number of factors and each one's size and variables; then each factor's
-number of values and the values, with its last variable changing fastest. # starts a comment.
+number of values and the values, with its last variable changing fastest. # starts a comment,
+and so does the word c at the start of a line.
 """
 
 import math
@@ -44,6 +45,7 @@ class _Words:
         self._rest = (
             (number, word)
             for number, line in enumerate(text.split("\n"), start=1)
+            if line.split(maxsplit=1)[:1] != ["c"]
             for word in line.partition("#")[0].split()
         )
 

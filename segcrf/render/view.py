@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import grid_spacing, mask_array, require_shape
+from segcrf.base.checks import APART, grid_spacing, mask_array, require_shape
 from segcrf.base.memory import require_memory
 
 _PAPER = 255
@@ -51,7 +51,7 @@ class View:
         self.mask = None if mask is None else mask_array(mask)
         if self.mask is not None:
             require_shape(self.mask, shape, "mask", "the image's grid")
-        sizes = grid_spacing(spacing, len(shape))
+        sizes = tuple(1.0 if size >= APART else size for size in grid_spacing(spacing, len(shape)))
         self._panes = _slices(shape, sizes, side) if len(shape) == 3 else [_plane(shape, side)]
         self.height = max(pane.top + pane.height for pane in self._panes)
         self.width = max(pane.left + pane.width for pane in self._panes)

@@ -15,14 +15,13 @@ from segcrf.base.windows import Shape, Window, extent
 from segcrf.io.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.io.streaming import write_tiled
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.denoising.denoise import Denoised, noise_fields, plan_denoise
 from segcrf.tasks.denoising.labels import MOST_LABELS, LabelPlan
 from segcrf.tiled.grey import restore_grey
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import lazy
-from segcrf.tiled.results import view
+from segcrf.tiled.results import view, write_restored
 from segcrf.tiled.sampling import StoredImage, surveyed
 from segcrf.tiled.source import Source, masked, open_image_source, workspace
 
@@ -79,7 +78,7 @@ def denoise(
         else:
             pixels, fields = restore_grey(plan, source, choice, tile, folder)
         if out is not None:
-            write_tiled(out, pixels, source.placement)
+            write_restored(out, pixels, source)
         is_file = isinstance(noisy, str | os.PathLike | Raster)
         as_given = partial(_with_channels_at, None if is_file else source.axis, len(source.shape))
         before = _Boxes(pixels.shape, pixels.dtype, partial(_noisy_pixels, source))

@@ -101,7 +101,7 @@ def refine(
         guide, read = _Guide(scores.source, scores.windows, image), partial(_read, coding, scores)
         problem, guesses = learn_refinement(guide, read, pairwise, smoothness, balance)
         found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)
-        return published(found, out, source.placement)
+        return published(found, out, scores.source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,18 +137,17 @@ def _open_scores(
     axis = given.class_axis if class_axis == -1 else class_axis
     layout = find_layout(view, None if image is None else image.shape, kind, axis)
     placement = placed(given.placement, layout.grid, spacing)
-    if image is not None and (image.placement.is_calibrated or placement == Placement()):
-        placement = image.placement
-    source = Source(
+    valid = None if given.mask is None else reachable(given.mask, scratch)
+    return Source(
         "probabilities",
-        Raster(values, None, nodata=given.nodata),
+        Raster(values, None, nodata=given.nodata, valid=valid, nan_is_nodata=given.nan_is_nodata),
         layout.grid,
         layout.class_axis,
-        placement,
+        placement if image is None else placement.over(image.placement),
         masks=(image.valid,) if image is not None and image.is_partial else (),
         missing=Coding(kind or "probabilities", ()).missing,
+        beneath=image,
     )
-    return masked(source, given.mask, scratch)
 
 
 def _read(coding: Coding, scores: StoredImage, window: Window) -> Scores:

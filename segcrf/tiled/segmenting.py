@@ -92,8 +92,8 @@ def segment(
         source = open_image_source(image, "image", channel_axis, spacing, folder)
         marks = None if scribbles is None else _marks(scribbles, source.shape, folder)
         solve = partial(solve_in_tiles, choice=choice, tile=tile, scratch=folder)
-        found = request.answer(surveyed(masked(source, mask, folder)), marks, solve)
-        return published(found, out, source.placement)
+        stored = surveyed(masked(source, mask, folder))
+        return published(request.answer(stored, marks, solve), out, stored.source)
 
 
 def _marks(scribbles: Any, shape: Shape, scratch: Scratch) -> Marks:

@@ -25,9 +25,10 @@ from segcrf.base.errors import InputError
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Shape, Tiles, Window, extent, side_for
 from segcrf.io.atomic import PathLike
-from segcrf.io.image_file import as_image, stored_channel_axis
+from segcrf.io.file_arrays import FileArray
+from segcrf.io.image_file import ImageFile, as_image, stored_channel_axis, voids_of
 from segcrf.io.labels import read_mask
-from segcrf.io.lazy import FileArray, open_raster
+from segcrf.io.lazy import open_raster
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
@@ -60,6 +61,8 @@ class Source:
     is_partial : bool
         Whether any pixel of the whole grid is left out. Every box then has a mask, so that
         filters round as they would on the whole image.
+    beneath : Source or None
+        The image that these scores are of, whose no-data is theirs too.
     """
 
     name: str
@@ -70,6 +73,7 @@ class Source:
     masks: tuple[Callable[[Window], np.ndarray], ...] = ()
     missing: Callable[[np.ndarray], np.ndarray] = not_finite
     is_partial: bool = False
+    beneath: "Source | None" = None
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -79,16 +83,44 @@ class Source:
     def may_leave_out(self) -> bool:
         """Whether it takes a look at the pixels to know that all of them count."""
         raster = self.raster
-        has_marks = raster.has_alpha or raster.palette is not None or raster.nodata is not None
+        marks = (raster.alpha, raster.palette, raster.nodata, raster.valid)
+        has_marks = any(mark is not None for mark in marks)
         return has_marks or bool(self.masks) or raster.samples.dtype.kind == "f"
+
+    @property
+    def marks_voids(self) -> bool:
+        """Whether its file declares no-data or, once `is_partial` is known, may have some."""
+        raster = self.raster
+        is_float_file = raster.nan_is_nodata and raster.samples.dtype.kind == "f"
+        marks = (raster.alpha, raster.palette, raster.valid)
+        may_have = is_float_file or any(mark is not None for mark in marks)
+        own = raster.nodata is not None or (may_have and self.is_partial)
+        return own or (self.beneath is not None and self.beneath.marks_voids)
+
+    def voids(self, box: Window) -> np.ndarray:
+        """Return True at the pixels of a box that stay no-data in every output."""
+        own = voids_of(self.image(box))
+        return own if self.beneath is None else own | self.beneath.voids(box)
+
+    def image(self, box: Window) -> ImageFile:
+        """Return a box as `open_image` would, with what its file says of it."""
+        raster = self.raster
+        has_band = raster.has_band_for(self.shape)
+        part = replace(
+            raster,
+            samples=self._stored(box),
+            channel_axis=len(box),
+            alpha=raster.alpha if self.axis == raster.channel_axis else None,
+            valid=raster.valid[box[-len(raster.valid.shape) :]] if has_band else None,
+            placement=self.placement,
+        )
+        return as_image(part)
 
     def read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         """Return values ``(*grid, channels)``, which pixels count, and how many are `missing`."""
-        has_alpha = self.raster.has_alpha and self.axis == self.raster.channel_axis
-        part = replace(self.raster, samples=self._stored(box), channel_axis=len(box))
-        image = as_image(replace(part, has_alpha=has_alpha))
+        image = self.image(box)
         values = image.pixels.reshape(*extent(box), -1)
-        valid = np.ones(extent(box), bool) if image.mask is None else image.mask
+        valid = np.ones(extent(box), bool) if image.mask is None else image.mask.copy()
         for mask in self.masks:
             valid &= mask(box)
         if values.dtype.kind != "f":
@@ -143,6 +175,8 @@ def open_image_source(
         axis = channel_index(raster.samples.shape, channel_axis)
     shape = tuple(length for index, length in enumerate(raster.samples.shape) if index != axis)
     raster = replace(raster, samples=reachable(checked_array(raster.samples, name), scratch))
+    if raster.valid is not None:
+        raster = replace(raster, valid=reachable(raster.valid, scratch))
     return Source(name, raster, shape, axis, placed(raster.placement, shape, spacing))
 
 
@@ -150,11 +184,7 @@ def placed(placement: Placement, shape: Shape, spacing: ArrayLike | None) -> Pla
     """Check a grid, and return its file's placement with the caller's `spacing`, if any."""
     if len(shape) < 2:
         raise InputError(f"tiles need a grid of 2 or 3 axes; got {shape}: use the untiled function")
-    if spacing is not None:
-        grid_spacing(spacing, len(shape))
-        return replace(placement, spacing=tuple(np.asarray(spacing, float).tolist()))
-    fits = len(placement.spacing or ()) == len(shape)
-    return placement if fits else replace(placement, spacing=None)
+    return placement.on_grid(shape, spacing)
 
 
 def masked(source: Source, mask: Any, scratch: Scratch) -> Source:
@@ -164,6 +194,7 @@ def masked(source: Source, mask: Any, scratch: Scratch) -> Source:
     if isinstance(mask, str | os.PathLike):
         raster = open_raster(mask)
         is_plain = isinstance(raster.samples, FileArray) and raster.samples.shape == source.shape
+        is_plain &= raster.nodata in (None, 0) and raster.valid is None
         mask = raster.samples if is_plain else read_mask(Path(mask), source.shape)
     mask = checked_array(mask, "mask")
     require_shape(mask, source.shape, "mask", "the image's grid")

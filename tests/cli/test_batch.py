@@ -68,11 +68,11 @@ def test_warnings_name_their_own_input(command, photo):
 
 
 def test_a_full_disk_stops_the_batch_with_one_line(command, photo, written, monkeypatch):
-    def fill_disk(path, pixels):
+    def fill_disk(path, *_):
         Path(path).write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(product, "write_image", fill_disk)
+    monkeypatch.setattr(product, "write_picture", fill_disk)
     shutil.copy("a.png", "b.png")
     finished = command(SEGMENT, "a.png", "b.png", status=1)
     assert finished.complaints == ["error: can't write segcrf-out: No space left on device"]

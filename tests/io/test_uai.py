@@ -38,6 +38,7 @@ def read(tmp_path):
     "data",
     [
         MODEL.encode(),
+        ("c made by hand\nc\n" + MODEL.replace("\n\n", "\nc 2 more\n")).encode(),
         MODEL.encode("utf-8-sig"),
         MODEL.replace("\n", "\r\n").encode(),
         MODEL.replace("\n", "\r").encode(),

@@ -1,6 +1,8 @@
 """Files read in parts and written in parts, against the readers of whole files."""
 
+import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,10 +14,14 @@ import segcrf
 from segcrf import InputError, tiled
 from segcrf.base.windows import Tiles
 from segcrf.io import streaming
-from segcrf.io.lazy import FileArray, open_raster
+from segcrf.io.file_arrays import FileArray
+from segcrf.io.lazy import open_raster
 from segcrf.io.placement import Placement
+from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
+from segcrf.tiled.results import write_restored
 from segcrf.tiled.source import open_image_source
+from tests.geotiffs import VOID, VOID_MAPS, read_map
 
 RNG = np.random.default_rng(0)
 RGBA = RNG.integers(0, 256, (40, 50, 4), np.uint8)
@@ -55,17 +61,66 @@ def test_a_turned_tiff_and_a_fortran_npy(tmp_path):
     assert_array_equal(open_raster(tmp_path / "a.npy").samples[3:9, 4:30], GREY[3:9, 4:30])
 
 
-def test_an_ome_zarr_image_names_its_axes_and_spacing(tmp_path):
-    scale = {"type": "scale", "scale": [1, 1, 0.5, 0.25]}
-    image = {
-        "axes": [{"name": name} for name in "tcyx"],
-        "datasets": [{"path": "0", "coordinateTransformations": [scale]}],
-    }
-    group = zarr.create_group(tmp_path / "a.zarr", attributes={"ome": {"multiscales": [image]}})
-    group.create_array("0", data=RGBA.T[np.newaxis])
-    raster = open_raster(tmp_path / "a.zarr")
+def ome_zarr(path, values, axes, scale=None):
+    finest = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale or 1}]}
+    image = {"datasets": [finest]} | ({"axes": axes} if axes else {})
+    group = zarr.create_group(path, attributes={"multiscales": [image]}, zarr_format=2)
+    group.create_array("0", data=values)
+    return open_raster(path)
+
+
+@pytest.mark.parametrize("axes", [[{"name": name} for name in "tczyx"], list("TCZYX"), None])
+def test_an_ome_zarr_image_names_its_axes_and_spacing(tmp_path, axes):
+    raster = ome_zarr(tmp_path / "a.zarr", RGBA.T[None, :, None], axes, [1, 1, 1, 0.5, 0.25])
     assert (raster.channel_axis, raster.placement.spacing) == (0, (0.5, 0.25))
     assert_array_equal(raster.samples[0:4, 2:9, 3:5], RGBA.T[:, 2:9, 3:5])
+    assert_array_equal(segcrf.read_image(tmp_path / "a.zarr"), RGBA.swapaxes(0, 1))
+
+
+def test_an_ome_zarr_time_lapse_keeps_its_axes_even_by_way_of_zarr(tmp_path):
+    axes = [
+        {"name": "frame", "type": "time", "unit": "minute"},
+        {"name": "y", "type": "space", "unit": "nanometer"},
+        {"name": "x", "type": "space", "unit": "micrometer"},
+    ]
+    ome_zarr(tmp_path / "a.zarr", RGBA.T, axes, [3, 500, 0.25])
+    for given, made in ("a.zarr", "b.zarr"), ("b.zarr", "c.tif"):
+        copy(tmp_path / given, tmp_path / made)
+    assert segcrf.open_image(tmp_path / "b.zarr").spacing == (math.inf, 0.5, 0.25)
+    with tifffile.TiffFile(tmp_path / "c.tif") as tiff:
+        assert (tiff.series[0].axes, tiff.pages[0].get_resolution()) == ("TYX", (4, 2))
+        expected = {"finterval": 3, "tunit": "min", "unit": "um"}
+        assert expected.items() <= tiff.imagej_metadata.items()
+
+
+def copy(given, made):
+    """Write a file again in parts, with 1 at the pixels that it leaves out."""
+    scratch = Scratch(given.parent)
+    source = open_image_source(given, "image", "auto", None, scratch)
+    tiles, stored = Tiles.regular(source.shape, 25), None
+    for tile in tiles:
+        pixels, valid, _ = source.read(tile)
+        stored = stored or scratch.array(tiles, pixels.dtype, pixels.shape[-1:])
+        stored[tile] = np.where(valid[..., None], pixels, 1)
+    write_restored(made, stored, source)
+
+
+@pytest.mark.parametrize("kind", VOID_MAPS)
+def test_voids_stay_void_in_parts(tmp_path, kind):
+    copy(VOID_MAPS[kind](tmp_path / "a.tif"), tmp_path / "b.tif")
+    values, voids = read_map(tmp_path / "b.tif")
+    assert_array_equal(voids, VOID)
+    assert_array_equal(values, read_map(tmp_path / "a.tif")[0])
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 40, 50), (40, 50, 1), (1, 5, 40, 50, 3)])
+def test_a_box_of_a_compressed_stack(tmp_path, shape):
+    values = RNG.integers(0, 256, shape, np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", values, compression="zlib", rowsperstrip=7)
+    box = tuple(slice(length // 3, length - length // 5) for length in shape)
+    samples = open_raster(tmp_path / "a.tif").samples
+    assert isinstance(samples, FileArray)
+    assert_array_equal(samples[box], values[box])
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".zarr"])
@@ -78,10 +133,12 @@ def test_writing_in_parts(tmp_path, monkeypatch, suffix, slab_bytes, grid, chann
     for tile in stored.tiles:
         stored[tile] = values[tile]
     placement = Placement((4.0, 0.5, 0.25)[-len(grid) :], "um")
-    streaming.write_tiled(path := tmp_path / f"out{suffix}", stored, placement)
+    raster = Raster(stored, 2 if channels else None, placement=placement)
+    streaming.write_tiled(path := tmp_path / f"out{suffix}", raster, stored.tiles)
     assert_array_equal(tifffile.imread(path) if suffix == ".tif" else zarr.load(path), values)
     raster = open_raster(path)
-    assert (raster.placement, raster.channel_axis) == (placement, 2 if channels else None)
+    assert replace(raster.placement, imagej=None) == placement
+    assert raster.channel_axis == (2 if channels else None)
 
 
 def test_georeferencing_carries_over_even_by_way_of_zarr(tmp_path, blobs):
@@ -100,10 +157,10 @@ def test_a_failed_write_keeps_the_earlier_output(tmp_path, scratch, name):
     for value in (1, 2):
         for tile in stored.tiles:
             stored[tile] = np.full((10, 10), value)
-        streaming.write_tiled(tmp_path / name, stored, Placement())
+        streaming.write_tiled(tmp_path / name, Raster(stored, None), stored.tiles)
     (stored.folder / "10-10").unlink()
     with pytest.raises(FileNotFoundError):
-        streaming.write_tiled(tmp_path / name, stored, Placement())
+        streaming.write_tiled(tmp_path / name, Raster(stored, None), stored.tiles)
     assert (open_raster(tmp_path / name).samples[0:20, 0:20] == 2).all()
     assert {path.name for path in tmp_path.iterdir()} == {name, "scratch"}
 

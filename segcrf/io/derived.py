@@ -1,0 +1,86 @@
+"""What is made of an image, on its way back to a file that means what the input meant."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from segcrf.io.formats import TIFF_SUFFIXES
+from segcrf.io.image_file import ImageFile, channels_of, placement_of, voids_of
+from segcrf.io.placement import Display, Placement
+from segcrf.io.raster import Raster, with_depth
+
+
+def as_raster(image: ImageFile, suffix: str, axis: int | None = None) -> Raster:
+    """Undo `as_image`, for the format of `suffix`, with the channels at `axis` or else last."""
+    samples, placement = channels_of(image), placement_of(image)
+    if samples.dtype == bool and suffix not in (".npy", ".zarr"):
+        samples = samples * np.uint8(255)
+    if suffix not in TIFF_SUFFIXES:
+        placement = _as_shown(placement)
+    if (pivot := placement.display.pivot) is not None:
+        samples = (pivot - samples).astype(samples.dtype)
+    alpha_index = None
+    if image._alpha is not None:
+        alpha_index = samples.shape[-1] if image._alpha_index is None else image._alpha_index
+        samples = np.insert(samples, alpha_index, with_depth(image._alpha, samples.dtype), axis=-1)
+    if samples.shape[-1] == 1 and axis is None:
+        samples = samples[..., 0]
+    else:
+        axis = samples.ndim - 1 if axis is None else axis % samples.ndim
+        samples = np.moveaxis(samples, -1, axis)
+    # A palette's no-data value is an index, which says nothing of colours.
+    has_index = image._palette is not None and image._nodata is not None
+    return Raster(
+        samples,
+        axis,
+        alpha=alpha_index,
+        nodata=None if has_index else image._nodata,
+        valid=~voids_of(image) if image._has_mask_band or has_index else None,
+        placement=placement,
+    )
+
+
+def with_pixels(image: ImageFile, pixels: np.ndarray) -> ImageFile:
+    """Return `image` with new pixels, which have no data exactly where the old ones had none."""
+    pixels = pixels.reshape(image.pixels.shape)
+    if not np.can_cast(image.pixels.dtype, pixels.dtype):
+        # The old values don't fit, and a display of them says nothing of the new ones.
+        is_marked = image._voids is not None and image._alpha is None
+        placement = _as_shown(image._placement)
+        return replace(
+            image, pixels=pixels, _nodata=None, _has_mask_band=is_marked, _placement=placement
+        )
+    if image._nodata is not None and image._palette is None:
+        with np.errstate(over="ignore"):  # a value beyond the dtype's range matches nothing
+            pixels = _kept_off(image._nodata, pixels, image.pixels)
+    if image._voids is not None:
+        voids = image._voids if image.channel_axis is None else image._voids[..., np.newaxis]
+        pixels = np.where(voids, image.pixels, pixels)
+    return replace(image, pixels=pixels)
+
+
+def _kept_off(nodata: float, pixels: np.ndarray, old: np.ndarray) -> np.ndarray:
+    """Move each value that has become `nodata` one step back towards its `old` one."""
+    hit = (pixels == nodata) & (old != nodata)
+    if not hit.any():
+        return pixels
+    pixels = pixels.copy()
+    if pixels.dtype.kind == "f":
+        pixels[hit] = np.nextafter(pixels[hit], old[hit])
+    else:
+        pixels[hit] = np.where(old[hit] > nodata, nodata + 1, nodata - 1)
+    return pixels
+
+
+def as_cutout(rgba: np.ndarray, image: ImageFile) -> ImageFile:
+    """Return colours and alpha on the grid of `image` with its metadata and its transparency."""
+    alpha = np.where(voids_of(image), rgba.dtype.type(0), rgba[..., -1])
+    if image._alpha is not None:
+        alpha = np.minimum(alpha, with_depth(image._alpha, alpha.dtype))
+    placement = _as_shown(image._placement)
+    return ImageFile(rgba[..., :-1], -1, None, image.spacing, _alpha=alpha, _placement=placement)
+
+
+def _as_shown(placement: Placement) -> Placement:
+    """Return `placement` for pixels that are stored as they are shown, with black the least."""
+    return replace(placement, display=Display(placement.display.profile))

@@ -1,0 +1,145 @@
+"""Georeferenced files, against GDAL."""
+
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from numpy.testing import assert_array_equal
+
+from segcrf import InputError, SegcrfWarning, open_image, read_labels, write_image, write_labels
+from segcrf.io import tiff_writing
+from segcrf.io.image_file import placement_of
+from segcrf.io.labels import labels_suffix, open_labels, read_mask
+from tests.geotiffs import LOWEST, RIGHT, TILED, VOID, VOID_MAPS, bands, read_map, write_map
+
+LOSSLESS = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
+
+
+@pytest.mark.parametrize("kind", VOID_MAPS)
+def test_voids_are_masked_and_stay_void(tmp_path, kind):
+    image = open_image(VOID_MAPS[kind](tmp_path / "a.tif"))
+    assert_array_equal(image.mask, ~VOID)
+    values = np.moveaxis(np.atleast_3d(image.pixels), -1, 0)
+    assert_array_equal(values[:, ~VOID], read_map(tmp_path / "a.tif")[0][:, ~VOID])
+    write_image(tmp_path / "b.tif", np.full_like(image.pixels, 5), like=image)
+    written, voids = read_map(tmp_path / "b.tif")
+    assert_array_equal(voids, VOID)
+    assert (written[:, ~VOID] == 5).all()
+    assert_array_equal(open_image(tmp_path / "b.tif").mask, ~VOID)
+
+
+@pytest.mark.parametrize(("labels", "nodata"), [((1 + RIGHT) * ~VOID, 0), (1 * RIGHT, None)])
+def test_labels_keep_their_values_and_mark_the_voids(tmp_path, labels, nodata):
+    write_labels(
+        tmp_path / "b.tif", labels, like=open_image(VOID_MAPS["value"](tmp_path / "a.tif"))
+    )
+    assert_array_equal(read_labels(tmp_path / "b.tif"), labels)
+    assert_array_equal(read_map(tmp_path / "b.tif")[1], VOID)
+    assert_array_equal(open_labels(tmp_path / "b.tif").mask, ~VOID)
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert file.nodata == nodata
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_measured_pixel_never_becomes_no_data(tmp_path, dtype):
+    image = open_image(write_map(tmp_path / "a.tif", bands(1, dtype) * ~VOID, nodata=0))
+    write_image(tmp_path / "b.tif", np.zeros_like(image.pixels), like=image)
+    values, _ = read_map(tmp_path / "b.tif")
+    assert_array_equal(values[0] == 0, VOID)
+    assert values.max() <= 1
+
+
+def test_the_lowest_float_needs_no_tag(tmp_path):
+    write_map(tmp_path / "a.tif", np.where(VOID, np.float32(LOWEST), bands(1, np.float32)))
+    assert_array_equal(open_image(tmp_path / "a.tif").mask, ~VOID)
+
+
+def test_no_data_is_no_label_and_no_part_of_a_mask(tmp_path):
+    write_map(tmp_path / "a.tif", np.where(VOID, np.nan, RIGHT[None].astype(np.float32)))
+    write_map(tmp_path / "b.tif", np.where(VOID, 255, RIGHT[None]).astype(np.uint8), nodata=255)
+    for path in tmp_path.iterdir():
+        assert_array_equal(open_labels(path).mask, ~VOID)
+        assert_array_equal(read_mask(path, VOID.shape), RIGHT)
+
+
+def test_the_tiles_that_sparse_labels_leave_out_are_label_0(tmp_path):
+    write_map(tmp_path / "a.tif", RIGHT[None].astype(np.uint8), sparse_ok=True, **TILED)
+    labels = open_labels(tmp_path / "a.tif")
+    assert_array_equal(labels.pixels, RIGHT)
+    assert labels.mask is None
+
+
+@pytest.mark.parametrize("layout", [{}, TILED])
+def test_jpeg_stored_band_by_band(tmp_path, layout):
+    path = write_map(tmp_path / "a.tif", bands(3), compress="jpeg", interleave="band", **layout)
+    expected = np.moveaxis(read_map(path)[0], 0, -1)
+    assert np.abs(open_image(path).pixels.astype(int) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.tif", {}),
+        ("point.tif", {}),
+        ("a.jp2", LOSSLESS),
+        ("gml.jp2", LOSSLESS | {"geojp2": False}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("crs", "transform", "unit"),
+    [
+        ("EPSG:32633", (10, 0, 500_000, 0, -20, 4_100_000), "m"),
+        ("EPSG:32633", (8, 6, 500_000, 6, -8, 4_100_000), "m"),
+        ("EPSG:4326", (0.5, 0, 5, 0, -0.25, 50), "degree"),
+    ],
+)
+def test_the_position_is_gdals(tmp_path, name, options, crs, transform, unit):
+    affine = rasterio.Affine(*transform)
+    path = write_map(tmp_path / name, bands(), crs=crs, transform=affine, **options)
+    if name == "point.tif":
+        with rasterio.open(path, "r+") as file:
+            file.update_tags(AREA_OR_POINT="Point")
+            file.transform = affine
+    image = open_image(path)
+    placement = placement_of(image)
+    assert (placement.crs, placement.transform) == (crs, pytest.approx(transform))
+    assert image.spacing == pytest.approx(np.hypot(transform[1::-1], transform[4:2:-1]))
+    assert placement.unit == unit or (name, placement.unit) == ("gml.jp2", None)
+    write_labels(labels := tmp_path / f"b{labels_suffix(RIGHT, image)}", RIGHT, like=image)
+    with rasterio.open(labels) as file:
+        assert (file.crs, file.transform[:6]) == (crs, pytest.approx(transform))
+
+
+def test_the_fourth_band_of_a_jpeg_2000_is_what_the_file_says(tmp_path):
+    values = bands(5, np.uint16)
+    values[3] = 65535 * ~VOID
+    for count in (4, 5):
+        image = open_image(write_map(tmp_path / "a.jp2", values[:count], **LOSSLESS))
+        assert_array_equal(image.pixels, np.moveaxis(values[:count], 0, -1))
+        assert image.mask is None
+    colors = "red green blue alpha"
+    image = open_image(write_map(tmp_path / "b.jp2", values[:4], colorinterp=colors, **LOSSLESS))
+    assert image.pixels.shape[-1] == 3
+    assert_array_equal(image.mask, ~VOID)
+
+
+def test_a_format_that_cannot_hold_the_position_says_so(tmp_path):
+    image = open_image(VOID_MAPS["band"](tmp_path / "a.tif"))
+    with pytest.warns(SegcrfWarning, match="b.png can't hold .* position on the map or no-data"):
+        write_labels(tmp_path / "b.png", RIGHT, like=image)
+
+
+def test_a_mask_file_of_another_size_is_named(tmp_path):
+    write_map(tmp_path / "a.tif", bands())
+    tifffile.imwrite(tmp_path / "a.tif.msk", np.zeros((5, 6), np.uint8))
+    with pytest.raises(InputError, match=r"a\.tif\.msk: .* size"):
+        open_image(tmp_path / "a.tif")
+
+
+def test_what_might_pass_4_gb_is_a_bigtiff(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiff_writing, "_CLASSIC_TIFF_BYTES", 3000)
+    for slices in (1, 2):
+        write_labels(tmp_path / "a.tif", labels := np.stack([RIGHT] * slices))
+        with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
+            assert tiff.is_bigtiff == (slices == 2)
+            assert_array_equal(tiff.asarray(), labels)
