@@ -3,35 +3,46 @@
 import os
 import shlex
 import threading
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from segcrf.base.errors import require_extra
+from segcrf.base.errors import InputError, require_extra
+from segcrf.batch.faults import explain
 from segcrf.cli import terminal
-from segcrf.cli.options import DEFAULT_OUT, Out, Reading, amount_option, as_usage_errors, box_option
-from segcrf.io.folders import Companions
+from segcrf.cli.options import (
+    DEFAULT_OUT,
+    Out,
+    Reading,
+    amount_option,
+    as_usage_errors,
+    box_option,
+    paired_option,
+    usage_error,
+)
+from segcrf.io.folders import Companions, find_files, is_folder
 from segcrf.io.outputs import drafting
 
 if TYPE_CHECKING:
-    from segcrf.editor.app import Saved
-    from segcrf.editor.session import Answer, Session
-
-_SAVING = threading.Lock()
+    from segcrf.editor.app import Terminal
+    from segcrf.editor.folder import Folder
 
 
 def paint(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="A 2-D image.", show_default=False)],
+    images: Annotated[
+        list[str],
+        Argument(
+            metavar="IMAGE", help="2-D images: files, folders or patterns.", show_default=False
+        ),
+    ],
     *,
-    scribbles: Annotated[
-        Path | None, Option(metavar="FILE", help="Start from these strokes.")
-    ] = None,
-    box: Annotated[Any, box_option("Start from this box.")] = None,
+    scribbles: Annotated[Path | None, paired_option("Start from these strokes.")] = None,
+    box: Annotated[Any, box_option("Start from this box, on one image.")] = None,
     smoothness: Annotated[float | None, amount_option("Start with this smoothness.")] = None,
-    solver: Annotated[str, Option(metavar="NAME", help="Start with this solver.")] = "graphcut",
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="Start with this solver; by default graphcut.")
+    ] = None,
     reading: Reading,
     out: Out = DEFAULT_OUT,
     port: Annotated[
@@ -41,87 +52,76 @@ def paint(
         bool, Option("--no-browser", help="Print the address without opening it.")
     ] = False,
 ) -> None:
-    """Paint a box or strokes in the browser, and watch the result.
+    """Label images in the browser with clicks, boxes and strokes.
 
-    Save writes STEM.labels.png, STEM.overlay.png, STEM.cutout.png and STEM.scribbles.png, and
-    shows the segment command that gives the same labels. Ctrl-C stops the editor.
+    Each change is saved at once to STEM.hints.json, which the next run reopens and which segment
+    takes as --hints. Export writes label images and one COCO file. Ctrl-C stops the editor.
     """
     require_extra("paint", "paint", "flask")
     from segcrf.base.checks import one_of
-    from segcrf.batch.whole import open_input
-    from segcrf.editor import saving
-    from segcrf.editor.app import Saved
-    from segcrf.editor.hints import Hints, Sketch
-    from segcrf.editor.session import Session
-    from segcrf.io.scribbles import read_scribbles
+    from segcrf.editor.app import Terminal
+    from segcrf.editor.folder import Folder
+    from segcrf.editor.start import Options
     from segcrf.solvers.solve import GRID_SOLVERS
 
     with as_usage_errors():
-        one_of(solver, "solver", GRID_SOLVERS)
-    scribbles = _paired(image, scribbles, "scribbles")
-    reading = replace(reading, mask=_paired(image, reading.mask, "mask"))
-    image, folder = image.absolute(), out.absolute()
-    file, opened, colors = open_input(image, **vars(reading)), None, {}
-    if scribbles is not None:
-        strokes = read_scribbles(scribbles, file, beside_box=box is not None)
-        opened, colors = strokes.ids, strokes.colors
-    session = Session(image.name, file, Hints(Sketch(opened, box=box), solver, smoothness), colors)
+        one_of(solver or "graphcut", "solver", GRID_SOLVERS)
+    paths = _found(images)
+    if len(paths) > 1 and box is not None:
+        raise usage_error("--box takes one image: in a folder, drag each box in the page")
+    settings = {"solver": solver, "smoothness": smoothness}
+    options = Options(
+        box,
+        Companions(scribbles, "scribbles") if scribbles else None,
+        Companions(reading.mask, "mask") if reading.mask else None,
+        {name: value for name, value in settings.items() if value is not None},
+        {name: value for name, value in vars(reading).items() if name != "mask"},
+    )
+    with drafting(out):
+        pass  # a folder that can't be written is better found now than after an hour's painting
+    folder = Folder(paths, out, options)
+    if len(paths) == 1:
+        folder.session(0)  # in a folder, an image that can't be opened is only marked
 
-    def save(answer: "Answer") -> Saved:
-        with _SAVING:
-            protected = filter(None, (scribbles, reading.mask))
-            files = saving.save(session, answer, image, folder, protected)
-        hints, marks = answer.hints, None if answer.scribbles is None else files[-1]
-        solving = {"solver": hints.solver, "smoothness": hints.smoothness}
-        options = {"box": hints.sketch.box, "scribbles": marks, **solving}
-        arguments = [str(image), *_as_arguments(options, reading), "--out", str(folder)]
-        command, reopen = (
-            shlex.join(["segcrf", verb, *arguments]) for verb in ("segment", "paint")
-        )
-        for line in (*(f"wrote {file}" for file in files), f"the same labels: {command}"):
-            terminal.say(line)
-        return Saved([str(file) for file in files], command, reopen)
+    def commands(image: Path, hints: Path) -> tuple[str, str]:
+        place = ["--out", str(folder.out)]
+        same = shlex.join(["segcrf", "segment", str(image), "--hints", str(hints), *place])
+        return same, shlex.join(["segcrf", "paint", *map(os.path.abspath, images), *place])
 
-    _serve(session, save, out, port, not no_browser)
+    _serve(folder, Terminal(terminal.say, commands), out, port, not no_browser)
 
 
-def _paired(image: Path, argument: Path | None, role: str) -> Path | None:
-    return None if argument is None else Companions(argument, role).of(image).absolute()
+def _found(arguments: list[str]) -> list[Path]:
+    """Return the images, or name an argument that stands for none."""
+    paths = find_files(arguments)
+    for path in {*map(Path, arguments)} & {*paths}:
+        if is_folder(path):
+            raise InputError(f'{path}: no image in this folder; "{path}/**" looks in subfolders')
+        if not os.path.lexists(path):
+            raise InputError(f"{path}: no such file")
+    return paths
 
 
-def _as_arguments(options: dict[str, Any], reading: Reading) -> list[str]:
-    """Return the arguments that give the `options` that aren't None, and `reading`."""
-    given = {name: value for name, value in options.items() if value is not None}
-    given |= dict(vars(reading).items() - vars(Reading()).items())
-    arguments = []
-    for name, value in given.items():
-        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        arguments += [terminal.flag(name), text]
-    return arguments
-
-
-def _serve(
-    session: "Session",
-    save: Callable[["Answer"], "Saved"],
-    out: Path,
-    port: int,
-    opens_browser: bool,
-) -> None:
+def _serve(folder: "Folder", link: "Terminal", out: Path, port: int, opens_browser: bool) -> None:
     """Run the editor until Ctrl-C, then end the process."""
     import webbrowser
 
-    from segcrf.editor.app import create_app, listening_server
+    from segcrf.editor.app import create_app
+    from segcrf.editor.server import listening_server
 
-    with drafting(out):
-        pass  # a folder that can't be written is better found now than after an hour's painting
-    server = listening_server(create_app(session, save), port)
+    server = listening_server(create_app(folder, link), port)
     address = f"http://{server.host}:{server.port}/"
+    subject = folder.names[0] if len(folder.names) == 1 else f"{len(folder.names):,} images"
     with terminal.announcing_compilation():
-        threading.Thread(target=session.warm_up, daemon=True).start()
-        terminal.say(f"Painting {session.name} at {address}")
-        terminal.note(f"Save in the page writes to {out}. Ctrl-C here stops the editor.")
+        for work in (folder.survey, folder.warm_up):
+            threading.Thread(target=work, daemon=True).start()
+        terminal.say(f"Painting {subject} at {address}")
+        terminal.note(f"Each change is saved at once, in {out}. Ctrl-C here stops the editor.")
         if opens_browser:  # on a thread, since the call waits for some browsers to close
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()
-    with _SAVING:
-        os._exit(0)  # a normal exit would wait for a segmentation that nobody will see
+    with folder.writing, folder.lock:
+        faults = [file.fault for file in folder.unsaved(retry=True) if file.fault]
+        for fault in faults:
+            terminal.error(f"the last changes are lost: {explain(fault)}")
+        os._exit(1 if faults else 0)  # a normal exit would wait for work that nobody will see

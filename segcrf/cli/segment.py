@@ -16,6 +16,7 @@ from segcrf.cli.options import (
     Solving,
     Tiling,
     Uncertainty,
+    paired_option,
     refuse_to_overwrite,
     refuse_with,
     usage_error,
@@ -29,6 +30,9 @@ def segment(
     images: Images,
     *,
     classes: Classes,
+    hints: Annotated[
+        Path | None, paired_option("A STEM.hints.json from paint: gives the labels of the page.")
+    ] = None,
     solving: Solving,
     reading: Reading,
     output: Output,
@@ -60,7 +64,29 @@ def segment(
     ]
     batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling)
     job = partial(_segment, classes.keywords() | vars(solving), save_model)
+    if hints is not None:
+        unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}
+        refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
+        batch = replace(
+            batch, options={**batch.options, "hints": hints, "solver": None, "seed": None}
+        )
+        job = partial(_segment_annotated, hints)
     run_task("Segmenting", batch, job, output)
+
+
+def _changed(group: Any) -> dict[str, Any]:
+    """Return the options of a group that differ from their defaults."""
+    defaults = vars(type(group)())
+    return {name: value for name, value in vars(group).items() if value != defaults[name]}
+
+
+def _segment_annotated(hints: Path, item: Item) -> Outcome:
+    from segcrf.batch import annotated
+
+    product = annotated.segment(item, hints)
+    return deliver(
+        product, counted(len({*product.result.class_ids} - {0}), "class") + " from hints"
+    )
 
 
 def _segment(keywords: dict[str, Any], save_model: Path | None, item: Item) -> Outcome:

@@ -1,115 +1,195 @@
-"""The editor's addresses, and the server that answers at them."""
+"""The editor's addresses. A request names its image by number, or else means the first shown."""
 
 import json
-import os
-import socket
-import threading
 from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import imagecodecs
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, g, request
 from werkzeug.exceptions import HTTPException
-from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from segcrf.base.errors import InputError
-from segcrf.editor.guards import HOST, guard
-from segcrf.editor.messages import facts_message, hints_message, labels_message, setup_message
-from segcrf.editor.session import Answer, Session
-from segcrf.render.stage import Stage
+from segcrf.batch.faults import collected_warnings, explain
+from segcrf.editor import messages, pictures, saving
+from segcrf.editor.ahead import Ahead
+from segcrf.editor.changes import Changes, OutOfDateError, require_newest
+from segcrf.editor.export import Exporter
+from segcrf.editor.folder import Folder
+from segcrf.editor.guards import guard
+from segcrf.editor.session import Session
+from segcrf.io.hints_file import Layer
+from segcrf.tasks.annotating.marks import layer_marks
+from segcrf.tasks.annotating.stacking import Which
+
+_BYTES = "application/octet-stream"
+# About 8 kB each.
+_KEPT_THUMBNAILS = 2048
 
 
-class Saved(NamedTuple):
-    """The files of a save, the command that gives the same labels, and the one that reopens it."""
+class Terminal(NamedTuple):
+    """What the command does for the editor.
 
-    files: list[str]
-    command: str
-    reopen: str
+    `commands(image, hints_file)` gives the one for the same labels and the one that reopens.
+    """
+
+    say: Callable[[str], None]
+    commands: Callable[[Path, Path], tuple[str, str]]
 
 
-def create_app(session: Session, save: Callable[[Answer], Saved]) -> Flask:
-    """Return the web application. No request names a file: `save` alone chooses what is written."""
+class EarlierRunError(InputError):
+    """A request came from a page that another run of the command had served."""
+
+    def __init__(self) -> None:
+        super().__init__("this page belongs to an earlier run of segcrf paint: reload it")
+
+
+def create_app(folder: Folder, terminal: Terminal) -> Flask:
+    """Return the web application. No request names a file to read or to write."""
     app = Flask(__name__, static_folder="page")
     guard(app)
     for kind in (HTTPException, InputError, OSError, MemoryError):
-        app.register_error_handler(kind, _refusal)
+        app.register_error_handler(kind, lambda error: _refusal(folder, error))
+    app.before_request(lambda: _read_request(folder))
+    _add_pictures(app, folder)
+    _add_work(app, folder, terminal)
+    return app
 
+
+def _add_pictures(app: Flask, folder: Folder) -> None:
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
 
-    @app.get("/setup")
-    def setup() -> dict[str, Any]:
-        return setup_message(session)
-
     @app.get("/photo")
     def photo() -> Response:
-        return Response(_photo_png(session), mimetype="image/png")
+        return Response(pictures.photo_png(folder.session(g.image).image), mimetype="image/png")
+
+    @lru_cache(_KEPT_THUMBNAILS)
+    def small(number: int) -> bytes:
+        with collected_warnings():
+            return pictures.thumbnail_jpeg(folder.image(number))
+
+    @app.get("/thumbnail")
+    def thumbnail() -> Response:
+        return Response(small(g.image), mimetype="image/jpeg")
 
     @app.get("/opened")
     def opened() -> Response:
-        if session.opened is None:
+        session = folder.session(g.image)
+        if not session.opened:
             abort(404, "no scribbles were opened")
-        return Response(labels_message(session.opened), mimetype="application/octet-stream")
-
-    @app.post("/edits")
-    def edits() -> dict[str, Any]:
-        hints = session.journal.apply(request.get_json())
-        # The page asks for the labels next; starting now hides that round trip.
-        threading.Thread(target=session.answer, daemon=True).start()
-        return hints_message(hints)
+        marks = layer_marks(Layer(scribbles=session.opened), session.shape)
+        return Response(messages.labels_message(marks), mimetype=_BYTES)
 
     @app.get("/labels/<any(before, after):layer>")
     def labels(layer: str) -> Response:
-        return _labels_response(session.answer(), layer)
+        answer = folder.session(g.image).answer()
+        which: Which = "before" if layer == "before" else "labels"
+        body = messages.stack_message(answer.stack, which, with_objects="objects" in request.args)
+        headers = {"Segcrf-Facts": json.dumps(messages.facts_message(answer))}
+        return Response(body, headers=headers, mimetype=_BYTES)
+
+    @app.get("/cutout")
+    def cutout() -> Response:
+        session = folder.session(g.image)
+        return Response(pictures.cutout_png(session.image, session.answer()), mimetype="image/png")
+
+
+def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
+    changes, ahead, exporter = Changes(folder), Ahead(folder), Exporter(folder, terminal.say)
+    ahead.look_from(folder.first)
+
+    @app.get("/folder")
+    def images() -> dict[str, Any]:
+        return messages.folder_message(folder)
+
+    @app.get("/states")
+    def states() -> dict[str, Any]:
+        return {"states": folder.states}
+
+    @app.get("/uses")
+    def uses() -> dict[str, Any]:
+        return {"images": len(changes.images_with(request.args.get("class", 0, int)))}
+
+    @app.get("/setup")
+    def setup() -> dict[str, Any]:
+        session = folder.session(g.image)
+        changes.catch_up(session)
+        return messages.setup_message(folder, g.image, session)
+
+    @app.post("/visit")
+    def visit() -> dict[str, Any]:
+        folder.visit(g.image)
+        ahead.look_from(g.image)
+        message, session = setup(), folder.session(g.image)
+        notice, session.notice = session.notice, ""
+        return message | {"notice": notice}
+
+    @app.get("/status")
+    def status() -> dict[str, Any]:
+        folder.unsaved(retry=True)
+        if (session := folder.open_session(g.image)) is not None:
+            changes.catch_up(session)
+        return messages.status_message(folder, g.image, session, exporter.progress)
+
+    @app.post("/edits")
+    def edits() -> dict[str, Any]:
+        session = changes.apply(g.image, g.fields)
+        if g.fields["type"] == "network":
+            ahead.look_from(g.image)
+        return messages.hints_message(folder, g.image, session)
 
     @app.post("/save")
-    def save_files() -> dict[str, Any]:
-        request.get_json()  # a form on another site can post anything but JSON
-        answer = session.answer()
-        if answer.result is None:
-            raise InputError(f"there are no labels to save yet. {answer.advice or answer.warning}")
-        return save(answer)._asdict()
+    def save() -> dict[str, Any]:
+        session = folder.session(g.image)
+        changes.catch_up(session)
+        return _saved(folder, session, terminal)
 
-    return app
-
-
-def listening_server(app: Flask, port: int) -> BaseWSGIServer:
-    """Return a server that is bound to `port` of this machine alone; 0 takes any free port."""
-    # Bound here, because Werkzeug would print its own message and end the process.
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise InputError(f"can't listen on port {port} ({reason}): choose another") from error
-    with listener:
-        return make_server(HOST, port, app, True, request_handler=_Handler, fd=listener.fileno())
+    @app.post("/export")
+    def export() -> dict[str, Any]:
+        exporter.start()
+        return messages.export_message(exporter.progress)
 
 
-class _Handler(WSGIRequestHandler):
-    # Otherwise a short answer can wait 40 ms for its header to be acknowledged.
-    disable_nagle_algorithm = True
-
-    def log_request(self, *_: object, **__: object) -> None:
-        """Keep the terminal free of a line for each stroke."""
-
-
-def _photo_png(session: Session) -> bytes:
-    image = session.image
-    stage = Stage(image.pixels, session.shape, mask=image.mask, channel_axis=image.channel_axis)
-    # Within one machine, compressing takes longer than sending.
-    return bytes(imagecodecs.png_encode(stage.photo(), level=0, filter=imagecodecs.PNG.FILTER.NONE))
-
-
-def _labels_response(answer: Answer, layer: str) -> Response:
-    body = b""
-    if answer.result is not None:
-        body = labels_message(answer.result.before if layer == "before" else answer.result.labels)
-    headers = {"Segcrf-Facts": json.dumps(facts_message(answer))}
-    return Response(body, headers=headers, mimetype="application/octet-stream")
+def _saved(folder: Folder, session: Session, terminal: Terminal) -> dict[str, Any]:
+    answer, hints_file = session.answer(), session.journal.file
+    require_newest(answer.hints, g.fields)
+    if answer.stack.is_empty:
+        raise InputError(f"there are no labels to save yet. {answer.warning or answer.advice}")
+    folder.save(g.image, session.journal)
+    if hints_file.fault is not None:
+        raise hints_file.fault
+    files = [str(file) for file in saving.save(folder, g.image, session, answer)]
+    command, reopen = terminal.commands(folder.paths[g.image], hints_file.path)
+    for line in (*(f"wrote {file}" for file in files), f"the same labels: {command}"):
+        terminal.say(line)
+    return {"files": files, "hints": str(hints_file.path), "command": command, "reopen": reopen}
 
 
-def _refusal(error: Exception) -> tuple[dict[str, Any], int]:
+def _read_request(folder: Folder) -> None:
+    """Set ``g.fields`` and ``g.image``, and refuse a page of another run."""
+    is_post = request.method == "POST" and request.endpoint is not None
+    # A form on another site can post anything but JSON.
+    posted = request.get_json() if is_post else request.args.to_dict()
+    g.fields = fields = posted if isinstance(posted, dict) else {}
+    # A script may save without naming the run. Only browsers send this header, and pages must.
+    must_name_run = request.endpoint == "edits" or (is_post and "Sec-Fetch-Site" in request.headers)
+    if fields.get("session", None if must_name_run else folder.token) != folder.token:
+        raise EarlierRunError
+    image = str(fields.get("image", folder.first))
+    if not image.isdecimal() or int(image) >= len(folder.paths):
+        abort(404, f"there is no image number {image}")
+    g.image = int(image)
+
+
+def _refusal(folder: Folder, error: Exception) -> tuple[dict[str, Any], int]:
     if isinstance(error, HTTPException):
         return {"error": error.description}, error.code or 500
-    return {"error": str(error) or "out of memory"}, 400 if isinstance(error, InputError) else 500
+    reply: dict[str, Any] = {"error": explain(error)}
+    if isinstance(error, OutOfDateError):
+        hints = messages.hints_message(folder, g.image, folder.session(g.image))
+        return reply | {"hints": hints}, 409
+    if isinstance(error, EarlierRunError):
+        reply["earlierRun"] = True
+    return reply, 400 if isinstance(error, InputError) else 500

@@ -4,53 +4,127 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.editor.hints import Hints
+from segcrf.batch.faults import explain
+from segcrf.editor.changes import OFFERED_IDS
+from segcrf.editor.edits import plain_layer
+from segcrf.editor.export import Progress
+from segcrf.editor.folder import Folder
 from segcrf.editor.session import Answer, Session
+from segcrf.io.palette import label_colors
 from segcrf.render.regions import runs
 from segcrf.render.wording import energy_text, gap_text, seconds_text, size_text
 from segcrf.solvers.solve import GRID_SOLVERS
+from segcrf.tasks.annotating.marks import layer_runs
+from segcrf.tasks.annotating.stacking import Stack, Which
 
 
-def setup_message(session: Session) -> dict[str, Any]:
-    """Return all that a page needs when it loads."""
-    return {
-        "session": session.journal.name,
-        "name": session.name,
+def folder_message(folder: Folder) -> dict[str, Any]:
+    """Return what stays the same while the command runs, and the image to begin with."""
+    return _run_facts(folder) | {
+        "names": folder.names,
+        "image": folder.last_visited,
+        "network": bool(folder.options.settings.get("network")),
+    }
+
+
+def setup_message(folder: Folder, number: int, session: Session) -> dict[str, Any]:
+    """Return all that a page needs to show an image."""
+    return _run_facts(folder) | {
+        "name": folder.names[number],
         "height": session.shape[0],
         "width": session.shape[1],
         "size": size_text(session.shape),
-        "solvers": GRID_SOLVERS,
-        "colors": session.colors,
-        "openedIds": session.opened_ids,
-        "hints": hints_message(session.journal.hints),
+        "openedIds": sorted({label for *_, label in session.opened}),
+        "isEncoding": is_encoding(session),
+        "hints": hints_message(folder, number, session),
     }
 
 
-def hints_message(hints: Hints) -> dict[str, Any]:
+def hints_message(folder: Folder, number: int, session: Session) -> dict[str, Any]:
     """Return what the page draws over the labels, and the state of its controls."""
-    return {
-        "strokes": [stroke._asdict() for stroke in hints.sketch.strokes],
-        "box": hints.sketch.box,
-        "showsOpened": hints.sketch.opened is not None,
-        "solver": hints.solver,
-        "smoothness": hints.smoothness,
+    hints, plain = session.journal.hints, plain_layer(session.journal.hints.layers)
+    layers = [
+        {
+            "key": key,
+            "class": layer.object_class,
+            "box": layer.box,
+            "clicks": layer.clicks,
+            "marks": layer_runs(layer, session.shape).ravel().tolist(),
+        }
+        for key, layer in hints.layers.items()
+    ]
+    return shared_message(folder) | {
+        "image": number,
+        "revision": hints.revision,
+        "state": hints.state,
+        "isOnDisk": session.journal.file.exists,
+        "layers": layers,
+        "solver": hints.settings.solver,
+        "smoothness": hints.settings.smoothness,
+        "network": bool(hints.settings.network),
         "canUndo": bool(hints.past),
         "canRedo": bool(hints.future),
+        # For programs whose edits name no layer.
+        "strokes": [vars(stroke) for stroke in plain.strokes],
+        "box": plain.box,
+        "showsOpened": bool(plain.scribbles),
     }
+
+
+def shared_message(folder: Folder) -> dict[str, Any]:
+    """Return the classes, and why a file could not be written, if one couldn't."""
+    faults = [file.fault for file in folder.unsaved() if file.fault]
+    return {
+        "classes": [vars(each) for each in folder.project.classes],
+        "removedClasses": list(folder.project.removed),
+        "saveError": explain(faults[0]) if faults else "",
+    }
+
+
+def status_message(
+    folder: Folder, number: int, session: Session | None, export: Progress
+) -> dict[str, Any]:
+    """Return what can change without the page's doing. `session` is None until it is open."""
+    return shared_message(folder) | {
+        "image": number,
+        "revision": session and session.journal.hints.revision,
+        "isEncoding": session is not None and is_encoding(session),
+        "statesVersion": folder.states_version,
+        "export": export_message(export),
+    }
+
+
+def export_message(progress: Progress) -> dict[str, Any]:
+    fields = vars(progress).copy()
+    return {"isRunning": fields.pop("is_running"), **fields}
 
 
 def facts_message(answer: Answer) -> dict[str, Any]:
     """Return the figures of an answer."""
-    notes = {"advice": answer.advice, "warning": answer.warning}
-    if (result := answer.result) is None:
-        return notes
-    return notes | {
-        "beforeEnergy": energy_text(result.before_energy),
-        "energy": energy_text(result.energy),
-        "status": gap_text(result.status, result.relative_gap) or result.status,
-        "time": seconds_text(answer.seconds),
-        "smoothness": result.smoothness,
+    notes = {
+        "advice": answer.advice,
+        "warning": answer.warning,
+        "layers": list(answer.solved),
+        "missing": {key: each.missing for key, each in answer.solved.items() if each.missing},
     }
+    if answer.stack.is_empty:
+        return notes
+    figures = answer.stack.figures()
+    return notes | {
+        "beforeEnergy": energy_text(figures.before_energy),
+        "energy": energy_text(figures.energy),
+        "status": gap_text(figures.status, figures.relative_gap) or "not proven optimal",
+        "time": seconds_text(answer.seconds),
+        "smoothness": figures.smoothness,
+    }
+
+
+def stack_message(stack: Stack, which: Which, with_objects: bool) -> bytes:
+    """Return the classes. `with_objects` puts each object's layer in a label's upper 16 bits."""
+    if stack.is_empty:
+        return b""
+    classes, owners = stack.flattened(which)
+    return labels_message(owners.astype(np.uint32) << 16 | classes if with_objects else classes)
 
 
 def labels_message(labels: np.ndarray) -> bytes:
@@ -60,3 +134,13 @@ def labels_message(labels: np.ndarray) -> bytes:
     """
     values, lengths = runs(labels)
     return np.stack([np.cumsum(lengths), values], axis=-1).astype("<u4").tobytes()
+
+
+def is_encoding(session: Session) -> bool:
+    return bool(session.journal.hints.settings.network) and not session.is_encoded
+
+
+def _run_facts(folder: Folder) -> dict[str, Any]:
+    project = folder.project
+    colors = label_colors([*OFFERED_IDS, *project.ids], project.colors)
+    return {"session": folder.token, "solvers": GRID_SOLVERS, "colors": colors}

@@ -1,6 +1,7 @@
-"""Writing what the editor made, as a batch of one input would."""
+"""Writing one image's labels, overlay, cut-out and scribbles, as a batch of one input would."""
 
-from collections.abc import Iterable
+import colorsys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,39 +10,73 @@ import numpy as np
 from segcrf.batch.items import Item
 from segcrf.batch.outputs import OUTPUTS
 from segcrf.batch.product import Product
+from segcrf.editor.folder import Folder
 from segcrf.editor.session import Answer, Session
+from segcrf.io.hints_file import OFF, ON, Layer
+from segcrf.io.hints_folder import hints_stem
 from segcrf.io.images import write_image
 from segcrf.io.labels import write_labels
 from segcrf.io.layers import is_crisp
 from segcrf.io.outputs import Outputs, distinct_stems, drafting
+from segcrf.io.palette import Color
+from segcrf.problem.result import full_mask
+from segcrf.tasks.annotating.marks import layer_marks
 
-_KINDS = ("labels", "overlay", "cutout", "scribbles")
+_KINDS = ("labels", "overlay", "cutout", "scribbles", "objects")
+_GREEN = (0, 200, 0)
 
 
-def save(
-    session: Session, answer: Answer, path: Path, out: Path, protected: Iterable[Path]
-) -> list[Path]:
-    """Write the outputs of the image at `path`, the scribbles last. No `protected` file is lost."""
-    image, result = session.image, answer.result
-    assert result is not None
-    with drafting(out) as drafts:
-        (stem,) = distinct_stems([path], out, _KINDS, protected)
-        item = Item(path, Outputs(out, drafts, stem))
-        product = Product(item, result, image, image.pixels, session.colors)
+def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[Path]:
+    """Write the outputs of an image, the scribbles last."""
+    (stem,) = output_stems(folder, [session.journal.file.path])
+    with folder.writing, drafting(folder.out) as drafts:
+        item = Item(folder.paths[number], Outputs(folder.out, drafts, stem))
+        product = product_of(item, session, answer, folder.project.colors)
         for kind in ("labels", "overlay"):
             OUTPUTS[kind].whole(product)
-        kept = min(set(result.class_ids) - {0})  # the object of a box, or the first class
-        product.result = replace(result, labels=result.labels == kept)
+        product.result = replace(product.result, labels=answer.stack.kept())
         OUTPUTS["cutout"].whole(product)
-        if answer.scribbles is not None:
-            write_scribbles(product.draft("scribbles", ".png"), answer.scribbles, session)
+        layer = _scribbled(answer.stack.layers)
+        if (marks := layer_marks(layer, session.shape)).any():
+            colors = folder.project.colors if layer.object_class is None else _side_colors(marks)
+            write_scribbles(product.draft("scribbles", ".png"), marks, colors)
         return item.outputs.publish()
 
 
-def write_scribbles(path: Path, marks: np.ndarray, session: Session) -> None:
+def output_stems(folder: Folder, hints_files: Sequence[Path]) -> list[str]:
+    """Return the stems of these hints files, but for any whose outputs would replace an input."""
+    stand_ins = [folder.out / f"{hints_stem(path)}.image" for path in hints_files]
+    return distinct_stems(stand_ins, folder.out, _KINDS, [*folder.paths, *folder.options.files])
+
+
+def product_of(item: Item, session: Session, answer: Answer, colors: dict[int, Color]) -> Product:
+    """Return an answer as the writers of outputs take it."""
+    image, solver = session.image, answer.hints.settings.solver
+    result = answer.stack.segmentation(full_mask(image.mask, session.shape), solver)
+    return Product(item, result, image, image.pixels, colors)
+
+
+def write_scribbles(path: Path, marks: np.ndarray, colors: dict[int, Color]) -> None:
     """Write a PNG from which ``--scribbles`` reads exactly these ids."""
     if is_crisp(marks):
-        write_labels(path, marks, colors=session.colors)
+        write_labels(path, marks, colors=colors)
     else:
         # In 8 bits, hairlines side by side would be taken for the blended edge of a soft brush.
         write_image(path, marks.astype(np.uint16))
+
+
+def _scribbled(layers: Sequence[Layer]) -> Layer:
+    """Return the one layer whose marks a scribble image can hold: the only, or the painted one."""
+    painted = (layer for layer in layers if layer.class_id is None)
+    return layers[0] if len(layers) == 1 else next(painted, Layer())
+
+
+def _side_colors(marks: np.ndarray) -> dict[int, Color]:
+    """Return green for the object and a red for each other id, which is how --box reads them."""
+    others = np.unique(marks[marks >= OFF]).tolist()
+    shades = (
+        colorsys.hsv_to_rgb(0, 1, 255 * (1 - at / 2 / len(others))) for at in range(len(others))
+    )
+    return {ON: _GREEN} | {
+        id_: (round(red), 0, 0) for id_, (red, _, _) in zip(others, shades, strict=True)
+    }

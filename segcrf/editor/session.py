@@ -1,66 +1,82 @@
-"""One opened image, its hints, and the segmentation that follows them."""
+"""One opened image, and the segmentation that follows its hints."""
 
 import math
 import threading
 import time
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.errors import InputError, SegcrfWarning
-from segcrf.editor.hints import Hints, Journal, Sketch
+from segcrf.base.errors import InputError
+from segcrf.batch.faults import collected_warnings, explain
+from segcrf.editor.edits import plain_layer
+from segcrf.editor.journal import Hints, Journal
+from segcrf.io.hints_file import Layer, Settings
 from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.io.palette import Color, label_colors
-from segcrf.problem.result import Segmentation
+from segcrf.tasks.annotating.layers import classless, missing_hints, segment_layer
+from segcrf.tasks.annotating.stacking import Patch, Stack
 from segcrf.tasks.segmenting.segment import segment
 
-# New classes take the ids that a palette PNG holds; opened ones may be as large as the page's
-# 16-bit label map allows.
-_OFFERED_IDS = range(256)
-_LARGEST_ID = 2**16 - 1
 # Large enough to go coarse to fine, so that the warm-up loads every kernel that a stroke needs.
 _WARM_UP_PIXELS = 1_000_000
+# Results that no layer has any longer, kept so that the last few undos are instant.
+_SPARE_RESULTS = 4
+
+
+class Solved(NamedTuple):
+    """What became of one layer.
+
+    `patch` is None if its hints are too few, and then `missing` says what to add; or if `segment`
+    refused them, and then `warning` says why.
+    """
+
+    patch: Patch | None = None
+    missing: str = ""
+    warning: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """What some hints give. `scribbles` is None if no pixel is marked.
-
-    `result` is None if they are too few, and then `advice` says what to add; or if `segment`
-    refused them, and then `warning` says why.
-    """
+    """What some hints give: each layer's outcome by its key, and all of them as a stack."""
 
     hints: Hints
-    scribbles: np.ndarray | None
-    result: Segmentation | None = None
-    seconds: float = 0.0
-    advice: str = ""
-    warning: str = ""
+    solved: dict[str, Solved]
+    stack: Stack
+    seconds: float
+
+    @property
+    def warning(self) -> str:
+        return "; ".join(
+            dict.fromkeys(each.warning for each in self.solved.values() if each.warning)
+        )
+
+    @property
+    def advice(self) -> str:
+        """What to add, if there are no labels yet."""
+        missing = [each.missing for each in self.solved.values()]
+        if not self.stack.is_empty:
+            return ""
+        return missing[0] if missing else missing_hints(Layer(), self.stack.shape)
 
 
 class Session:
-    """What the page edits. `colors` are those of the opened scribbles, if they have their own."""
+    """An image in memory. `notice` is for the page to show when it first opens it."""
 
-    def __init__(self, name: str, image: ImageFile, hints: Hints, colors: dict[int, Color]) -> None:
-        self.name = name
+    def __init__(self, image: ImageFile, journal: Journal, notice: str = "") -> None:
         self.image = image
+        self.journal = journal
+        self.notice = notice
         self.shape = grid_shape(image)
-        if len(self.shape) != 2:
-            raise InputError(
-                f"{name} is a volume, and paint opens 2-D images: mark it in napari or Fiji, and "
-                "pass that file to segment --scribbles"
-            )
-        self.opened = hints.sketch.opened
-        self.opened_ids = [] if self.opened is None else _stroke_ids(self.opened)
-        self.colors = label_colors([*_OFFERED_IDS, *self.opened_ids], colors)
-        self.journal = Journal(hints, set(self.colors))
+        self.opened = plain_layer(journal.hints.layers).scribbles
+        self.is_encoded = False
         self._solving = threading.Lock()
         self._answer: Answer | None = None
+        self._results: dict[tuple[Layer, Settings], Solved] = {}
 
     def answer(self) -> Answer:
-        """Return the answer to the newest hints.
+        """Return the answer to the newest hints. Only the layers that changed are segmented.
 
         One segmentation runs at a time. Those who wait for it then share the next, so a burst of
         strokes costs two segmentations, not one each.
@@ -68,8 +84,7 @@ class Session:
         with self._solving:
             hints = self.journal.hints
             if self._answer is None or self._answer.hints is not hints:
-                self._answer = None  # frees its arrays before the next are made
-                self._answer = self._solved(hints)
+                self._answer = self._answered(hints)
             return self._answer
 
     def warm_up(self) -> None:
@@ -80,55 +95,32 @@ class Session:
         marks = np.zeros((height, width), np.uint8)
         marks[0], marks[height // 2], marks[-1] = 1, 2, 3
         box = (width // 4, height // 4, width, height)
-        with self._solving, warnings.catch_warnings(action="ignore"), suppress(InputError):
-            segment(pixels, scribbles=marks, channel_axis=self.image.channel_axis)
+        with collected_warnings(), suppress(InputError):
             segment(pixels, box=box, channel_axis=self.image.channel_axis)
+            segment(pixels, scribbles=marks, channel_axis=self.image.channel_axis)
 
-    def _solved(self, hints: Hints) -> Answer:
-        marks = hints.sketch.scribbles(self.shape, np.min_scalar_type(max(self.colors)))
-        largest = marks.max()
-        scribbles = marks if largest else None
-        if advice := _missing_hints(hints.sketch, marks, largest):
-            return Answer(hints, scribbles, advice=advice)
-        start = time.perf_counter()
+    def _answered(self, hints: Hints) -> Answer:
+        start, solved = time.perf_counter(), {}
+        for key, layer in hints.layers.items():
+            known = classless(layer), hints.settings
+            # Taken out and put back, so that the least recently used come first.
+            solved[key] = (
+                self._results.pop(known) if known in self._results else self._solved(*known)
+            )
+            if solved[key].patch is not None:  # a failure, such as a download's, may pass
+                self._results[known] = solved[key]
+        for stale in list(self._results)[: -len(solved) - _SPARE_RESULTS]:
+            del self._results[stale]
+        patches = [each.patch for each in solved.values()]
+        stack = Stack(self.shape, list(hints.layers.values()), patches)
+        return Answer(hints, solved, stack, time.perf_counter() - start)
+
+    def _solved(self, layer: Layer, settings: Settings) -> Solved:
+        if missing := missing_hints(layer, self.shape):
+            return Solved(missing=missing)
         try:
-            with warnings.catch_warnings(
-                record=True, action="always", category=SegcrfWarning
-            ) as caught:
-                result = self._segmented(hints, scribbles)
-        except (InputError, MemoryError) as error:
-            return Answer(hints, scribbles, warning=str(error) or "out of memory")
-        warning = "; ".join(str(each.message) for each in caught)
-        return Answer(hints, scribbles, result, time.perf_counter() - start, warning=warning)
-
-    def _segmented(self, hints: Hints, scribbles: np.ndarray | None) -> Segmentation:
-        return segment(
-            self.image.pixels,
-            box=hints.sketch.box,
-            scribbles=scribbles,
-            smoothness=hints.smoothness,
-            solver=hints.solver,
-            mask=self.image.mask,
-            spacing=self.image.spacing,
-            channel_axis=self.image.channel_axis,
-        )
-
-
-def _stroke_ids(scribbles: np.ndarray) -> list[int]:
-    ids = np.unique(scribbles[scribbles != 0]).tolist()
-    if not all(0 < id_ <= _LARGEST_ID for id_ in ids):
-        raise InputError(
-            f"the scribbles have ids from {ids[0]} to {ids[-1]}, and paint takes 1 to "
-            f"{_LARGEST_ID:,}: renumber them"
-        )
-    return ids
-
-
-def _missing_hints(sketch: Sketch, marks: np.ndarray, largest: int) -> str:
-    if sketch.box is not None:
-        return ""
-    if largest == 0:
-        return "Paint a stroke on each class, or drag a box around an object"
-    if np.count_nonzero(marks == largest) == np.count_nonzero(marks):
-        return "Now choose another class, and paint on that"
-    return ""
+            with collected_warnings() as warnings:
+                patch = Patch.of(layer, segment_layer(self.image, layer, settings))
+        except Exception as fault:  # one layer's failure must not hide the others
+            return Solved(warning=explain(fault))
+        return Solved(patch, warning="; ".join(warnings))

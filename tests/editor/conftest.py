@@ -1,5 +1,8 @@
+import itertools
+import json
 import os
 import shutil
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +10,12 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 import segcrf
-from segcrf.editor.hints import Hints, Sketch
-from segcrf.editor.session import Session
+from segcrf.editor.app import Terminal, create_app
+from segcrf.editor.folder import Folder
+from segcrf.editor.server import listening_server
+from segcrf.editor.start import Options
 from segcrf.io.palette import label_colors
+from segcrf.tasks.annotating.marks import layer_marks
 
 SHAPE = (120, 160)
 QUIET_BROWSER = [
@@ -34,33 +40,124 @@ def truth():
 def photo(tmp_path, truth):
     colors = np.array([[0, 0, 0], [90, 110, 90], [190, 100, 80], [90, 110, 200]])
     noisy = np.random.default_rng(0).normal(colors[truth], 22).clip(0, 255)
-    path = tmp_path / "café [1] $x 'a' &amp; <b>.png"
+    path = tmp_path / "photos" / "café [1] $x 'a' &amp; <b>.png"
     segcrf.write_image(path, noisy.astype(np.uint8))
     return path
 
 
 @pytest.fixture
-def session(photo):
-    session = Session(photo.name, segcrf.open_image(photo), Hints(Sketch(), "graphcut", None), {})
-    yield session
-    session.answer()  # so that no segmentation runs on into the next test
+def photos(photo):
+    """The photo, a file that is no image, and two more copies of the photo."""
+    photo.with_name("damaged.png").write_text("not an image")
+    for name in ("second.png", "third.png"):
+        shutil.copy(photo, photo.with_name(name))
+    return sorted(photo.parent.iterdir())
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+class Run:
+    """One run of the editor, as a script would talk to it."""
+
+    _ids = itertools.count()
+
+    def __init__(self, paths, out, **options):
+        self.folder = Folder(paths, out, Options(**options))
+        self.app = create_app(self.folder, Terminal(print, lambda *_: ("", "")))
+        self.client = self.app.test_client()
+        self.server = None
+
+    def post(self, address, fields=(), **request):
+        body = {"session": self.folder.token, "id": str(next(self._ids)), **dict(fields)}
+        return self.client.post(address, json=body, **request)
+
+    def edit(self, *changes, **shared):
+        """Send edits that must succeed, and return the hints after the last."""
+        for change in changes:
+            response = self.post("/edits", change | shared)
+            assert response.status_code == 200, response.json
+        return response.json
+
+    def hints(self, image=0):
+        return self.client.get(f"/setup?image={image}").json["hints"]
+
+    def facts(self, image=0):
+        return json.loads(self.client.get(f"/labels/after?image={image}").headers["Segcrf-Facts"])
+
+    def labels(self, image=0, address="/labels/after"):
+        body = self.client.get(f"{address}?image={image}").data
+        ends, labels = np.frombuffer(body, "<u4").reshape(-1, 2).T
+        return np.repeat(labels, np.diff(ends.astype(int), prepend=0)).reshape(SHAPE)
+
+    def layers(self, image=0):
+        return list(self.folder.session(image).journal.hints.layers.values())
+
+    def marks(self):
+        return layer_marks(self.layers()[0], SHAPE)
+
+    def serve(self, port=0):
+        """Listen for a browser, and return the address."""
+        self.server = listening_server(self.app, port)
+        threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
+        return f"http://127.0.0.1:{self.server.port}/"
+
+    def stop(self):
+        if self.server is not None:
+            self.server.shutdown()
+            self.server.server_close()
+        self.server = None
+        for number in range(len(self.folder.paths)):
+            if session := self.folder.open_session(number):
+                session.answer()  # so that no segmentation runs on into the next test
+
+
+@pytest.fixture
+def start(photo, out):
+    """Starts a run of the editor, by default on the one photo."""
+    runs = []
+
+    def started(paths=(photo,), **options):
+        runs.append(Run(paths, out, **options))
+        return runs[-1]
+
+    yield started
+    for run in runs:
+        run.stop()
+
+
+@pytest.fixture
+def run(start):
+    return start()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a browser on PATH. Without it a test is skipped, or in CI fails."""
+
+    def found(*names):
+        if path := next(filter(None, map(shutil.which, names)), None):
+            return path
+        give_up = pytest.fail if os.environ.get("SEGCRF_REQUIRE_BROWSER") else pytest.skip
+        return give_up(f"no {names[0]} on PATH: install it to test the pages in a browser")
+
+    return found
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        give_up = pytest.fail if os.environ.get("SEGCRF_REQUIRE_BROWSER") else pytest.skip
-        give_up("no chromium on PATH: install it to test the pages in a browser")
+def browser(program):
+    chromium = program("chromium", "chromium-browser")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
 
 
 @pytest.fixture
 def page(browser):
     """A tab with a mouse and a touch screen, in which no script may fail."""
-    context = browser.new_context(viewport={"width": 900, "height": 600}, has_touch=True)
+    context = browser.new_context(viewport={"width": 1000, "height": 800}, has_touch=True)
     context.set_default_timeout(PATIENCE_MS)
     page, failures = context.new_page(), []
     page.on("pageerror", lambda error: failures.append(error))
@@ -83,7 +180,6 @@ class Painter:
         """Wait until the overlay shows the newest hints, at the newest zoom."""
         expect(self.page.locator("main")).to_have_attribute("aria-busy", "false")
         self.page.evaluate("""async () => {
-            await document.getElementById("photo").decode();
             await new Promise(requestAnimationFrame);
             await new Promise(requestAnimationFrame);
         }""")
@@ -93,15 +189,15 @@ class Painter:
         scale = photo["width"] / SHAPE[1]
         return photo["x"] + (x + 0.5) * scale, photo["y"] + (y + 0.5) * scale
 
-    def drag(self, first, *others, key=None):
-        """Press `key`, if any, and drag the mouse through the points."""
+    def drag(self, first, *others, key=None, button="left"):
+        """Press `key`, if any, and drag the mouse through the points. One point is a click."""
         if key:
             self.page.keyboard.press(key)
         self.page.mouse.move(*self.on_screen(*first))
-        self.page.mouse.down()
+        self.page.mouse.down(button=button)
         for point in others:
             self.page.mouse.move(*self.on_screen(*point))
-        self.page.mouse.up()
+        self.page.mouse.up(button=button)
 
     def color(self, canvas, x, y):
         """The red, green, blue and alpha that a layer has over a pixel."""

@@ -1,6 +1,6 @@
+"""The routes as they were first released, which name no image and no layer, and the guards."""
+
 import io
-import itertools
-import json
 import threading
 
 import numpy as np
@@ -8,111 +8,100 @@ import pytest
 from PIL import Image
 
 import segcrf
-from segcrf.editor import session as session_module
-from segcrf.editor.app import Saved, create_app, listening_server
 from segcrf.editor.guards import LARGEST_REQUEST
-from segcrf.editor.hints import Hints, Sketch
-from segcrf.editor.session import Session
-from segcrf.io.image_file import ImageFile
+from segcrf.editor.server import listening_server
+from segcrf.io.folders import Companions
+from segcrf.tasks.annotating import layers
 
 GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10], [150, 110]]}
 DISC = {"type": "stroke", "label": 2, "size": 5, "points": [[35, 60], [55, 60]]}
 BOX = {"type": "box", "box": [10, 25, 80, 95]}
-_ids = itertools.count()
 
 
-@pytest.fixture
-def saves():
-    return []
+def test_the_labels_sent_are_those_of_segment(run, photo):
+    run.edit(GROUND, DISC, {"type": "solver", "solver": "icm"})
+    run.edit({"type": "smoothness", "smoothness": 0.7})
+    marks = run.marks()
+    assert marks[10, 80] == 1 and marks[60, 45] == 2 and marks[45, 60] == 0
+    result = segcrf.segment(segcrf.read_image(photo), scribbles=marks, solver="icm", smoothness=0.7)
+    assert np.array_equal(run.labels(), result.labels)
+    assert np.array_equal(run.labels(address="/labels/before"), result.before)
 
 
-@pytest.fixture
-def client(session, saves):
-    def save(answer):
-        saves.append(answer)
-        return Saved([], "", "")
-
-    return create_app(session, save).test_client()
-
-
-@pytest.fixture
-def edit(client, session):
-    def post(change, **request):
-        body = {"session": session.journal.name, "id": str(next(_ids)), **change}
-        return client.post("/edits", json=body, **request)
-
-    return post
+def test_the_replies_keep_their_keys(run):
+    setup = run.client.get("/setup").json
+    assert setup.keys() >= {"session", "name", "height", "width", "size", "solvers", "colors"}
+    assert setup["openedIds"] == [] and setup["colors"]["255"]
+    hints = run.edit(DISC, BOX)
+    assert hints["strokes"] == [{key: DISC[key] for key in ("label", "size", "points")}]
+    assert hints.keys() >= {"box", "showsOpened", "solver", "smoothness", "canUndo", "canRedo"}
+    assert run.facts().keys() >= {"advice", "warning", "beforeEnergy", "status", "time"}
+    saved = run.client.post("/save", json={}).json
+    kinds = [name.split(".")[-2] for name in saved["files"]]
+    assert kinds == ["labels", "overlay", "cutout", "scribbles"]
+    assert saved.keys() >= {"command", "reopen"}
 
 
-def facts(client):
-    return json.loads(client.get("/labels/after").headers["Segcrf-Facts"])
+def test_the_photo_is_served_exactly(run, photo):
+    served = Image.open(io.BytesIO(run.client.get("/photo").data))
+    assert np.array_equal(served, segcrf.read_image(photo))
 
 
-def decoded(response):
-    ends, labels = np.frombuffer(response.data, "<u4").reshape(-1, 2).T
-    return np.repeat(labels, np.diff(ends.astype(int), prepend=0)).reshape(120, 160)
+def test_too_few_hints_get_advice_and_cannot_be_saved(run, out):
+    assert "drag a box" in run.facts()["advice"]
+    run.edit(GROUND)
+    assert "another class" in run.facts()["advice"]
+    run.edit(DISC)
+    assert "energy" in run.facts()
+    run.edit({**DISC, "label": 0})
+    assert "another class" in run.facts()["advice"]
+    assert run.post("/save").status_code == 400 and not list(out.glob("*.png"))
 
 
-def test_the_labels_sent_are_those_of_segment(client, edit, session):
-    for change in (GROUND, DISC, {"type": "solver", "solver": "icm"}):
-        edit(change)
-    edit({"type": "smoothness", "smoothness": 0.7})
-    scribbles = session.answer().scribbles
-    assert scribbles[10, 80] == 1 and scribbles[60, 45] == 2 and scribbles[45, 60] == 0
-    result = segcrf.segment(session.image.pixels, scribbles=scribbles, solver="icm", smoothness=0.7)
-    assert np.array_equal(decoded(client.get("/labels/after")), result.labels)
-    assert np.array_equal(decoded(client.get("/labels/before")), result.before)
+def test_beside_a_box_every_other_class_is_background(run):
+    run.edit({**DISC, "label": 1}, {**GROUND, "label": 7}, BOX)
+    assert set(np.unique(run.labels())) == {0, 1}
+    run.edit({"type": "box", "box": None})
+    assert set(np.unique(run.labels())) == {1, 7}
 
 
-def test_the_photo_is_served_exactly(client, session):
-    assert np.array_equal(Image.open(io.BytesIO(client.get("/photo").data)), session.image.pixels)
-
-
-@pytest.mark.parametrize("size", [1, 3, 9, 31])
-def test_a_stroke_is_as_wide_as_its_brush(edit, session, size):
-    edit({**DISC, "size": size})
-    assert np.count_nonzero(session.answer().scribbles[:, 45]) == size
-    edit({"type": "clear"})
-    edit({**DISC, "size": size, "points": [[45, 60]]})
-    assert np.count_nonzero(session.answer().scribbles[:, 45]) == size
-
-
-def test_too_few_hints_get_advice_and_cannot_be_saved(client, edit, saves):
-    assert "drag a box" in facts(client)["advice"]
-    edit(GROUND)
-    assert "another class" in facts(client)["advice"]
-    edit(DISC)
-    assert "energy" in facts(client)
-    edit({**DISC, "label": 0, "size": 9})
-    assert "another class" in facts(client)["advice"]
-    assert client.post("/save", json={}).status_code == 400 and not saves
-
-
-def test_beside_a_box_every_other_class_is_background(edit, session):
-    for change in ({**DISC, "label": 1}, {**GROUND, "label": 7}, BOX):
-        edit(change)
-    assert set(np.unique(session.answer().scribbles)) == {0, 1, 2}
-    edit({"type": "box", "box": None})
-    assert session.answer().result.class_ids == (1, 7)
-
-
-def test_undo_and_redo_walk_through_the_sketches(edit):
-    assert not edit({"type": "undo"}).json["canRedo"]
-    for change in (GROUND, BOX, {"type": "clear"}):
-        edit(change)
-    assert edit({"type": "undo"}).json["box"] == BOX["box"]
-    assert edit({"type": "undo"}).json["box"] is None
-    assert edit({"type": "redo"}).json["box"] == BOX["box"]
-    hints = edit(DISC).json
+def test_undo_and_redo_walk_through_the_hints(run):
+    assert not run.edit({"type": "undo"})["canRedo"]
+    run.edit(GROUND, BOX, {"type": "clear"})
+    assert run.edit({"type": "undo"})["box"] == BOX["box"]
+    assert run.edit({"type": "undo"})["box"] is None
+    assert run.edit({"type": "redo"})["box"] == BOX["box"]
+    hints = run.edit(DISC)
     assert not hints["canRedo"] and [stroke["label"] for stroke in hints["strokes"]] == [1, 2]
 
 
-def test_an_edit_sent_twice_counts_once(edit):
-    edit({**DISC, "id": "same"})
-    assert len(edit({**DISC, "id": "same"}).json["strokes"]) == 1
+def test_an_edit_sent_twice_counts_once(run):
+    run.edit(GROUND, DISC)
+    assert len(run.edit({"type": "undo"}, {"type": "undo"}, id="same")["strokes"]) == 1
 
 
-def test_strokes_made_during_a_solve_share_the_next_one(edit, session, monkeypatch):
+@pytest.mark.parametrize(
+    "change",
+    [
+        BOX,
+        DISC,
+        {**DISC, "size": 1},
+        {**DISC, "points": [[-50, -50]]},
+        {**GROUND, "label": 0},
+        {"type": "unclick", "click": [1, 1, 1]},
+        {"type": "reclass", "class": 1},
+        {"type": "remove", "layer": "absent"},
+        {"type": "box", "box": None, "layer": "absent", "class": 2},
+        {"type": "solver", "solver": "graphcut"},
+    ],
+)
+def test_an_edit_that_changes_nothing_is_no_step(run, change):
+    assert not run.edit({"type": "clear"})["canUndo"]
+    hints = run.edit(BOX, DISC, GROUND, {"type": "undo"})
+    assert run.edit(change) == hints and hints["canRedo"]
+
+
+def test_strokes_made_during_a_solve_share_the_next_one(run, monkeypatch):
     started, release, calls = threading.Event(), threading.Event(), []
 
     def held_segment(*arguments, **keywords):
@@ -121,22 +110,19 @@ def test_strokes_made_during_a_solve_share_the_next_one(edit, session, monkeypat
         release.wait()
         return segcrf.segment(*arguments, **keywords)
 
-    monkeypatch.setattr(session_module, "segment", held_segment)
-    edit(GROUND)
-    askers = [threading.Thread(target=session.answer, daemon=True) for _ in range(4)]
-    for row, asker in enumerate(askers):
-        edit({**DISC, "points": [[45, 45 + 10 * row]]})
-        asker.start()
+    monkeypatch.setattr(layers, "segment", held_segment)
+    run.edit(GROUND)
+    for row in range(4):
+        run.edit({**DISC, "points": [[45, 45 + 10 * row]]})
         started.wait()
     release.set()
-    for asker in askers:
-        asker.join()
-    assert len(calls) == 2 and calls[0] < calls[1] == np.count_nonzero(session.answer().scribbles)
+    run.labels()
+    assert len(calls) == 2 and calls[0] < calls[1] == np.count_nonzero(run.marks())
 
 
-def test_what_segment_says_reaches_the_page(client, edit):
-    edit({"type": "box", "box": [500, 500, 600, 600]})
-    assert "box" in facts(client)["warning"]
+def test_what_segment_says_reaches_the_page(run):
+    run.edit({"type": "box", "box": [500, 500, 600, 600]})
+    assert "box" in run.facts()["warning"]
 
 
 @pytest.mark.parametrize(
@@ -154,16 +140,21 @@ def test_what_segment_says_reaches_the_page(client, edit):
         {**DISC, "points": [[1, float("nan")]]},
         {**DISC, "points": [[2**40, 1]]},
         {"type": "box", "box": [9, 9, 1, 1]},
+        {"type": "click", "click": [160, 0, 1]},
+        {"type": "click", "click": [5, 5, 3]},
+        {**BOX, "layer": ["a"]},
+        {**BOX, "layer": "new", "class": 0},
+        {"type": "change-class", "class": 1, "name": "x", "color": [0, 0, 256]},
         {"type": "solver", "solver": "magic"},
         {"type": "smoothness", "smoothness": -1},
         {"type": "smoothness", "smoothness": "much"},
     ],
 )
-def test_a_bad_edit_is_explained_and_changes_nothing(edit, session, change):
-    hints = session.journal.hints
-    response = edit(change)
+def test_a_bad_edit_is_explained_and_changes_nothing(run, change):
+    hints = run.hints()
+    response = run.post("/edits", change)
     assert response.status_code == 400 and response.json["error"]
-    assert session.journal.hints is hints
+    assert run.hints() == hints
 
 
 @pytest.mark.parametrize(
@@ -178,52 +169,61 @@ def test_a_bad_edit_is_explained_and_changes_nothing(edit, session, change):
         ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
     ],
 )
-def test_other_hosts_and_origins_are_refused(client, edit, session, headers, status):
-    for address in ("/photo", "/setup", "/labels/after"):
-        assert client.get(address, headers=headers).status_code == status
-    assert client.post("/save", json={}, headers=headers).status_code == status
-    assert edit(DISC, headers=headers).status_code == status
-    assert not session.journal.hints.past
+def test_other_hosts_and_origins_are_refused(run, out, headers, status):
+    reads = ("photo", "setup", "labels/after", "folder", "thumbnail", "cutout", "status", "states")
+    for address in reads:
+        assert run.client.get(f"/{address}", headers=headers).status_code == status
+    for address in ("/save", "/edits", "/export", "/visit"):
+        assert run.post(address, DISC, headers=headers).status_code == status
+    assert not run.hints()["canUndo"] and not out.exists()
 
 
-def test_a_link_may_lead_to_the_page_but_no_frame_may_hold_it(client):
+def test_a_link_may_lead_to_the_page_but_no_frame_may_hold_it(run):
     link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
-    with client.get("/", headers=link) as response:
+    with run.client.get("/", headers=link) as response:
         assert response.status_code == 200
         assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
 
 
-def test_large_requests_and_forms_are_refused(client, edit, saves):
-    edit(BOX)
-    assert edit({**DISC, "padding": "x" * LARGEST_REQUEST}).status_code == 413
-    assert client.post("/save", data="{}", content_type="text/plain").status_code == 415
-    assert client.get("/save").status_code == 405 and not saves
+def test_large_requests_and_forms_are_refused(run, out):
+    run.edit(BOX)
+    assert run.post("/edits", {**DISC, "padding": "x" * LARGEST_REQUEST}).status_code == 413
+    for address in ("/save", "/export"):
+        assert run.client.post(address, data="{}", content_type="text/plain").status_code == 415
+        assert run.client.get(address).status_code == 405
+    assert not list(out.glob("*.png"))
 
 
 @pytest.mark.parametrize(
-    "address", ["/page/../app.py", "/page/%2e%2e/app.py", "/app.py", "/opened"]
+    "address",
+    [
+        "/page/../app.py",
+        "/page/%2e%2e/app.py",
+        "/app.py",
+        "/opened",
+        "/photo?image=1",
+        "/photo?image=../x",
+    ],
 )
-def test_no_other_file_is_served(client, address):
-    assert client.get(address).status_code == 404
+def test_no_other_file_is_served(run, address):
+    assert run.client.get(address).status_code == 404
 
 
-def test_the_server_listens_on_this_machine_alone(client):
-    with listening_server(client.application, 0) as server:
+def test_the_server_listens_on_this_machine_alone(run):
+    with listening_server(run.app, 0) as server:
         assert server.socket.getsockname() == ("127.0.0.1", server.port)
         with pytest.raises(segcrf.InputError, match=f"port {server.port}"):
-            listening_server(client.application, server.port)
+            listening_server(run.app, server.port)
 
 
-def test_a_volume_is_refused():
-    with pytest.raises(segcrf.InputError, match="is a volume"):
-        Session("stack", ImageFile(np.zeros((5, 6, 7)), None), Hints(Sketch(), "icm", None), {})
-
-
-def test_opened_scribbles_keep_large_ids():
-    opened = np.array([[3, 0, 0, 300]])
-    image = ImageFile(np.array([[0, 0, 9, 9]]), None)
-    session = Session("row", image, Hints(Sketch(opened), "graphcut", None), {})
-    session.warm_up()
-    assert session.answer().result.labels.tolist() == [[3, 3, 300, 300]]
-    with pytest.raises(segcrf.InputError, match="renumber"):
-        Session("row", image, Hints(Sketch(opened * 1000), "graphcut", None), {})
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_opened_scribbles_keep_large_ids(start, tmp_path, truth, scale):
+    opened = np.zeros_like(truth)
+    opened[5], opened[60, 40:50] = 3, 300
+    segcrf.write_labels(tmp_path / "marks.tif", opened * scale)
+    run = start(scribbles=Companions(tmp_path / "marks.tif", "scribbles"))
+    if scale == 1:
+        assert np.array_equal(run.labels(address="/opened"), opened)
+        assert set(np.unique(run.labels())) == {3, 300}
+    else:
+        assert "renumber" in run.client.get("/setup").json["error"]

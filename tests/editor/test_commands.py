@@ -15,13 +15,10 @@ from playwright.sync_api import expect
 
 import segcrf
 from segcrf.cli.app import run
-from segcrf.editor.hints import Sketch, Stroke
-from segcrf.editor.saving import write_scribbles
-from segcrf.io.scribbles import read_scribbles
 
 
 @pytest.fixture
-def start():
+def launch():
     """Starts ``segcrf paint`` as a process; gives it and the address that it prints."""
     with ExitStack() as stack:
 
@@ -52,66 +49,44 @@ def rerun(command, folder):
     return segcrf.read_labels(path)
 
 
-def test_saved_work_is_reproduced_and_reopened(start, painter, page, photo, truth, tmp_path):
+def test_work_outlives_a_kill_and_needs_no_browser(launch, painter, page, photo, truth, tmp_path):
     mask = np.ones(truth.shape, np.uint8)
     mask[:4] = 0
     segcrf.write_labels(tmp_path / "mask.png", mask, colors={1: (255, 255, 255)})
-    process, address = start("paint", photo, "--mask", tmp_path / "mask.png", "--out", tmp_path)
+    process, address = launch("paint", photo, "--mask", tmp_path / "mask.png", "--out", tmp_path)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     painter.open(address)
-    painter.drag((10, 25), (80, 95), key="r")
-    painter.settle()
-    files, command, _ = save(page)
-    labels = segcrf.read_labels(files["labels"])
-    assert np.mean(labels == (truth == 2)) > 0.98 and "--scribbles" not in command
-    assert np.array_equal(rerun(command, tmp_path / "box"), labels)
-
-    painter.drag((45, 40), (45, 50), key="2")
+    painter.drag((10, 25), (80, 95))
+    painter.drag((45, 70), (50, 70), key="b")
+    page.keyboard.press("x")
+    painter.drag((45, 40), (45, 50))
     page.select_option("#solver", "icm")
     page.fill("#smoothness", "0.37")
-    painter.drag((40, 70), (50, 70))
+    page.keyboard.press("Enter")
     files, command, reopen = save(page)
     labels = segcrf.read_labels(files["labels"])
-    assert labels[45, 45] == 0 and {"icm", "0.37"} <= set(command)
-    assert np.array_equal(rerun(command, tmp_path / "corrected"), labels)
-    assert np.array_equal(np.array(Image.open(files["cutout"]))[..., 3], 255 * labels)
-    assert Image.open(files["overlay"]).size == (160, 120)
+    assert labels[45, 45] == 0 and np.mean(labels == (truth == 2)) > 0.95
+    assert np.array_equal(rerun(command, tmp_path / "object"), labels)
+    assert np.mean((np.array(Image.open(files["cutout"]))[..., 3] > 127) == labels) > 0.98
     assert all(url.startswith(address) for url in asked)
+
+    page.keyboard.press("Escape")
+    painter.drag((8, 8), (150, 8), key="2")
+    painter.drag((110, 60), (130, 60), key="1")
+    painter.settle()
+    process.kill()
+    expect(page.locator("#alarm")).to_contain_text("not being saved")
+
+    process, address = launch(*reopen)
+    painter.open(address)
+    assert painter.label("#strokes", 120, 60) == 1 and page.input_value("#smoothness") == "0.37"
+    files, command, _ = save(page)
+    labels = segcrf.read_labels(files["labels"])
+    assert [labels[0, 0], labels[8, 8], labels[70, 47], labels[60, 120]] == [0, 2, 1, 1]
+    assert np.array_equal(rerun(command, tmp_path / "both"), labels)
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 0
-
-    opened = segcrf.read_labels(files["scribbles"])
-    painter.open(start(*reopen)[1])
-    assert painter.label("#strokes", 45, 45) == 2 and page.input_value("#solver") == "icm"
-    page.keyboard.press("Delete")
-    expect(page.locator("#add-class")).to_be_visible()
-    painter.drag((8, 8), (150, 8), key="1")
-    painter.drag((110, 60), (130, 60), key="n")
-    newer, command, _ = save(page)
-    labels = segcrf.read_labels(newer["labels"])
-    assert set(np.unique(labels)) == {0, 1, 2, 3}
-    assert np.array_equal(rerun(command, tmp_path / "classes"), labels)
-    assert np.array_equal(segcrf.read_labels(files["scribbles"]), opened)
-
-
-def random_strokes(seed):
-    random = np.random.default_rng(seed)
-    widest, classes, count = (random.choice(each) for each in ([2, 9, 300], [3, 256], [2, 10, 200]))
-    labels, sizes = random.integers(1, [classes, widest], (count, 2)).T.tolist()
-    return tuple(map(Stroke, labels, sizes, random.uniform(0, 120, (count, 3, 2)).tolist()))
-
-
-HAIRLINES = tuple(Stroke(label, 1, [[10, 10 + label], [90, 10 + label]]) for label in (1, 2, 3, 4))
-
-
-@pytest.mark.parametrize("strokes", [HAIRLINES, *map(random_strokes, range(15))])
-@pytest.mark.parametrize("box", [None, (5, 5, 99, 99)])
-def test_any_strokes_are_read_back_as_painted(strokes, box, session, tmp_path):
-    marks = Sketch(None, strokes, box).scribbles(session.shape, np.uint8)
-    write_scribbles(tmp_path / "marks.png", marks, session)
-    read = read_scribbles(tmp_path / "marks.png", session.image, beside_box=box is not None)
-    assert np.array_equal(read.ids, marks)
 
 
 def test_a_report_loads_nothing_and_its_slider_moves(page, photo, tmp_path):
@@ -139,9 +114,11 @@ def test_a_report_loads_nothing_and_its_slider_moves(page, photo, tmp_path):
         (["--solver", "exact"], 2, "must be one of"),
         (["--box", "9,9,1,1"], 2, "reversed"),
         (["--scribbles", "missing.png"], 1, "missing.png"),
+        (["missing.png"], 1, "no such file"),
+        (["sample_images", "--box", "1,1,9,9"], 2, "takes one image"),
         (["--channel-axis", "none"], 1, "is a volume"),
     ],
 )
-def test_paint_explains_why_it_cannot_start(photo, capsys, options, status, message):
-    assert run(["paint", str(photo), "--no-browser", *options]) == status
+def test_paint_explains_why_it_cannot_start(photo, out, capsys, options, status, message):
+    assert run(["paint", str(photo), "--no-browser", "--out", str(out), *options]) == status
     assert message in capsys.readouterr().err

@@ -1,45 +1,37 @@
-"""The editor's page in a real browser."""
-
-import threading
+"""The editor's page in Chromium. Each test is one stretch of a user's work."""
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from segcrf.editor.app import create_app, listening_server
-
 GROUND, DISC, SQUARE = [(8, 8), (150, 8), (150, 110)], [(35, 60), (55, 60)], [(110, 60), (130, 60)]
 
 
 @pytest.fixture
-def server(session):
-    with listening_server(create_app(session, save=None), 0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def editor(painter, server):
-    painter.open(f"http://127.0.0.1:{server.port}/")
+def editor(painter, run):
+    painter.open(run.serve())
     return painter
 
 
 @pytest.fixture
 def painted(editor):
-    editor.drag(*GROUND)
+    editor.drag(*GROUND, key="b")
     editor.drag(*DISC, key="2")
     editor.settle()
     return editor
 
 
-def test_the_overlay_follows_strokes_undo_and_the_eraser(painted, page, session, truth):
-    expect(page.locator("#name")).to_have_text(session.name)
+def add_class(page, name):
+    page.keyboard.press("n")
+    page.keyboard.type(f"{name}\n")
+
+
+def test_painting_erasing_and_removing_classes(painted, page, run, truth):
     assert painted.label("#overlay", 45, 45) == 2 and painted.label("#overlay", 80, 20) == 1
-    painted.drag(*SQUARE, key="n")
+    add_class(page, "square")
+    painted.drag(*SQUARE)
     painted.settle()
-    assert painted.label("#overlay", 120, 50) == 3
-    assert np.mean(session.answer().result.labels == truth) > 0.97
+    assert painted.label("#overlay", 120, 50) == 3 and np.mean(run.labels() == truth) > 0.97
 
     page.keyboard.press("Control+z")
     painted.settle()
@@ -47,37 +39,46 @@ def test_the_overlay_follows_strokes_undo_and_the_eraser(painted, page, session,
     page.click("#redo")
     painted.settle()
     assert painted.label("#strokes", 120, 60) == 3
-
-    page.fill("#brush-size", "40")
-    painted.drag(*SQUARE, key="e")
+    painted.drag((111, 61), (130, 59), key="e")
     painted.settle()
-    assert painted.label("#strokes", 120, 60) is None
-    assert session.answer().result.class_ids == (1, 2)
+    assert painted.label("#strokes", 120, 60) is None and run.labels().max() == 2
+
+    page.locator("#classes button").nth(1).click()
+    page.fill("#class-color", "#ff00ff")
+    page.click("#class-dialog .primary")
+    painted.settle()
+    assert painted.color("#strokes", 45, 60) == [255, 0, 255, 255]
+    page.locator("#classes button").nth(1).click()
+    page.click("#remove-class")
+    expect(page.locator("#class-removal")).to_contain_text("1 image")
+    page.click("#remove-class")
+    expect(page.locator("#classes span")).to_have_text(["Class 1", "square"])
+    assert run.marks().max() == 1
 
 
-def test_settings_and_the_before_view(painted, page, session):
+def test_settings_hand_the_keys_back(painted, page, run):
     page.select_option("#solver", "icm")
     page.fill("#smoothness", "0")
     page.locator("#redo").evaluate("(button) => button.onclick()")  # a reply arrives mid-typing
     painted.settle()
-    page.press("#smoothness", "Enter")
+    page.keyboard.press("e")
     painted.settle()
-    result = session.answer().result
-    assert (result.solver, result.smoothness) == ("icm", 0)
+    expect(page.locator("[value=eraser]")).to_be_checked()
+    assert (run.hints()["solver"], run.hints()["smoothness"]) == ("icm", 0)
     assert page.inner_text("#energy") == page.inner_text("#before-energy") != ""
 
-    page.click("#smoothness-auto")
-    page.select_option("#solver", "graphcut")
-    page.keyboard.press("f")
+    page.fill("#smoothness", "9")
+    page.keyboard.type("\n1f")
     painted.settle()
-    result = session.answer().result
-    y, x = np.argwhere(result.before != result.labels)[0]
-    assert painted.label("#overlay", x, y) == result.before[y, x]
+    expect(page.get_by_role("radio", name="Class 1")).to_be_checked()
+    before = run.labels(address="/labels/before")
+    y, x = np.argwhere(before != run.labels())[0]
+    assert run.hints()["smoothness"] == 9 and painted.label("#overlay", x, y) == before[y, x]
     page.keyboard.press("h")
     expect(page.locator("#overlay")).to_be_hidden()
 
 
-def test_a_stroke_lands_under_the_pointer_after_zoom_and_pan(editor, page, session):
+def test_a_stroke_lands_under_the_pointer_after_zoom_and_pan(editor, page, run):
     fitted = page.locator("#photo").bounding_box()
     page.mouse.move(*editor.on_screen(45, 60))
     page.mouse.wheel(0, -600)
@@ -91,55 +92,84 @@ def test_a_stroke_lands_under_the_pointer_after_zoom_and_pan(editor, page, sessi
     editor.settle()
     assert editor.on_screen(45, 60)[0] > anchor[0] + 20
 
-    editor.drag((47, 58))
+    editor.drag((47, 58), key="b")
     editor.settle()
-    assert np.argwhere(session.answer().scribbles).mean(axis=0).tolist() == [58, 47]
+    assert np.argwhere(run.marks()).mean(axis=0).tolist() == [58, 47]
     page.keyboard.press("0")
     editor.settle()
     assert page.locator("#photo").bounding_box() == fitted
 
 
-def test_one_finger_paints_and_two_zoom_on_a_tablet(editor, page, session):
+def test_fingers_paint_zoom_and_scroll_on_a_tablet(editor, page, run):
     page.set_viewport_size({"width": 768, "height": 1024})
+    page.keyboard.press("b")
     editor.settle()
     screen = page.context.new_cdp_session(page)
 
     def swipe(*steps):
-        places = [[editor.on_screen(*point) for point in step] for step in steps]
-        for kind, fingers in zip(["Start", "Move", "End"], [*places, []], strict=True):
+        kinds = ["Start", *["Move"] * (len(steps) - 1), "End"]
+        for kind, fingers in zip(kinds, [*steps, []], strict=True):
             points = [{"id": id_, "x": x, "y": y} for id_, (x, y) in enumerate(fingers)]
             screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
         editor.settle()
 
-    swipe([(35, 60)], [(55, 60)])
-    assert session.answer().scribbles[60, 45] == 1
+    at = editor.on_screen
+    swipe([at(35, 60)], [at(55, 60)])
+    assert run.marks()[60, 45] == 1
     width = page.locator("#photo").bounding_box()["width"]
-    swipe([(70, 60), (90, 60)], [(60, 60), (100, 60)])
+    swipe([at(70, 60), at(90, 60)], [at(60, 60), at(100, 60)])
     assert page.locator("#photo").bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
-    assert len(session.journal.hints.sketch.strokes) == 1
-    for control in ("#save", "#undo", "#solver", "#time"):
+    assert len(run.hints()["strokes"]) == 1
+    for control in ("#save", "#undo", "#solver"):
         expect(page.locator(control)).to_be_in_viewport()
 
+    def slider():
+        box = page.locator("#smoothness-slider").bounding_box()
+        return box["x"] + 20, box["y"] + box["height"] / 2
 
-def test_a_reload_loses_no_stroke_even_one_not_yet_sent(painted, page, session):
-    page.route("**/edits", lambda route: route.abort())
-    painted.drag(*SQUARE, key="n")
-    expect(page.locator("#message")).to_contain_text("not answering")
-    page.unroute("**/edits")
+    x, y = slider()
+    swipe(*([(x + 20 * step, y)] for step in range(4)))
+    chosen = run.hints()["smoothness"]
+    swipe(*([(x + step, y - 15 * step)] for step in range(5)))
+    assert slider()[1] < y and run.hints()["smoothness"] == chosen > 0.5
+
+
+def test_work_survives_a_reload_a_second_tab_and_a_full_disk(painted, page, run, start, out):
+    page.route("**/edits?*", lambda route: route.abort())
+    painted.drag(*SQUARE)
+    expect(page.locator("#kept")).not_to_have_text("Hints saved")
+    page.once("dialog", lambda dialog: dialog.accept())
     page.reload()
+    page.unroute("**/edits?*")
     painted.settle()
-    assert [stroke.label for stroke in session.journal.hints.sketch.strokes] == [1, 2, 3]
-    assert [painted.label("#strokes", x, 60) for x in (150, 45, 120)] == [1, 2, 3]
-    expect(page.get_by_label("Class 3")).to_be_visible()
+    assert [painted.label("#strokes", x, 60) for x in (150, 45, 120)] == [1, 2, 2]
+
+    run.edit({"type": "box", "box": [95, 35, 145, 85], "layer": "other tab's", "class": 1})
+    expect(page.locator("#objects span")).to_have_text(["Class 1 #1"])
+
+    out.rename(out.with_name("aside"))
+    out.write_text("a file in the way")
+    page.keyboard.press("Control+z")
+    expect(page.locator("#alarm")).to_contain_text("Not saved: can't write")
+    out.unlink()
+    expect(page.locator("#kept")).to_have_text("Hints saved")
+
+    port = run.server.port
+    run.stop()
+    start().serve(port)
+    page.keyboard.press("Control+s")
+    expect(page.locator("#alarm")).to_contain_text("earlier run")
+    assert not list(out.glob("*.png"))
 
 
 def test_a_slow_answer_never_replaces_a_newer_one(painted, page):
     held = []
-    page.route("**/labels/after", held.append, times=1)
-    with page.expect_request("**/labels/after"):
-        painted.drag((80, 100))
+    page.route("**/labels/after?*", held.append, times=1)
+    with page.expect_request("**/labels/after?*"):
+        painted.drag((80, 100), key="1")
     old_answer = page.request.get(f"{page.url}labels/after")
-    painted.drag(*SQUARE, key="n")
+    add_class(page, "square")
+    painted.drag(*SQUARE)
     painted.settle()
     with page.expect_request_finished(lambda request: request == held[0].request):
         held[0].fulfill(response=old_answer)

@@ -20,22 +20,31 @@ export class AnswerFeed {
     return this.#shown < this.#asked;
   }
 
-  /** Ask for the labels of the server's current hints; `layer` is "before" or "after". */
-  async refresh(layer) {
+  /** Ask for the answer to an image's current hints, with all that `view` needs to show it. */
+  async refresh(image, view) {
     const number = ++this.#asked;
     const controller = new AbortController();
     if (this.#open.length === MOST_OPEN_REQUESTS) this.#open.pop().abort();
     this.#open.push(controller);
+    const get = (path) => request(path, { image, objects: true }, { signal: controller.signal });
     try {
-      const response = await request(`labels/${layer}`, { signal: controller.signal });
+      const response = await get(view === "before" ? "labels/before" : "labels/after");
       const facts = JSON.parse(response.headers.get("Segcrf-Facts"));
       const runs = new Uint32Array(await response.arrayBuffer());
-      if (this.#claim(number)) this.#listeners.onAnswer({ layer, facts, runs });
+      const picture = view === "cutout" && runs.length > 0 && (await get("cutout"));
+      const cutout = picture && (await createImageBitmap(await picture.blob()));
+      if (this.#claim(number)) this.#listeners.onAnswer({ view, facts, runs, cutout });
     } catch (error) {
       if (!controller.signal.aborted && this.#claim(number)) this.#listeners.onError(error);
     } finally {
       this.#open = this.#open.filter((other) => other !== controller);
     }
+  }
+
+  /** Drop the answers that are on their way: they are for an image that is no longer shown. */
+  cancel() {
+    for (const controller of this.#open) controller.abort();
+    this.#shown = ++this.#asked;
   }
 
   #claim(number) {

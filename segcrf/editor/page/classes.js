@@ -1,78 +1,62 @@
-// The list of classes to paint with, and the share of the image that each has.
+// The classes, which all images share, and the dialog that renames, recolours or removes one.
 
-import { choose, chosen, element } from "./dom.js";
-import { BACKGROUND } from "./stage.js";
+import { element } from "./dom.js";
+import { rowList } from "./rows.js";
+import { getJson, run } from "./server.js";
 
-const OBJECT = 1;
+const toHex = (color) => `#${color.map((level) => level.toString(16).padStart(2, "0")).join("")}`;
+const fromHex = (text) => text.match(/\w\w/g).map((pair) => parseInt(pair, 16));
 
-export class ClassList {
-  #colors;
-  #ids;
-  #boxed = false;
-  #shares = new Map();
+export function setUpClasses(editor, stage) {
+  const show = rowList("classes", "class-row", {
+    onChoose: (id) => editor.chooseClass(id),
+    onButton: (id) => openDialog(editor, id),
+  });
+  editor.on("work", () => {
+    element("add-class").disabled = !editor.work || unusedId(editor.work) === undefined;
+    if (!editor.work) return;
+    const row = ({ id, name, color }) =>
+      ({ value: id, name, color, note: stage.labels?.share((region) => region.id === id) });
+    show(editor.work.classes.map(row), editor.currentClass);
+  });
+  element("add-class").onclick = () => {
+    const id = unusedId(editor.work);
+    editor.edit({ type: "add-class", class: id });
+    editor.chooseClass(id);
+    openDialog(editor, id);
+  };
+}
 
-  constructor(colors, openedIds) {
-    this.#colors = colors;
-    this.#ids = new Set(openedIds.length > 1 ? openedIds : [OBJECT, BACKGROUND, ...openedIds]);
-    element("add-class").addEventListener("click", () => this.#add());
-    this.#build();
-  }
+/** A removed class keeps its id, since an undo can bring it back. */
+function unusedId({ classes, removedClasses }) {
+  const taken = new Set([0, ...classes.map(({ id }) => id), ...removedClasses]);
+  return Object.keys(run.colors).map(Number).find((id) => !taken.has(id));
+}
 
-  get current() {
-    return Number(chosen("label"));
-  }
+function openDialog(editor, id) {
+  const [dialog, name, color, remove] = ["class-dialog", "class-name", "class-color", "remove-class"].map(element);
+  const current = editor.work?.classes.find((each) => each.id === id);
+  if (!current) return;
+  name.value = current.name;
+  color.value = toHex(current.color);
+  element("class-removal").textContent = "";
+  dialog.querySelector("form").onsubmit = () =>
+    editor.edit({ type: "change-class", class: id, name: name.value.trim(), color: fromHex(color.value) });
 
-  /** Beside a box, the only classes are the object and its background. */
-  showHints({ strokes, box }) {
-    const known = this.#ids.size;
-    for (const { label } of strokes) if (label !== 0) this.#ids.add(label);
-    if (this.#ids.size === known && this.#boxed === (box !== null)) return;
-    this.#boxed = box !== null;
-    this.#build();
-  }
-
-  showAreas(labels) {
-    this.#shares.clear();
-    for (const [label, area] of labels?.areas ?? []) {
-      const id = this.#boxed && label === 0 ? BACKGROUND : label;
-      this.#shares.set(id, `${((100 * area) / labels.labels.length).toFixed(1)}%`);
-    }
-    this.#writeShares();
-  }
-
-  #add() {
-    const id = this.#unusedId();
-    this.#ids.add(id);
-    this.#build();
-    choose("label", id);
-    element("classes").querySelector(":checked").scrollIntoView({ block: "nearest" });
-  }
-
-  #unusedId() {
-    return Object.keys(this.#colors).map(Number).find((id) => id > 0 && !this.#ids.has(id));
-  }
-
-  #build() {
-    const ids = this.#boxed ? [OBJECT, BACKGROUND] : [...this.#ids].sort((a, b) => a - b);
-    const current = ids.includes(this.current) ? this.current : ids[0];
-    element("classes").replaceChildren(...ids.map((id) => this.#row(id, id === current)));
-    element("add-class").hidden = this.#boxed || this.#unusedId() === undefined;
-    element("remove-box").hidden = !this.#boxed;
-    this.#writeShares();
-  }
-
-  #row(id, checked) {
-    const row = element("class-row").content.firstElementChild.cloneNode(true);
-    const [input, swatch, name] = row.children;
-    Object.assign(input, { value: id, checked });
-    swatch.style.background = `rgb(${this.#colors[id]})`;
-    name.textContent = this.#boxed ? (id === OBJECT ? "Object" : "Background") : `Class ${id}`;
-    return row;
-  }
-
-  #writeShares() {
-    for (const { children: [input, , , share] } of element("classes").children) {
-      share.textContent = this.#shares.get(Number(input.value)) ?? "";
-    }
-  }
+  const removeNow = () => {
+    editor.edit({ type: "remove-class", class: id });
+    dialog.close();
+  };
+  remove.textContent = "Remove";
+  remove.disabled = editor.work.classes.length === 1;
+  remove.onclick = async () => {
+    const { images } = await getJson("uses", { class: id });
+    if (images === 0) return removeNow();
+    const where = images === 1 ? "1 image" : `${images.toLocaleString("en")} images`;
+    element("class-removal").textContent = `This also removes its objects and strokes from ${where}.`;
+    remove.textContent = "Remove them all";
+    remove.onclick = removeNow;
+  };
+  dialog.showModal();
+  name.select();
 }

@@ -2,6 +2,8 @@
 
 export const element = (id) => document.getElementById(id);
 
+export const fromTemplate = (id) => element(id).content.firstElementChild.cloneNode(true);
+
 /** The value of the checked radio button of a group. */
 export const chosen = (group) => document.querySelector(`[name="${group}"]:checked`)?.value;
 
@@ -12,4 +14,25 @@ export function choose(group, value) {
 
 export function onChoice(group, listener) {
   document.addEventListener("change", (event) => event.target.name === group && listener());
+}
+
+export function showList(id, texts) {
+  const item = (textContent) => Object.assign(document.createElement("li"), { textContent });
+  element(id).replaceChildren(...texts.map(item));
+}
+
+export function place({ style }, x, y, width, height) {
+  style.translate = `${x}px ${y}px`;
+  style.width = `${width}px`;
+  style.height = `${height}px`;
+}
+
+/** Wrap `build` so that it runs only when its arguments change: rebuilding loses a pressed button. */
+export function onlyOnChange(build) {
+  let last;
+  return (...values) => {
+    const now = JSON.stringify(values);
+    if (now !== last) build(...values);
+    last = now;
+  };
 }

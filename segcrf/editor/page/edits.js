@@ -1,21 +1,19 @@
 // Sends edits one at a time, in order, without waiting for any segmentation.
 
-import { postJson, Refusal } from "./server.js";
+import { postJson, Refusal, run } from "./server.js";
 
 export class EditQueue {
-  #session;
   #listeners;
   #sending = null;
 
   /** Edits that a reload interrupted are sent again. The server knows a repeat by its id. */
-  constructor(session, listeners) {
-    this.#session = session;
+  constructor(listeners) {
     this.#listeners = listeners;
-    this.waiting = JSON.parse(sessionStorage.getItem(this.#session)) ?? [];
+    this.waiting = JSON.parse(sessionStorage.getItem(run.session)) ?? [];
   }
 
   add(edit) {
-    this.waiting.push({ ...edit, session: this.#session, id: crypto.randomUUID() });
+    this.waiting.push({ ...edit, id: crypto.randomUUID() });
     this.#store();
     this.flush();
   }
@@ -30,12 +28,13 @@ export class EditQueue {
 
   async #sendAll() {
     while (this.waiting.length > 0) {
+      const [edit] = this.waiting;
       try {
-        const hints = await postJson("edits", this.waiting[0]);
+        const hints = await postJson("edits", { ...edit, revision: this.#listeners.revisionOf(edit.image) });
         this.#dropFirst();
         this.#listeners.onHints(hints);
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof Refusal) || error.earlierRun) throw error;
         this.#dropFirst();
         this.#listeners.onError(error);
       }
@@ -48,6 +47,6 @@ export class EditQueue {
   }
 
   #store() {
-    sessionStorage.setItem(this.#session, JSON.stringify(this.waiting));
+    sessionStorage.setItem(run.session, JSON.stringify(this.waiting));
   }
 }

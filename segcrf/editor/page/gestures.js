@@ -5,7 +5,7 @@ const ZOOM_PER_WHEEL_PIXEL = 0.002;
 const ZOOM_PER_PINCH_PIXEL = 0.01;
 const PIXELS_PER_WHEEL_LINE = 30;
 
-/** `startDrag(point, event)` returns a drag of tools.js; `hover(point)` gets null on leaving. */
+/** `startDrag(point, event)` returns a drag of drags.js; `hover(point)` gets null on leaving. */
 export function followPointers(surface, viewport, { startDrag, hover }) {
   const pressed = new Map();
   let drag = null;

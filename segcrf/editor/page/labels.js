@@ -2,23 +2,43 @@
 // any size of image, and keeps outlines crisp at any zoom.
 
 export class LabelMap {
-  /** `runs` holds an (end, label) pair for each run of equal labels, row after row. */
-  constructor(runs, { width, height }) {
+  /**
+   * `runs` holds an (end, code) pair for each run, row after row. A code's low half is the class.
+   * Its high half is 0, or the number from 1 of an object's layer, whose key is in `keys`.
+   */
+  constructor(runs, keys, { width, height }) {
     this.width = width;
     this.height = height;
     this.labels = new Uint16Array(width * height);
-    this.areas = new Map();
+    /** For each label: { id, key, area }, where `id` is its class and `key` its object's, if any. */
+    this.regions = [];
+    const labelOf = new Map();
     for (let index = 0, start = 0; index < runs.length; index += 2) {
-      const [end, label] = [runs[index], runs[index + 1]];
+      const [end, code] = [runs[index], runs[index + 1]];
+      if (!labelOf.has(code)) {
+        labelOf.set(code, this.regions.length);
+        this.regions.push({ id: code & 0xffff, key: keys[(code >>> 16) - 1], area: 0 });
+      }
+      const label = labelOf.get(code);
       this.labels.fill(label, start, end);
-      this.areas.set(label, (this.areas.get(label) ?? 0) + end - start);
+      this.regions[label].area += end - start;
       start = end;
     }
   }
 
+  regionAt([x, y]) {
+    return this.regions[this.labels[y * this.width + x]];
+  }
+
+  /** The share of the image that the regions passing `test` cover, as text. */
+  share(test) {
+    const area = this.regions.filter(test).reduce((sum, region) => sum + region.area, 0);
+    return area > 0 ? `${Math.max(0.1, (100 * area) / this.labels.length).toFixed(1)}%` : "";
+  }
+
   /**
    * Draw on a canvas with `density` pixels to each CSS pixel.
-   * `style(label)` gives { fill, outline }, each [red, green, blue, alpha].
+   * `style(region)` gives { fill, outline }, each [red, green, blue, alpha].
    */
   draw(context, viewport, density, style) {
     const [scale, { width, height }] = [viewport.scale * density, context.canvas];
@@ -34,8 +54,7 @@ export class LabelMap {
   }
 
   #palette(style, part) {
-    const bytes = new Uint8Array(4 * (Math.max(...this.areas.keys()) + 1));
-    for (const label of this.areas.keys()) bytes.set(style(label)[part], 4 * label);
+    const bytes = Uint8Array.from(this.regions.flatMap((region) => style(region)[part]));
     return new Uint32Array(bytes.buffer);
   }
 }

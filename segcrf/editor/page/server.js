@@ -3,17 +3,25 @@
 /** The server answered, and said no. Any other error means that it could not be reached. */
 export class Refusal extends Error {}
 
-export async function request(path, options) {
-  const response = await fetch(path, options);
-  if (!response.ok) throw new Refusal((await response.json()).error);
-  return response;
+/** What stays the same while the command runs: its images, solvers and default colours. */
+export const run = await (await fetch("folder")).json();
+
+/** Every request names the run, so that a later one on the same port can refuse this page. */
+export const address = (path, query) => `${path}?${new URLSearchParams({ session: run.session, ...query })}`;
+
+export async function request(path, query, options) {
+  const response = await fetch(address(path, query), options);
+  if (response.ok) return response;
+  const { error, ...details } = await response.json();
+  throw Object.assign(new Refusal(error), details);
 }
 
-export async function getJson(path) {
-  return (await request(path)).json();
+export async function getJson(path, query) {
+  return (await request(path, query)).json();
 }
 
 export async function postJson(path, content) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(content) })).json();
+  const body = JSON.stringify({ session: run.session, ...content });
+  return (await request(path, {}, { method: "POST", headers, body })).json();
 }

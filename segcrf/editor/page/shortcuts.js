@@ -1,28 +1,43 @@
 // Keys. Each works a control of the page, so it does just what a click there would.
 
 import { choose, chosen, element } from "./dom.js";
+import { OFF, ON } from "./work.js";
 
 const BRUSH_STEP = 2;
+// The keys that a number field keeps. Any other leaves it, and acts as a shortcut.
+const NUMBER_KEY = /^([\d.,]|Backspace|Delete|Arrow\w+|Home|End|Tab|Shift|Control|Meta|Alt)$/;
+// The keys with which a control that has the focus is worked.
+const CONTROL_KEY = /^(Enter|Arrow\w+)$/;
 
 const click = (id) => () => element(id).hidden || element(id).click();
 const pickTool = (tool) => () => choose("tool", tool);
-const flipTo = (layer) => () => choose("layer", chosen("layer") === layer ? "after" : layer);
-const pickClass = (place) => () => element("classes").children[place - 1]?.click();
+const flipTo = (view) => () => choose("view", chosen("view") === view ? "after" : view);
+const pickClass = (place) => () => element("classes").querySelectorAll("input")[place - 1]?.click();
+const removeObject = () => element("objects").querySelector(".row:has(:checked) button")?.click();
 const growBrush = (step) => () => {
   element("brush-size").valueAsNumber += step;
   element("brush-size").dispatchEvent(new Event("input"));
 };
 
 const ACTIONS = {
-  b: pickTool("brush"),
+  c: pickTool("click"),
   r: pickTool("box"),
+  b: pickTool("brush"),
   e: pickTool("eraser"),
   m: pickTool("pan"),
+  x: () => element("selected").hidden || choose("side", chosen("side") === String(ON) ? OFF : ON),
   f: flipTo("before"),
   h: flipTo("photo"),
+  t: flipTo("cutout"),
   n: click("add-class"),
-  delete: click("remove-box"),
-  backspace: click("remove-box"),
+  enter: click("new-object"),
+  delete: removeObject,
+  backspace: removeObject,
+  a: click("previous"),
+  d: click("next"),
+  arrowleft: click("previous"),
+  arrowright: click("next"),
+  "shift+enter": click("done"),
   "[": growBrush(-BRUSH_STEP),
   "]": growBrush(BRUSH_STEP),
   "+": click("zoom-in"),
@@ -34,29 +49,55 @@ const ACTIONS = {
   "ctrl+shift+z": click("redo"),
   "ctrl+y": click("redo"),
   "ctrl+s": click("save"),
+  "ctrl+e": click("export"),
   ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((place) => [place, pickClass(place)])),
 };
 
-/** `onSpace(held)` tells when the space bar turns any tool into Move. */
-export function listenForShortcuts(onSpace) {
+/** `onSpace(held)` tells when the space bar is down. */
+export function listenForShortcuts({ onSpace, onEscape }) {
+  const actions = { ...ACTIONS, escape: onEscape };
   document.addEventListener("keydown", (event) => {
-    if (event.target.matches("[type=number]") || document.querySelector("dialog[open]")) return;
+    if (document.querySelector("dialog[open]") || isForControl(event)) return;
     if (event.key === " ") {
       // Space presses a button that has the focus, unless the pointer is over the picture.
       if (element("stage").matches(":hover")) event.preventDefault();
       onSpace(true);
     }
-    const action = ACTIONS[keyName(event)];
-    if (!action) return;
+    const name = keyName(event);
+    if (!actions[name]) return;
     event.preventDefault();
-    action();
+    // A key that is held down must not mark one image after another as done.
+    if (!(event.repeat && name === "shift+enter")) actions[name]();
   });
   document.addEventListener("keyup", (event) => event.key === " " && onSpace(false));
   window.addEventListener("blur", () => onSpace(false));
+  handBackTheKeys();
+}
+
+function isForControl({ target, key, ctrlKey, metaKey, shiftKey }) {
+  if (!target.matches("[type=number]")) return target.matches("input, button, select") && CONTROL_KEY.test(key) && !shiftKey;
+  if (NUMBER_KEY.test(key) || ((ctrlKey || metaKey) && /^[acvx]$/.test(key))) return true;
+  target.blur();
+  return key === "Enter" || key === "Escape";
+}
+
+/** A control that was worked by pointer gives up the focus; one reached by Tab keeps it. */
+function handBackTheKeys() {
+  let byPointer = false;
+  const release = () => document.querySelector("dialog[open]") || document.activeElement.blur();
+  document.addEventListener("pointerdown", () => (byPointer = true), true);
+  document.addEventListener("keydown", ({ key }) => key === "Tab" && (byPointer = false), true);
+  document.addEventListener("click", ({ target }) => byPointer && target.closest("button, [type=radio], [type=checkbox]") && release());
+  document.addEventListener("change", ({ target }) => byPointer && target.matches("select") && release());
+  document.addEventListener("close", () => byPointer && release(), true);
+  element("stage").addEventListener("pointerenter", () => element("smoothness").blur());
 }
 
 function keyName({ key, ctrlKey, metaKey, altKey, shiftKey }) {
   // AltGr, which some keyboards need for brackets, arrives as Ctrl with Alt.
   const command = (ctrlKey && !altKey) || metaKey;
-  return (command ? (shiftKey ? "ctrl+shift+" : "ctrl+") : "") + key.toLowerCase();
+  const shift = shiftKey && (command || key === "Enter");
+  // Alt with an arrow is the browser's Back and Forward.
+  const alt = altKey && key.startsWith("Arrow");
+  return `${command ? "ctrl+" : ""}${alt ? "alt+" : ""}${shift ? "shift+" : ""}${key.toLowerCase()}`;
 }

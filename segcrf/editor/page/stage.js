@@ -1,61 +1,75 @@
-// Draws the layers over the photo: the labels, the strokes, the box and the brush's outline.
+// Draws the picture: the photo or its cut-out, the labels, one layer's hints and the brush.
 
-import { element } from "./dom.js";
+import { element, place } from "./dom.js";
+import { drawMarks, drawStroke } from "./marks.js";
 import { Viewport } from "./viewport.js";
+import { ON } from "./work.js";
 
-export const BACKGROUND = 2;
 const TINT_ALPHA = { before: 150, after: 107 };
+const [CLEAR, WHITE] = [[0, 0, 0, 0], [255, 255, 255, 255]];
 // A finer canvas than this looks no better, and takes longer to fill.
 const HIGHEST_DENSITY = 2;
 const PIXELATED_FROM_SCALE = 3;
 
+const pageColor = (name) => getComputedStyle(document.body).getPropertyValue(name);
+
 export class Stage {
+  viewport = new Viewport(element("stage"), () => this.#planRedraw());
+  /** The LabelMap on show, or null. */
+  labels = null;
   #overlay = element("overlay").getContext("2d");
-  #strokes = element("strokes").getContext("2d");
+  #pen = element("strokes").getContext("2d");
+  #sideColors = { on: pageColor("--on"), off: pageColor("--off") };
   #density = 1;
-  #colors;
-  #opened;
-  #hints = { strokes: [], box: null, showsOpened: false };
-  #labels = null;
-  #layer = "after";
+  #colors = new Map();
+  #layer = null;
+  #tint = TINT_ALPHA.after;
   #draft = null;
   #redrawPlanned = false;
 
-  /** `opened` is the LabelMap of the scribbles that the editor was started with, or null. */
-  constructor(setup, opened) {
-    this.#colors = setup.colors;
-    this.#opened = opened;
-    this.viewport = new Viewport(element("stage"), setup, () => this.#planRedraw());
-    this.viewport.fit();
+  /** Show a decoded image element in place of the last photo, or none if it is null. */
+  showPhoto(photo, size) {
+    element("photo").hidden = element("checkerboard").hidden = photo === null;
+    this.showAnswer(null, {});
+    if (photo === null) return;
+    element("photo").replaceWith(Object.assign(photo, { id: "photo", alt: element("photo").alt, draggable: false }));
+    this.viewport.show(size);
+    this.#placeLayers();
   }
 
-  showLabels(labels, layer) {
-    this.#labels = labels;
-    this.#layer = layer;
-    element("stage").classList.toggle("labelled", labels !== null);
+  showAnswer(labels, { view, cutout }) {
+    this.labels = labels;
+    this.#tint = TINT_ALPHA[view] ?? TINT_ALPHA.after;
+    const isPainted = labels?.regions.some(({ id, key }) => id > 0 && key === undefined);
+    element("stage").classList.toggle("painted", Boolean(isPainted));
+    element("cutout").hidden = !cutout;
+    if (cutout) {
+      const canvas = Object.assign(element("cutout"), { width: cutout.width, height: cutout.height });
+      canvas.getContext("bitmaprenderer").transferFromImageBitmap(cutout);
+    }
     this.#drawLabels();
   }
 
-  showHints(hints) {
-    // Usually these only confirm a stroke that is on the canvas already.
-    const isDrawn = appearance(hints) === appearance(this.#hints);
-    this.#hints = hints;
-    if (!isDrawn) this.#drawHints();
+  /** Show the hints of one layer, if any. An object's layer is the selected one. */
+  showLayer(layer, classes) {
+    const look = () => JSON.stringify([[...this.#colors], this.#selectedKey]);
+    const earlierLook = look();
+    this.#layer = layer ?? null;
+    this.#colors = new Map(classes.map(({ id, color }) => [id, color]));
+    if (look() !== earlierLook) this.#drawLabels();
+    this.#drawHints();
   }
 
-  /** Show the stroke or box that is being drawn. It only grows, so nothing needs wiping. */
+  /** Show the stroke or box that is being dragged. A stroke only grows, so nothing needs wiping. */
   showDraft(draft) {
     this.#draft = draft;
     if (draft.type === "box") this.#placeBox(draft.box);
-    else this.#drawStroke({ ...draft, points: draft.points.slice(-2) });
+    else drawStroke(this.#pen, this.viewport, { ...draft, points: draft.points.slice(-2) }, this.#markColor);
   }
 
-  endDraft({ kept }) {
-    const draft = this.#draft;
+  endDraft() {
     this.#draft = null;
-    if (!kept) this.#drawHints();
-    else if (draft.type === "box") this.showHints({ ...this.#hints, box: draft.box });
-    else this.#hints = { ...this.#hints, strokes: [...this.#hints.strokes, draft] };
+    this.#drawHints();
   }
 
   /** Show the brush's outline at a point of the stage, or hide it if that is null. */
@@ -63,6 +77,15 @@ export class Stage {
     element("cursor").hidden = point === null;
     if (point) place(element("cursor"), point[0] - size / 2, point[1] - size / 2, size, size);
   }
+
+  get #selectedKey() {
+    return this.#layer?.class ? this.#layer.key : null;
+  }
+
+  #markColor = (label) => {
+    if (this.#selectedKey === null) return `rgb(${this.#colors.get(label)})`;
+    return this.#sideColors[label === ON ? "on" : "off"];
+  };
 
   #planRedraw() {
     if (this.#redrawPlanned) return;
@@ -76,12 +99,15 @@ export class Stage {
   }
 
   #placeLayers() {
-    const { left, top, scale } = this.viewport;
-    element("photo").style.transform = `translate(${left}px, ${top}px) scale(${scale})`;
-    element("photo").classList.toggle("enlarged", scale >= PIXELATED_FROM_SCALE);
+    const { left, top, scale, width, height } = this.viewport;
+    for (const id of ["photo", "cutout"]) {
+      element(id).style.transform = `translate(${left}px, ${top}px) scale(${scale})`;
+    }
+    place(element("checkerboard"), left, top, width * scale, height * scale);
+    element("stage").classList.toggle("enlarged", scale >= PIXELATED_FROM_SCALE);
     element("zoom-fit").textContent = `${Math.round(scale * 100)}%`;
     this.#density = Math.min(devicePixelRatio, HIGHEST_DENSITY);
-    for (const { canvas } of [this.#overlay, this.#strokes]) {
+    for (const { canvas } of [this.#overlay, this.#pen]) {
       canvas.width = canvas.clientWidth * this.#density;
       canvas.height = canvas.clientHeight * this.#density;
     }
@@ -89,69 +115,29 @@ export class Stage {
 
   #drawLabels() {
     this.#overlay.reset();
-    this.#labels?.draw(this.#overlay, this.viewport, this.#density, (label) => {
-      const fill = [...this.#colors[label], TINT_ALPHA[this.#layer]];
-      const pale = [...this.#colors[label].map((level) => (level + 255) / 2), 255];
+    this.labels?.draw(this.#overlay, this.viewport, this.#density, ({ id, key }) => {
+      const color = this.#colors.get(id);
+      if (!color) return { fill: CLEAR, outline: CLEAR };
+      const fill = [...color, this.#tint];
       // Outlines would bury the speckles that "before" is there to show.
-      return { fill, outline: this.#layer === "before" ? fill : pale };
+      if (this.#tint === TINT_ALPHA.before) return { fill, outline: fill };
+      const pale = [...color.map((level) => (level + 255) / 2), 255];
+      return { fill, outline: key === this.#selectedKey ? WHITE : pale };
     });
   }
 
   #drawHints() {
-    this.#strokes.reset();
-    if (this.#hints.showsOpened) {
-      this.#opened.draw(this.#strokes, this.viewport, this.#density, (label) => {
-        const fill = [...this.#strokeColor(label), label === 0 ? 0 : 255];
-        return { fill, outline: fill };
-      });
-    }
-    this.#clipToImage();
-    for (const stroke of this.#hints.strokes) this.#drawStroke(stroke);
-    if (this.#draft?.type === "stroke") this.#drawStroke(this.#draft);
-    this.#placeBox(this.#draft?.box ?? this.#hints.box);
-  }
-
-  #clipToImage() {
-    const { left, top, scale, width, height } = this.viewport;
-    this.#strokes.scale(this.#density, this.#density);
-    this.#strokes.transform(scale, 0, 0, scale, left, top);
-    this.#strokes.rect(0, 0, width, height);
-    this.#strokes.clip();
-  }
-
-  #drawStroke({ label, size, points }) {
-    const pen = this.#strokes;
-    pen.globalCompositeOperation = label === 0 ? "destination-out" : "source-over";
-    pen.strokeStyle = `rgb(${this.#strokeColor(label)})`;
-    pen.lineWidth = size;
-    pen.lineCap = pen.lineJoin = "round";
-    pen.beginPath();
-    // Starting a hair off the first point makes a single tap a dot.
-    pen.moveTo(points[0][0] - 0.01, points[0][1]);
-    for (const [x, y] of points) pen.lineTo(x, y);
-    pen.stroke();
-  }
-
-  #strokeColor(label) {
-    return this.#colors[this.#hints.box ? Math.min(label, BACKGROUND) : label];
+    this.#pen.reset();
+    this.#pen.scale(this.#density, this.#density);
+    if (this.#layer) drawMarks(this.#pen, this.viewport, this.#layer, this.#markColor);
+    if (this.#draft?.type === "stroke") drawStroke(this.#pen, this.viewport, this.#draft, this.#markColor);
+    this.#placeBox(this.#draft?.box ?? this.#layer?.box);
   }
 
   #placeBox(box) {
     element("box").hidden = !box;
     if (!box) return;
-    const { left, top, scale } = this.viewport;
-    const [x0, y0, x1, y1] = box.map((edge) => edge * scale);
-    place(element("box"), left + x0, top + y0, x1 - x0, y1 - y0);
+    const [[x0, y0], [x1, y1]] = [box.slice(0, 2), box.slice(2)].map((at) => this.viewport.toStage(at));
+    place(element("box"), x0, y0, x1 - x0, y1 - y0);
   }
-}
-
-function appearance({ strokes, box, showsOpened }) {
-  const lines = strokes.map(({ label, size, points }) => [label, size, points]);
-  return JSON.stringify([lines, box, showsOpened]);
-}
-
-function place({ style }, x, y, width, height) {
-  style.translate = `${x}px ${y}px`;
-  style.width = `${width}px`;
-  style.height = `${height}px`;
 }

@@ -1,60 +1,102 @@
-// What a drag does with each tool. A drag has move(point), finish() and cancel(), and its points
-// are on the stage, in CSS pixels.
+// What a press on the picture does, with each tool and button.
 
-import { clamp } from "./viewport.js";
+import { chosen, element, onChoice } from "./dom.js";
+import { boxDrag, clickOr, newBoxDrag, panDrag, strokeDrag } from "./drags.js";
+import { CLICK_RADIUS } from "./marks.js";
+import { OFF, ON, paintedLayer } from "./work.js";
 
-// A drag shorter than this is a slip of the hand, not a box.
-const SMALLEST_BOX = 4;
+const [MAIN_BUTTON, RIGHT_BUTTON] = [0, 2];
 
-export function strokeDrag(stage, start, { label, brushSize }, commit) {
-  // The brush keeps its size on the screen, so zooming in gives a finer one. An odd width has
-  // a centre pixel.
-  const size = 2 * Math.floor(brushSize / stage.viewport.scale / 2) + 1;
-  const draft = { type: "stroke", label, size, points: [] };
-  // The finest brush shows exactly which pixels it marks; wider ones look smooth.
-  const snap = size === 1 ? (at) => Math.floor(at) + 0.5 : (at) => Math.floor(10 * at) / 10;
-  const move = (point) => {
-    const place = stage.viewport.toImage(point).map(snap);
-    if (String(place) === String(draft.points.at(-1))) return;
-    draft.points.push(place);
-    stage.showDraft(draft);
+export class Tools {
+  #stage;
+  #editor;
+  #spaceHeld = false;
+
+  constructor(stage, editor) {
+    this.#stage = stage;
+    this.#editor = editor;
+    onChoice("tool", () => this.holdSpace(this.#spaceHeld));
+  }
+
+  get #tool() {
+    return this.#spaceHeld ? "pan" : chosen("tool");
+  }
+
+  /** The space bar turns any tool into Move. */
+  holdSpace = (held) => {
+    this.#spaceHeld = held;
+    element("stage").dataset.tool = this.#tool;
+    this.hover(null);
   };
-  move(start);
-  return drafting(stage, move, () => draft, commit);
-}
 
-export function boxDrag(stage, start, commit) {
-  const { viewport } = stage;
-  const corner = (point) => {
-    const [x, y] = viewport.toImage(point).map(Math.round);
-    return [clamp(x, 0, viewport.width), clamp(y, 0, viewport.height)];
+  hover = (point) => {
+    const paints = ["brush", "eraser"].includes(this.#tool);
+    this.#stage.showCursor(paints ? point : null, element("brush-size").valueAsNumber);
   };
-  const [x0, y0] = corner(start);
-  let edit = null;
-  const move = (point) => {
-    const [x1, y1] = corner(point);
-    const box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-    const shorterSide = Math.min(box[2] - box[0], box[3] - box[1]) * viewport.scale;
-    edit = shorterSide >= SMALLEST_BOX ? { type: "box", box } : null;
-    stage.showDraft({ type: "box", box });
-  };
-  return drafting(stage, move, () => edit, commit);
-}
 
-export function panDrag(viewport, start) {
-  let last = start;
-  const move = (point) => {
-    viewport.panBy(point[0] - last[0], point[1] - last[1]);
-    last = point;
-  };
-  return { move, finish() {}, cancel() {} };
-}
+  startDrag = (point, event) => {
+    // Leaving a field applies what was typed in it, and hands the keys back to the shortcuts.
+    document.activeElement.blur();
+    if (!this.#editor.isReady) return null;
+    const [stage, selected] = [this.#stage, this.#editor.selected];
+    const side = (chosen("side") === String(OFF)) === event.shiftKey ? ON : OFF;
+    const pan = (onClick) => clickOr(panDrag(stage.viewport, point), point, onClick);
+    if (event.button !== MAIN_BUTTON) return pan(() => event.button === RIGHT_BUTTON && this.#click(point, OFF));
+    if (["brush", "eraser"].includes(this.#tool) && !event.ctrlKey && !event.metaKey) return this.#stroke(point, side);
 
-function drafting(stage, move, currentEdit, commit) {
-  const finish = () => {
-    const edit = currentEdit();
-    stage.endDraft({ kept: edit !== null });
-    if (edit) commit(edit);
+    const selects = this.#tool !== "click" || event.ctrlKey || event.metaKey;
+    const onClick = () => (selects ? this.#select(point) : this.#click(point, side));
+    const handle = event.target.closest("[data-edges], #box");
+    if (handle && selected?.box) {
+      const edges = (handle.dataset.edges ?? "left top right bottom").split(" ");
+      const commit = (edit) => this.#editor.editLayer(selected, edit);
+      return clickOr(boxDrag(stage, point, selected.box, edges, commit), point, onClick);
+    }
+    if (!["click", "box"].includes(this.#tool)) return pan(onClick);
+    return clickOr(newBoxDrag(stage, point, (edit) => this.#addBox(edit)), point, onClick);
   };
-  return { move, finish, cancel: () => stage.endDraft({ kept: false }) };
+
+  #stroke(point, side) {
+    const { selected, work, currentClass } = this.#editor;
+    const layer = selected ?? paintedLayer(work.layers) ?? { key: "painted", class: null };
+    const label = this.#tool === "eraser" ? 0 : selected ? side : currentClass;
+    const brush = { label, brushSize: element("brush-size").valueAsNumber };
+    return strokeDrag(this.#stage, point, brush, (edit) => this.#editor.editLayer(layer, edit));
+  }
+
+  #click(point, side) {
+    const [editor, { viewport }] = [this.#editor, this.#stage];
+    const pixel = viewport.pixelAt(point);
+    if (pixel === null) return;
+    const under = this.#objectAt(point);
+    // An object that is there already is taken up again, unless the user has asked for a new one.
+    if (!editor.selected && under && (side === OFF || !editor.wantsNewObject)) {
+      editor.select(under);
+      if (side === ON) return;
+    }
+    if (!editor.selected && side === OFF) return;
+    const earlier = editor.selected?.clicks.find(([x, y]) => {
+      const [left, top] = viewport.toStage([x + 0.5, y + 0.5]);
+      return Math.hypot(left - point[0], top - point[1]) <= CLICK_RADIUS;
+    });
+    const edit = earlier ? { type: "unclick", click: earlier } : { type: "click", click: [...pixel, side] };
+    editor.editLayer(editor.selected ?? editor.newObject(), edit);
+  }
+
+  /** A box belongs to the selected object if that has none and was clicked inside it. */
+  #addBox(edit) {
+    const [{ selected }, [left, top, right, bottom]] = [this.#editor, edit.box];
+    const isInside = ([x, y, side]) => side === ON && x >= left && x < right && y >= top && y < bottom;
+    const fits = selected && !selected.box && (selected.clicks.some(isInside) || !selected.clicks.some(([, , side]) => side === ON));
+    this.#editor.editLayer(fits ? selected : this.#editor.newObject(), edit);
+  }
+
+  #select(point) {
+    this.#editor.select(this.#objectAt(point) ?? null);
+  }
+
+  #objectAt(point) {
+    const pixel = this.#stage.viewport.pixelAt(point);
+    return pixel && this.#stage.labels?.regionAt(pixel).key;
+  }
 }

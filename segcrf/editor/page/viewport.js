@@ -1,6 +1,6 @@
 // Zoom and pan: image pixel (x, y) lies at (left + x * scale, top + y * scale) on the stage.
 
-const FIT_MARGIN = 24;
+const FIT_MARGIN = 14;
 const LARGEST_SCALE = 48;
 // However far the picture is pushed, this many pixels of it stay in sight.
 const ALWAYS_IN_SIGHT = 60;
@@ -11,16 +11,23 @@ export class Viewport {
   scale = 1;
   left = 0;
   top = 0;
+  width = 1;
+  height = 1;
   #fitted = true;
   #stage;
   #onChange;
 
-  constructor(stage, { width, height }, onChange) {
-    this.width = width;
-    this.height = height;
+  constructor(stage, onChange) {
     this.#stage = stage;
     this.#onChange = onChange;
     new ResizeObserver(() => (this.#fitted ? this.fit() : this.panBy(0, 0))).observe(stage);
+  }
+
+  /** Take another image. One of the same size keeps the zoom, as suits the frames of a series. */
+  show({ width, height }) {
+    if (width === this.width && height === this.height) return this.#onChange();
+    Object.assign(this, { width, height });
+    this.fit();
   }
 
   fit() {
@@ -51,6 +58,16 @@ export class Viewport {
 
   toImage([x, y]) {
     return [(x - this.left) / this.scale, (y - this.top) / this.scale];
+  }
+
+  toStage([x, y]) {
+    return [this.left + x * this.scale, this.top + y * this.scale];
+  }
+
+  /** The image's pixel under a point of the stage, or null if there is none. */
+  pixelAt(point) {
+    const [x, y] = this.toImage(point).map(Math.floor);
+    return x >= 0 && y >= 0 && x < this.width && y < this.height ? [x, y] : null;
   }
 
   #fittingScale() {

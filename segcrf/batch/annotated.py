@@ -1,0 +1,68 @@
+"""Images that come with a hints file. The editor and ``segment --hints`` both open them here."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from segcrf.base.errors import InputError, warn
+from segcrf.batch.items import Item
+from segcrf.batch.product import Product
+from segcrf.batch.whole import open_input
+from segcrf.io.hints_file import Annotation, Reading
+from segcrf.io.hints_folder import paired_hints, relative, resolved
+from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
+from segcrf.problem.result import full_mask
+from segcrf.tasks.annotating.layers import missing_hints, segment_layer
+from segcrf.tasks.annotating.stacking import Patch, Stack
+
+
+def overridden(stored: Reading, hints: Path, mask: Path | None, **options: Any) -> Reading:
+    """Return how the file `hints` says to read its image, but for the options that were given."""
+    options["mask"] = None if mask is None else relative(mask, hints)
+    return replace(stored, **dict(options.items() - vars(Reading()).items()))
+
+
+def open_annotated(path: Path, hints: Path, reading: Reading) -> ImageFile:
+    """Open a 2-D image with the `reading` of the file `hints`."""
+    mask = None if reading.mask is None else resolved(reading.mask, hints)
+    image = open_input(
+        path,
+        mask=mask,
+        nodata=reading.nodata,
+        spacing=reading.spacing,
+        channel_axis=reading.channel_axis,
+    )
+    if len(grid_shape(image)) != 2:
+        raise InputError(
+            f"{path.name} is a volume, and paint opens 2-D images: mark it in napari or Fiji, and "
+            "pass that file to segment --scribbles"
+        )
+    return image
+
+
+def require_fit(annotation: Annotation, hints: Path, image: ImageFile) -> None:
+    """Refuse hints that were made on an image of another size."""
+    require_same_size(annotation.shape, grid_shape(image), f"the hints in {hints} are for")
+
+
+def segment(item: Item, argument: Path) -> Product:
+    """Segment an item from its hints file, which is `argument` or lies in that folder."""
+    hints, annotation = paired_hints(item.path, argument)
+    options = item.keywords("nodata", "spacing", "channel_axis")
+    reading = overridden(annotation.reading, hints, item.companion("mask"), **options)
+    image = open_annotated(item.path, hints, reading)
+    require_fit(annotation, hints, image)
+    item.reserve_memory(annotation.width * annotation.height)
+    patches: list[Patch | None] = []
+    for number, layer in enumerate(annotation.layers, 1):
+        if missing_hints(layer, annotation.shape):
+            warn(f"layer {number} of {hints} has too few hints, and is left out")
+            patches.append(None)
+        else:
+            patches.append(Patch.of(layer, segment_layer(image, layer, annotation.settings)))
+    stack = Stack(annotation.shape, annotation.layers, patches)
+    if stack.is_empty and not annotation.done:
+        raise InputError(f"{hints} has too few hints to segment: add some with segcrf paint")
+    result = stack.segmentation(full_mask(image.mask, annotation.shape), annotation.settings.solver)
+    colors = {each.id: each.color for each in annotation.classes}
+    return Product(item, result, image, image.pixels, colors)

@@ -1,0 +1,105 @@
+"""How an edit from the page changes an image's layers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from segcrf.base.errors import InputError
+from segcrf.base.windows import Shape
+from segcrf.io.hints_file import WIDEST_BRUSH, Box, ClassId, Click, Layer, Stroke, validated
+from segcrf.tasks.annotating.marks import layer_runs, stroke_area
+
+# By the key that the page knows each by. Keys are not stored.
+Layers: TypeAlias = Mapping[str, Layer]
+PLAIN_KEY = "plain"
+
+
+def edited(layers: Layers, edit: dict[str, Any], shape: Shape) -> Layers:
+    """Return the layers after an edit. They are equal to `layers` if it changes nothing."""
+    if edit.get("type") == "clear":
+        return {}
+    key = validated(str, edit.get("layer", _plain_key(layers)), "layer")
+    layer = layers.get(key) or Layer(validated(ClassId | None, edit.get("class"), "class"))
+    return _without_empty({**layers, key: _edited(layer, edit, shape)}, shape)
+
+
+def plain_layer(layers: Layers) -> Layer:
+    """Return the layer of the edits that name none: painted classes, or with a box an object."""
+    return layers.get(_plain_key(layers), Layer())
+
+
+def used_classes(layers: Layers, shape: Shape) -> set[int]:
+    """Return the ids of the classes that have an object or a mark."""
+    ids = {layer.object_class or 0 for layer in layers.values()}
+    for layer in layers.values():
+        if layer.class_id is None:
+            ids.update(np.unique(layer_runs(layer, shape)[:, 2]).tolist())
+    return ids - {0}
+
+
+def without_class(layers: Layers, class_id: int, shape: Shape) -> Layers:
+    """Return the layers less the objects and the marks of one class."""
+
+    def unmarked(layer: Layer) -> Layer:
+        strokes = tuple(stroke for stroke in layer.strokes if stroke.label != class_id)
+        scribbles = tuple(run for run in layer.scribbles if run[2] != class_id)
+        return replace(layer, strokes=strokes, scribbles=scribbles)
+
+    kept = {
+        key: unmarked(layer) if layer.class_id is None else layer
+        for key, layer in layers.items()
+        if layer.object_class != class_id
+    }
+    return _without_empty(kept, shape)
+
+
+def _plain_key(layers: Layers) -> str:
+    return next((key for key, layer in layers.items() if layer.class_id is None), PLAIN_KEY)
+
+
+def _edited(layer: Layer, edit: dict[str, Any], shape: Shape) -> Layer:
+    match edit:
+        case {"type": "stroke", "label": label, "size": int(size), "points": points}:
+            fields = {"label": label, "size": min(size, WIDEST_BRUSH), "points": points}
+            return _with_stroke(layer, validated(Stroke, fields), shape)
+        case {"type": "box", "box": box}:
+            return replace(layer, box=validated(Box | None, box, "box"))
+        case {"type": "click", "click": given}:
+            x, y, _ = click = validated(Click, given, "click")
+            if x >= shape[1] or y >= shape[0]:
+                raise InputError(f"the click at ({x}, {y}) lies outside the image")
+            others = tuple(each for each in layer.clicks if each[:2] != (x, y))
+            return layer if click in layer.clicks else replace(layer, clicks=(*others, click))
+        case {"type": "unclick", "click": given}:
+            click = validated(Click, given, "click")
+            return replace(layer, clicks=tuple(each for each in layer.clicks if each != click))
+        case {"type": "reclass", "class": given}:
+            class_id = validated(ClassId, given, "class")
+            return layer if class_id == layer.object_class else replace(layer, class_id=class_id)
+        case {"type": "remove"}:
+            return Layer()
+    raise InputError(f"an edit of type {edit.get('type')!r} is unknown, or lacks a field")
+
+
+def _with_stroke(layer: Layer, stroke: Stroke, shape: Shape) -> Layer:
+    """Add a stroke, unless it leaves the marks as they are. An eraser also takes clicks away."""
+    if stroke.label == 0 and layer.clicks:
+        under = stroke_area(stroke, shape)
+        clicks = tuple((x, y, side) for x, y, side in layer.clicks if not under[y, x])
+        layer = replace(layer, clicks=clicks)
+    before = layer_runs(layer, shape)
+    drawn = replace(layer, strokes=(*layer.strokes, stroke))
+    after = layer_runs(drawn, shape)
+    if np.array_equal(before, after):
+        return layer
+    return drawn if len(after) else replace(layer, strokes=(), scribbles=())
+
+
+def _without_empty(layers: Layers, shape: Shape) -> Layers:
+    return {
+        key: layer
+        for key, layer in layers.items()
+        if layer.box or layer.clicks or len(layer_runs(layer, shape))
+    }

@@ -1,0 +1,67 @@
+// Draws the strokes and clicks of one layer.
+
+import { ON } from "./work.js";
+
+export const CLICK_RADIUS = 7;
+// However far the picture is zoomed out, a marked pixel fills this many on the screen.
+const SMALLEST_MARK = 1.5;
+
+/** `colorOf(label)` gives a CSS colour. `pen` is scaled to CSS pixels. */
+export function drawMarks(pen, viewport, layer, colorOf) {
+  drawRuns(pen, viewport, layer.marks, colorOf);
+  for (const stroke of layer.strokes) drawStroke(pen, viewport, stroke, colorOf);
+  for (const [x, y, side] of layer.clicks) drawClick(pen, viewport.toStage([x + 0.5, y + 0.5]), side, colorOf);
+}
+
+/** Draw a stroke that the server has not yet turned into pixels. */
+export function drawStroke(pen, { left, top, scale, width, height }, { label, size, points }, colorOf) {
+  pen.save();
+  pen.transform(scale, 0, 0, scale, left, top);
+  pen.beginPath();
+  pen.rect(0, 0, width, height);
+  pen.clip();
+  pen.globalCompositeOperation = label === 0 ? "destination-out" : "source-over";
+  pen.strokeStyle = label === 0 ? "black" : colorOf(label);
+  pen.lineWidth = size;
+  pen.lineCap = pen.lineJoin = "round";
+  pen.beginPath();
+  // Starting a hair off the first point makes a single tap a dot.
+  pen.moveTo(points[0][0] - 0.01, points[0][1]);
+  for (const [x, y] of points) pen.lineTo(x, y);
+  pen.stroke();
+  pen.restore();
+}
+
+/** These are the very pixels that are segmented, so no mark can count without being seen. */
+function drawRuns(pen, { left, top, scale, width }, runs, colorOf) {
+  const span = (from, count) => [Math.floor(from), Math.ceil(Math.max(count * scale, SMALLEST_MARK) + (from - Math.floor(from)))];
+  for (let index = 0, current = null; index < runs.length; index += 3) {
+    const [end, label] = [runs[index] + runs[index + 1], runs[index + 2]];
+    if (label !== current) pen.fillStyle = colorOf((current = label));
+    for (let at = runs[index]; at < end; ) {
+      const [row, column] = [Math.floor(at / width), at % width];
+      const count = Math.min(end - at, width - column);
+      const [[x, across], [y, down]] = [span(left + column * scale, count), span(top + row * scale, 1)];
+      pen.fillRect(x, y, across, down);
+      at += count;
+    }
+  }
+}
+
+/** A plus or a minus, so that the two sides differ by more than red and green. */
+function drawClick(pen, [x, y], side, colorOf) {
+  const arm = CLICK_RADIUS / 2;
+  pen.beginPath();
+  pen.arc(x, y, CLICK_RADIUS, 0, 2 * Math.PI);
+  pen.fillStyle = colorOf(side);
+  pen.fill();
+  pen.moveTo(x - arm, y);
+  pen.lineTo(x + arm, y);
+  if (side === ON) {
+    pen.moveTo(x, y - arm);
+    pen.lineTo(x, y + arm);
+  }
+  pen.strokeStyle = "white";
+  pen.lineWidth = 1.5;
+  pen.stroke();
+}

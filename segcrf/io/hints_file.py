@@ -1,0 +1,204 @@
+"""The hints file: all that a user marked on one image, as JSON. docs/paint.md gives the format."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+
+from segcrf.base.errors import InputError
+from segcrf.io.atomic import PathLike, replacing
+from segcrf.io.reading import reading
+
+VERSION = 1
+HINTS_SUFFIX = ".hints.json"
+# What a click or a stroke says of an object.
+ON, OFF = 1, 2
+# The most that a PNG of labels holds.
+LARGEST_ID = 2**16 - 1
+# OpenCV refuses much wider lines, and takes points as 32-bit integers.
+WIDEST_BRUSH, _FARTHEST = 1 << 14, 1 << 24
+
+_Record = TypeVar("_Record")
+# A misspelt key would otherwise drop its hints in silence.
+_strict_keys = with_config(ConfigDict(extra="forbid"))
+
+
+def _ordered(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    if box[2] <= box[0] or box[3] <= box[1]:
+        raise ValueError("it is empty or reversed: the order is left, top, right, bottom")
+    return box
+
+
+ClassId: TypeAlias = Annotated[int, Field(ge=1, le=LARGEST_ID)]
+Smoothness: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Box: TypeAlias = Annotated[tuple[int, int, int, int], AfterValidator(_ordered)]
+_Count: TypeAlias = Annotated[int, Field(ge=0)]
+_Place: TypeAlias = Annotated[float, Field(gt=-_FARTHEST, lt=_FARTHEST)]
+_Level: TypeAlias = Annotated[int, Field(ge=0, le=255)]
+# x, y, and ON or OFF.
+Click: TypeAlias = tuple[_Count, _Count, Literal[1, 2]]
+# The first pixel, counted row after row, the number of pixels, and their label.
+Run: TypeAlias = tuple[_Count, _Count, ClassId]
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class LabelClass:
+    """A class as the user named and coloured it."""
+
+    id: ClassId
+    name: str
+    color: tuple[_Level, _Level, _Level]
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Stroke:
+    """A line of a round brush, `size` pixels wide, through (x, y) points. Label 0 erases."""
+
+    label: Annotated[int, Field(ge=0, le=LARGEST_ID)]
+    size: Annotated[int, Field(ge=1, le=WIDEST_BRUSH)]
+    points: Annotated[tuple[tuple[_Place, _Place], ...], Field(min_length=1)]
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Layer:
+    """The hints of one segmentation: of one object, or of classes painted all over the image.
+
+    `scribbles` are marks that came from a file. The strokes lie on top of them.
+    """
+
+    class_id: ClassId | None = None
+    box: Box | None = None
+    clicks: tuple[Click, ...] = ()
+    strokes: tuple[Stroke, ...] = ()
+    scribbles: tuple[Run, ...] = ()
+
+    @property
+    def object_class(self) -> int | None:
+        """The class of the object, or None if the strokes' labels are the classes."""
+        return self.class_id or (1 if self.box or self.clicks else None)
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `segment` that all layers share."""
+
+    solver: str = "graphcut"
+    smoothness: Smoothness | None = None
+    network: bool | str = False
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Reading:
+    """The options that the image was read with. The mask's path is like the image's."""
+
+    mask: str | None = None
+    nodata: float | None = None
+    spacing: tuple[float, ...] | None = None
+    channel_axis: int | Literal["auto"] | None = "auto"
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Annotation:
+    """What a hints file holds.
+
+    Attributes
+    ----------
+    image : str
+        The image's path, from the folder of the hints file.
+    started_from : str
+        A checksum of the box and scribbles that the work began with, if any.
+    """
+
+    image: str
+    width: _Count
+    height: _Count
+    done: bool = False
+    classes: tuple[LabelClass, ...] = ()
+    settings: Settings = Settings()
+    reading: Reading = Reading()
+    started_from: str = ""
+    layers: tuple[Layer, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+
+@_strict_keys
+@dataclass(frozen=True)
+class Project:
+    """What the images of an output folder share, and the path from it to the last one shown."""
+
+    classes: tuple[LabelClass, ...] = ()
+    last_image: str = ""
+
+
+_FORMATS = {Annotation: "segcrf hints", Project: "segcrf project"}
+
+
+def read_hints(path: PathLike) -> Annotation:
+    """Read a hints file, or say what is wrong with it."""
+    return _read(path, Annotation)
+
+
+def read_project(path: PathLike) -> Project:
+    """Read the file that the images of an output folder share."""
+    return _read(path, Project)
+
+
+def write_record(path: PathLike, record: Annotation | Project) -> None:
+    """Write either file whole or not at all, and wait until it is on the disk."""
+    kind: Any = type(record)
+    fields = {"format": _FORMATS[kind], "version": VERSION} | _adapter(kind).dump_python(record)
+    with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
+        file.write("{\n" + ",\n".join(map(_lines, fields.items())) + "\n}\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def validated(kind: Any, value: Any, name: str = "") -> Any:
+    """Return plain JSON values as a `kind` of this module. An error names the field at fault."""
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(str(part) for part in (name, *fault["loc"]) if part != "")
+        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def _read(path: PathLike, kind: type[_Record]) -> _Record:
+    with reading(path, f"a {_FORMATS[kind]} file") as file:
+        try:
+            fields = json.loads(file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"damaged, cut short or not JSON ({error})") from error
+        if not isinstance(fields, dict) or fields.pop("format", None) != _FORMATS[kind]:
+            raise InputError(f'not a file of segcrf paint: its "format" must be "{_FORMATS[kind]}"')
+        version = validated(_Count, fields.pop("version", None), "version")
+        if version > VERSION:
+            raise InputError(
+                f"it has format version {version}, and this segcrf reads up to {VERSION}: upgrade"
+            )
+        return validated(kind, fields)
+
+
+def _lines(member: tuple[str, Any]) -> str:
+    """Give each class and layer one line, where ``indent`` would give each number one."""
+    key, value = member
+    if isinstance(value, tuple) and value:
+        return f'  "{key}": [\n' + ",\n".join(f"    {json.dumps(each)}" for each in value) + "\n  ]"
+    return f'  "{key}": {json.dumps(value)}'
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter:
+    return TypeAdapter(kind)

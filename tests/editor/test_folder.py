@@ -1,0 +1,121 @@
+"""Several images, several objects in each, the classes that they share, and the export."""
+
+import time
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+
+import segcrf
+from segcrf.batch import annotated
+from segcrf.cli.app import run as command
+from segcrf.tasks.annotating import layers
+
+DISC = {"type": "box", "box": [10, 25, 80, 95], "layer": "disc", "class": 1}
+SQUARE = {"type": "box", "box": [95, 35, 145, 85], "layer": "square", "class": 2}
+DONE = {"type": "done", "done": True}
+
+
+def names(hints):
+    return [each["name"] for each in hints["classes"]]
+
+
+def exported(run):
+    progress = run.post("/export").json
+    while progress["isRunning"]:
+        time.sleep(0.01)
+        progress = run.client.get("/status").json["export"]
+    return progress
+
+
+def test_a_large_folder_is_not_read_to_open_it(start, photo, monkeypatch):
+    paths = [photo, *(photo.with_name(f"{number}.png") for number in range(5000))]
+    read, opened = annotated.open_input, []
+    monkeypatch.setattr(
+        annotated, "open_input", lambda path, **how: opened.append(path) or read(path, **how)
+    )
+    run = start(paths)
+    assert len(run.client.get("/folder").json["names"]) == 5001 and run.hints()["state"] == "new"
+    assert set(opened) <= set(paths[:2])
+
+
+def test_a_new_run_knows_the_states_the_classes_and_where_to_go_on(start, photos):
+    run = start(photos)
+    run.edit(DISC, DONE, {"type": "change-class", "class": 1, "name": "disc", "color": [9, 9, 9]})
+    assert "not an image" in run.post("/visit", {"image": 1}).json["error"]
+    assert names(run.post("/visit", {"image": 2}).json["hints"]) == ["disc", "Class 2"]
+    run.edit(SQUARE, image=2)
+
+    later = start(photos, settings={"smoothness": 5})
+    later.folder.survey()
+    later.client.get("/thumbnail?image=1")
+    assert later.client.get("/folder").json["image"] == 2
+    assert later.client.get("/states").json["states"] == ["done", "unreadable", "started", "new"]
+    assert names(later.hints(3)) == ["disc", "Class 2"]
+    assert [later.hints(image)["smoothness"] for image in (0, 3)] == [None, 5]
+
+
+def test_only_the_object_that_changed_is_segmented_again(run, monkeypatch):
+    run.edit(DISC, SQUARE)
+    run.labels()
+    boxes = []
+    monkeypatch.setattr(
+        layers,
+        "segment",
+        lambda *image, **hints: boxes.append(hints["box"]) or segcrf.segment(*image, **hints),
+    )
+    run.edit({**SQUARE, "box": [94, 35, 145, 85]}, {**DISC, "type": "reclass", "class": 4})
+    assert set(np.unique(run.labels())) == {0, 2, 4}
+    run.edit({"type": "undo"}, {"type": "undo"})
+    assert set(np.unique(run.labels())) == {0, 1, 2} and boxes == [(94, 35, 145, 85)]
+
+
+def test_a_removed_class_leaves_every_image_and_undo_brings_it_back(start, photos):
+    rename = {"type": "change-class", "class": 2, "name": "square", "color": [1, 2, 3]}
+    start(photos).edit(DISC, SQUARE, rename, image=2)
+    run = start(photos)
+    run.edit({"type": "stroke", "label": 2, "size": 3, "points": [[5, 5]]})
+    assert run.client.get("/uses?class=2").json == {"images": 2}
+    assert names(run.edit({"type": "remove-class", "class": 2})) == ["Class 1"]
+    later = start(photos)
+    assert later.layers(0) == [] and [layer.class_id for layer in later.layers(2)] == [1]
+    assert "last class" in run.post("/edits", {"type": "remove-class", "class": 1}).json["error"]
+    assert names(run.edit({"type": "undo"}, image=2)) == ["Class 1", "square"]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_export_and_the_command_give_the_labels_of_the_page(
+    start, photos, out, truth, tmp_path
+):
+    run = start(photos)
+    run.edit(DISC, {**SQUARE, "class": 1}, DONE)
+    run.edit(DONE, image=2)  # an image with nothing in it
+    ground = {"type": "stroke", "label": 3, "size": 5, "points": [[10, 10], [150, 10]]}
+    run.edit(ground, {**ground, "label": 2, "points": [[120, 60]]}, DISC, image=3)
+    run.client.get("/thumbnail?image=1")
+    progress = exported(run)
+    assert "3 of 4 images, with 5 objects" in progress["summary"]
+    assert progress["problems"] == ["damaged.png is left out: it can't be opened"]
+
+    again = tmp_path / "again"
+    assert (
+        command(["segment", str(photos[0].parent), "--hints", str(out), "--out", str(again)]) == 1
+    )
+    coco = COCO(out / "coco.json")
+    for image, number in zip(coco.dataset["images"], (0, 2, 3), strict=True):
+        stem = photos[number].stem
+        labels = segcrf.read_labels(out / f"{stem}.labels.png")
+        assert image["file_name"] == photos[number].name
+        assert np.array_equal(labels, run.labels(number)) if number != 2 else not labels.any()
+        assert np.array_equal(segcrf.read_labels(again / f"{stem}.labels.png"), labels)
+        objects, drawn = segcrf.read_labels(out / f"{stem}.objects.png"), np.zeros_like(labels)
+        for count, annotation in enumerate(coco.imgToAnns[image["id"]], 1):
+            assert np.array_equal(coco.annToMask(annotation), objects == count)
+            drawn[objects == count] = annotation["category_id"]
+        assert np.array_equal(drawn, labels)
+    assert np.mean(run.labels(0) == (truth > 1)) > 0.98
+    assert [each["name"] for each in coco.dataset["categories"]] == [
+        "Class 1",
+        "Class 2",
+        "Class 3",
+    ]

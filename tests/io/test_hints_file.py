@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+
+import segcrf
+from segcrf.io.hints_file import read_hints, read_project, write_record
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+HINTS = FIXTURES / "coffee-1.hints.json"
+
+
+@pytest.mark.parametrize(
+    "path, read", [(HINTS, read_hints), (FIXTURES / "paint-1.json", read_project)]
+)
+def test_version_1_opens_whole(path, read, tmp_path):
+    write_record(tmp_path / "again.json", read(path))
+    assert (tmp_path / "again.json").read_text() == path.read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_from_a_text_editor_reads_the_same(encoding, tmp_path):
+    text = HINTS.read_text().replace("\\u00e9", "é").replace("\n", "\r\n")
+    (tmp_path / "typed.json").write_bytes(text.encode(encoding))
+    assert read_hints(tmp_path / "typed.json") == read_hints(HINTS)
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ('"version": 1', '"version": 2', "format version 2.*upgrade"),
+        ("segcrf hints", "labelme", "not a file of segcrf paint"),
+        ('"clicks": [[290', '"click": [[290', "layers.1.click: "),
+        ("[320, 225, 408, 332]", "[320, 225, 88, 107]", "layers.2.box: .*reversed"),
+        ('"size": 21', '"size": 0', "layers.0.strokes.2.size"),
+        ("6.5", "NaN", "settings.smoothness"),
+        ("\n}", "", "cut short"),
+    ],
+)
+def test_a_fault_is_named(old, new, message, tmp_path):
+    (tmp_path / "bad.json").write_text(HINTS.read_text().replace(old, new))
+    with pytest.raises(segcrf.InputError, match=f"bad.json: .*{message}"):
+        read_hints(tmp_path / "bad.json")

@@ -1,0 +1,57 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from segcrf.io.hints_file import Layer, Stroke
+from segcrf.tasks.annotating.marks import layer_marks, marked_runs
+from segcrf.tasks.annotating.stacking import Figures, Patch, Stack
+
+SHAPE = (120, 160)
+
+
+def marks(*strokes, **layer):
+    return layer_marks(Layer(strokes=strokes, **layer), SHAPE)
+
+
+@pytest.mark.parametrize("size", [1, 3, 9, 31])
+@pytest.mark.parametrize("points", [((35, 60), (55, 60)), ((45, 60),)])
+def test_a_stroke_is_as_wide_as_its_brush(size, points):
+    assert np.count_nonzero(marks(Stroke(1, size, points))[:, 45]) == size
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_retracing_a_stroke_with_an_unsteady_eraser_leaves_nothing(seed):
+    random = np.random.default_rng(seed)
+    line, size = random.uniform(-10, 130, (6, 2)), int(random.integers(6, 30))
+    unsteady = line + random.uniform(-1, 1, line.shape) * size / 8
+    stroke, eraser = (tuple(map(tuple, each.tolist())) for each in (line, unsteady))
+    assert marks(Stroke(2, size, stroke)).any()
+    assert not marks(Stroke(2, size, stroke), Stroke(0, size, eraser)).any()
+
+
+def test_the_eraser_spares_the_rest_of_a_stroke_and_marks_that_it_misses():
+    line, dot = Stroke(1, 5, ((10, 60), (150, 60))), Stroke(2, 1, ((88, 40),))
+    eraser = Stroke(0, 13, ((80, 0), (80, 119)))
+    expected = marks(line, dot) * (marks(Stroke(1, 13, eraser.points)) == 0)
+    assert np.array_equal(marks(line, dot, eraser), expected) and expected[40, 88] == 2
+
+
+def test_runs_give_back_their_marks():
+    original = np.random.default_rng(0).choice([0, 0, 1, 300], SHAPE)
+    runs = tuple(map(tuple, marked_runs(original).tolist()))
+    assert np.array_equal(marks(scribbles=runs), original)
+
+
+def test_the_smaller_object_lies_on_top_but_for_marked_pixels():
+    def patch(layer, rows):
+        labels = np.zeros(SHAPE, int)
+        labels[rows] = 1
+        figures = dict.fromkeys(Figures.__annotations__)
+        return Patch.of(layer, SimpleNamespace(labels=labels, before=labels, **figures))
+
+    spoon, saucer = Layer(1), Layer(2, clicks=((7, 55, 1),))
+    patches = [patch(spoon, slice(50, 60)), patch(saucer, slice(20, 100))]
+    classes, owners = Stack(SHAPE, [spoon, saucer], patches).flattened()
+    assert classes[[0, 30, 55, 55], [0, 0, 0, 7]].tolist() == [0, 2, 1, 2]
+    assert np.array_equal(classes, owners)
