@@ -5,16 +5,19 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from segcrf import __version__
 from segcrf.base.errors import InputError, Message
 from segcrf.batch.faults import collected_warnings, explain
 from segcrf.batch.items import Item, Job, Outcome
+from segcrf.batch.reruns import Rerun
 from segcrf.batch.workers import Workers
 from segcrf.io.folders import Companions, is_folder
-from segcrf.io.outputs import Outputs, distinct_stems, drafting, existing_outputs
+from segcrf.io.outputs import Outputs, distinct_stems, drafting, real_paths_in
+from segcrf.io.receipts import digest_of
 
 # The options that name a file for all inputs, or a folder of files that are paired by name.
 _COMPANIONS = ("scribbles", "image", "reference", "truth", "mask")
@@ -32,6 +35,11 @@ class Batch:
     options: Mapping[str, Any]
     skip_existing: bool = False
 
+    @cached_property
+    def stems(self) -> list[str]:
+        """What the names of each input's outputs start with."""
+        return distinct_stems(self.inputs, self.folder, self.kinds, self._also_read)
+
     @contextmanager
     def running(self, job: Job, workers: Workers) -> Iterator[Iterator[Outcome]]:
         """Start `job` on each input, and give the outcomes in the order of the inputs."""
@@ -39,48 +47,69 @@ class Batch:
             drafting(self.folder) if self.kinds else nullcontext(self.folder) as drafts,
             workers as map_elsewhere,
         ):
-            plans = list(self._plans(drafts))
+            plans = [
+                self._plan(*pair, drafts) for pair in zip(self.inputs, self.stems, strict=True)
+            ]
             items = [plan for plan in plans if isinstance(plan, Item)]
-            results = map_elsewhere(partial(_attempt, job), items)
+            read = real_paths_in(self.folder, [*self.inputs, *self._also_read])
+            attempt = _Attempt(job, self._settings(), self.skip_existing, read)
+            results = map_elsewhere(attempt, items)
             yield (next(results) if isinstance(plan, Item) else plan for plan in plans)
 
-    def _plans(self, drafts: Path) -> Iterator[Item | Outcome]:
-        """Give for each input the work to do, or its outcome if there is none."""
-        named = {name: path for name, path in self.options.items() if isinstance(path, Path)}
-        paired = {role: Companions(named[role], role) for role in _COMPANIONS if role in named}
-        protected = [*named.values(), *(file for each in paired.values() for file in each.files)]
-        stems = distinct_stems(self.inputs, self.folder, self.kinds, protected)
-        existing = existing_outputs(self.folder) if self.skip_existing else {}
-        for path, stem in zip(self.inputs, stems, strict=True):
-            names = [f"{stem}.{kind}" for kind in self.kinds]
-            if existing and all(name in existing for name in names):
-                outputs = [existing[name] for name in names]
-                yield Outcome(headline="skipped, done before", outputs=outputs, is_skipped=True)
-            elif is_folder(path):
-                advice = f'no image in this folder; "{path}/**" looks in subfolders'
-                yield Outcome(error=Message(advice))
-            else:
-                try:
-                    files = {role: each.all_of(path) for role, each in paired.items()}
-                    place = Outputs(self.folder, drafts, stem)
-                    yield Item(path, place, self.kinds, self.options, files)
-                except InputError as fault:
-                    yield Outcome(error=explain(fault))
+    @cached_property
+    def _paired(self) -> dict[str, Companions]:
+        roles = (role for role in _COMPANIONS if self.options.get(role) is not None)
+        return {role: Companions(self.options[role], role, self.inputs) for role in roles}
 
+    @property
+    def _also_read(self) -> list[Path]:
+        named = [value for value in self.options.values() if isinstance(value, Path)]
+        return named + [file for each in self._paired.values() for file in each.files]
 
-def _attempt(job: Job, item: Item) -> Outcome:
-    """Run the job on one input, and publish its outputs only if all of it succeeded."""
-    started = time.perf_counter()
-    with collected_warnings() as warnings, item.until_done:
+    def _settings(self) -> str:
+        """Return a digest of all that shapes the outputs, apart from each input's own files."""
+        left_out = (*_COMPANIONS, "scheduler")
+        options = {name: value for name, value in self.options.items() if name not in left_out}
+        return digest_of([__version__, options])
+
+    def _plan(self, path: Path, stem: str, drafts: Path) -> Item | Outcome:
+        """Return the work to do for an input, or its outcome if there is none."""
+        if is_folder(path):
+            advice = f'no image in this folder; "{path}/**" looks in subfolders'
+            return Outcome(error=Message(advice))
         try:
-            outcome = job(item)
-            outputs = [*item.outputs.publish(), *outcome.outputs]
-        except OSError as fault:
-            named = item.outputs.without_draft_name(fault)
-            if fault.errno not in _FAULTS_OF_ONE_FILE:
-                raise named from fault
-            return Outcome(error=explain(named))
-        except Exception as fault:
-            return Outcome(error=explain(fault), warnings=warnings)
-    record = outcome.record | {"seconds": round(time.perf_counter() - started, 3)}
-    return replace(outcome, record=record, outputs=outputs, warnings=warnings)
+            files = {role: each.all_of(path) for role, each in self._paired.items()}
+        except InputError as fault:
+            return Outcome(error=explain(fault))
+        outputs, is_alone = Outputs(self.folder, drafts, stem), len(self.inputs) == 1
+        return Item(path, outputs, self.kinds, self.options, files, is_alone)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """Runs a job on one input, and publishes its outputs only if all of it succeeded."""
+
+    job: Job
+    settings: str
+    skip_existing: bool
+    protected: frozenset[str]
+
+    def __call__(self, item: Item) -> Outcome:
+        started = time.perf_counter()
+        with collected_warnings() as warnings, item.until_done:
+            try:
+                rerun = Rerun(item, self.settings) if item.kinds else None
+                if rerun and self.skip_existing and (skipped := rerun.skipped()):
+                    return skipped
+                outcome = self.job(item)
+                outputs = rerun.publish(outcome.contact, self.protected) if rerun else []
+            except OSError as fault:
+                named = item.outputs.without_draft_name(fault)
+                if fault.errno not in _FAULTS_OF_ONE_FILE:
+                    raise named from fault
+                return Outcome(error=explain(named))
+            except Exception as fault:
+                return Outcome(error=explain(fault), warnings=warnings)
+        record = outcome.record | {"seconds": round(time.perf_counter() - started, 3)}
+        outputs += outcome.outputs
+        return replace(outcome, record=record, outputs=outputs, warnings=warnings)

@@ -29,6 +29,8 @@ class Item:
         By keyword, each option that bears on the outputs.
     companions : mapping
         By role, the files that go with this input.
+    is_alone : bool
+        Whether it is the batch's only input.
     until_done : ExitStack
         What the job holds until it ends.
     """
@@ -38,6 +40,7 @@ class Item:
     kinds: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     companions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    is_alone: bool = True
     until_done: ExitStack = field(default_factory=ExitStack)
 
     def companion(self, role: str) -> Path | None:

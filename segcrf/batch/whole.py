@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import segcrf
-from segcrf.base.checks import ChannelAxis
+from segcrf.base.checks import ChannelAxis, grid_spacing
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.batch.items import Item
@@ -41,6 +41,7 @@ def open_input(
         image = narrowed(image, read_mask(mask, grid_shape(image)))
     if image.mask is not None and not image.mask.any():
         raise InputError("no pixel is left: all are transparent, no-data or masked")
+    grid_spacing(spacing, len(grid_shape(image)))
     return replace(image, spacing=spacing or image.spacing)
 
 
@@ -94,6 +95,7 @@ def _grid(
     values = scores.values if nodata is None else scores.values * (scores.values != nodata)
     layout = find_layout(values, None if image is None else grid_shape(image), kind, axis)
     grid = image or ImageFile(np.broadcast_to(False, layout.grid), None)
+    grid_spacing(item.options["spacing"], len(layout.grid))
     own = scores.placement
     if not placement_of(grid).is_calibrated and len(own.spacing or layout.grid) == len(layout.grid):
         grid = replace(grid, spacing=item.options["spacing"] or own.spacing, _placement=own)

@@ -1,7 +1,6 @@
 """``segcrf evaluate``."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
@@ -63,7 +62,7 @@ def evaluate(
     inputs, output = find_files(labels, "labels"), Output(out, json=json)
     options = {"truth": truth, "mask": mask, "ignore": ignore, "tolerance": tolerance}
     batch = batch_of(inputs, wanted(errors=errors), output, options)
-    outcomes = run_batch("Scoring", batch, partial(_score, len(inputs) == 1), output, threads())
+    outcomes = run_batch("Scoring", batch, _score, output, threads())
     records = [outcome.record for outcome in outcomes if outcome.error is None]
     if len(inputs) > 1 and records:
         tell(f"mean of {terminal.counted(len(records), 'file')}: {_means(records)}", output)
@@ -72,7 +71,7 @@ def evaluate(
     finish(batch, outcomes, output)
 
 
-def _score(is_alone: bool, item: Item) -> Outcome:
+def _score(item: Item) -> Outcome:
     from segcrf.io.labels import read_mask
 
     labels, path = segcrf.read_labels(item.path), item.companion("mask")
@@ -84,7 +83,7 @@ def _score(is_alone: bool, item: Item) -> Outcome:
         _draw_errors(item, labels, truths[0], mask)
     record = {"truth": item.companions["truth"], "iou": scores.iou, "dice": scores.dice}
     record |= {name: getattr(scores, name) for name in _SCORES}
-    return Outcome(record, _means([record]), table=_class_table([record]) if is_alone else ())
+    return Outcome(record, _means([record]), table=_class_table([record]) if item.is_alone else ())
 
 
 def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", mask: "ndarray | None") -> None:

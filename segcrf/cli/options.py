@@ -109,7 +109,7 @@ def _box(text: str) -> tuple[int, int, int, int]:
 def _spacing(text: str) -> tuple[float, ...]:
     with suppress(ValueError):
         sizes = tuple(map(float, _listed(text)))
-        if len(sizes) in (2, 3) and all(0 < size < math.inf for size in sizes):
+        if len(sizes) in (2, 3) and all(size > 0 for size in sizes):
             return sizes
     raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
 
@@ -211,7 +211,7 @@ class Output:
         bool, Option("--report", help="Also write an HTML page, and a contact sheet for a batch.")
     ] = False
     skip_existing: Annotated[
-        bool, Option("--skip-existing", help="Skip the inputs whose outputs are all there.")
+        bool, Option("--skip-existing", help="Skip what the same input and options made before.")
     ] = False
     json: Json = False
 

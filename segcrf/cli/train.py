@@ -50,8 +50,9 @@ def train(
     Every value in the label images is a class. For sparse strokes, give --ignore 0.
     """
     started = time.perf_counter()
-    inputs, truths = find_files(images), Companions(labels, "labels")
-    masks = None if reading.mask is None else Companions(reading.mask, "mask")
+    inputs = find_files(images)
+    truths = Companions(labels, "labels", inputs)
+    masks = None if reading.mask is None else Companions(reading.mask, "mask", inputs)
     if len(inputs) > 1 and labels.is_file():
         raise usage_error(f"{len(inputs)} images need a folder of labels, not the file {labels}")
     refuse_to_overwrite(model, "--model", [*inputs, *truths.files, *(masks.files if masks else ())])

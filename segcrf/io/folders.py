@@ -3,16 +3,18 @@
 import glob
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, warn
 
-# HEIC can't be read, but a phone's photos should get an error and not be passed over in silence.
+# DICOM can't be read, but it should get an error and not be passed over in silence.
 _READABLE = re.compile(
-    r"\.(png|jpe?g|jfif|tiff?|btf|webp|gif|bmp|p[bgpnf]m|jp2|avif|tga|np[yz]|zarr|hei[cf])",
-    re.IGNORECASE,
+    r".+\.(png|jpe?g|jfif|tiff?|btf|webp|gif|bmp|p[bgpnf]m|jp[2x]|j2k|avif|tga|np[yz]|zarr|hei[cf]"
+    r"|nii|nii\.gz|dcm)",
+    re.IGNORECASE | re.DOTALL,
 )
 # What segcrf draws for people to look at. These are never inputs unless they are named.
 _VIEWS = ("overlay", "compare", "cutout", "uncertainty", "errors", "solvers", "energy")
@@ -29,6 +31,7 @@ _ROLE_WORDS = {
 }
 _ROLE_OF = {word: role for role, words in _ROLE_WORDS.items() for word in words}
 _TAGGED = re.compile(rf"(.+)[._-]({'|'.join(_ROLE_OF)})", re.IGNORECASE)
+_NAMES_A_ROLE = re.compile("|".join([*_ROLE_OF, "anno", "manual", "leftimg"]))
 _NUMBERED = re.compile(r"(.+)_\d+")
 
 
@@ -49,6 +52,16 @@ def find_files(arguments: Iterable[str | Path], role: str = "image") -> list[Pat
     return list(found.values())
 
 
+def stem_of(path: Path) -> str:
+    """Return a file's name without its extension, which may be ``.nii.gz``."""
+    return Path(path.stem).stem if path.name.lower().endswith(".nii.gz") else path.stem
+
+
+def sidecars(path: Path) -> list[Path]:
+    """Return the files that would be read as a part of the input `path`."""
+    return [path.with_name(f"{path.name}.msk")]
+
+
 def is_folder(path: Path) -> bool:
     """Whether `path` is a folder of inputs. A Zarr array is one input, though it is a folder."""
     return os.path.isdir(path) and path.suffix.lower() != ".zarr"
@@ -57,8 +70,9 @@ def is_folder(path: Path) -> bool:
 class Companions:
     """The files of one option, such as --mask: one for all inputs, or a folder paired by name."""
 
-    def __init__(self, argument: str | Path, role: str) -> None:
-        self._source, self._role = Path(argument), role
+    def __init__(self, argument: str | Path, role: str, inputs: Sequence[Path] = ()) -> None:
+        self._source, self._role, self._inputs = Path(argument), role, inputs
+        self._has_warned = False
         self._is_single = _is_input(self._source)
         self.files = [self._source] if self._is_single else _listed(self._source)
         if not self.files:
@@ -67,9 +81,9 @@ class Companions:
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_series: dict[str, list[Path]] = defaultdict(list)
         for file in self.files:
-            for name in {file.stem.casefold(), _subject(file)}:
+            for name in {stem_of(file).casefold(), _subject(file)}:
                 self._by_name[name].append(file)
-            if numbered := _NUMBERED.fullmatch(file.stem.casefold()):
+            if numbered := _NUMBERED.fullmatch(stem_of(file).casefold()):
                 self._by_series[numbered[1]].append(file)
 
     def of(self, path: Path) -> Path:
@@ -77,14 +91,17 @@ class Companions:
         if self._is_single:
             return self._source
         # The last name is for an input with a tag of its own, such as cat.unet.npy.
-        names = (path.stem.casefold(), _subject(path), Path(path.stem).stem.casefold())
+        names = (stem_of(path).casefold(), _subject(path), Path(stem_of(path)).stem.casefold())
         for name in names:
             files = [file for file in self._by_name.get(name, []) if self._can_serve(file, path)]
             if files:
                 return self._best(files, path)
+        if file := self._by_shared_part(path):
+            return file
+        name = _untagged(stem_of(path))
         raise InputError(
-            f"{path}: no {self._role} file in {self._source} has its name, as "
-            f"{_subject(path)}.png or {_subject(path)}.{self._role}.png would"
+            f"{path}: no {self._role} file in {self._source} has its name, as {name}.png or "
+            f"{name}.{self._role}.png would"
         )
 
     def all_of(self, path: Path) -> list[Path]:
@@ -92,6 +109,42 @@ class Companions:
         subject = _subject(path)
         is_numbered = self._role == "truth" and not self._is_single and subject not in self._by_name
         return (self._by_series.get(subject) if is_numbered else None) or [self.of(path)]
+
+    def _by_shared_part(self, path: Path) -> Path | None:
+        """Pair X_leftImg8bit with X_gtFine_labelIds, or img_7 with mask_7, if X is theirs alone."""
+        for shared, _ in _splits(_subject(path)):
+            tagged = self._tagged.get(shared, []) if self._inputs_with[shared] <= 1 else []
+            files = [(file, tag) for file, tag in tagged if self._can_serve(file, path)]
+            if not files:
+                continue
+            (file, tag), *others = files
+            if others:
+                at_start, ending = shared.startswith("^"), file.name[len(shared) - 1 :]
+                pattern = f"*{ending}" if at_start else f"{file.name[: len(tag)]}*"
+                raise InputError(
+                    f"{path}: both {file} and {others[0][0]} could be its {self._role} file: "
+                    f'choose with a pattern, such as "{file.parent / pattern}"'
+                )
+            if not _NAMES_A_ROLE.match(tag) and not self._has_warned:
+                self._has_warned = True
+                warn(f"files are paired by a part of their names, such as {path} with {file}")
+            return file
+        return None
+
+    @cached_property
+    def _tagged(self) -> dict[str, list[tuple[Path, str]]]:
+        """The files by a part of their name, if the rest names a role or recurs in other files."""
+        splits = [(file, *split) for file in self.files for split in _splits(stem_of(file))]
+        uses, tagged = Counter(tag for _, _, tag in splits), defaultdict(list)
+        for file, shared, tag in splits:
+            if not tag or uses[tag] > 1 or _NAMES_A_ROLE.match(tag):
+                tagged[shared].append((file, tag))
+        return tagged
+
+    @cached_property
+    def _inputs_with(self) -> Counter[str]:
+        names = set(map(_subject, self._inputs))
+        return Counter(shared for name in names for shared, _ in _splits(name))
 
     def _can_serve(self, file: Path, path: Path) -> bool:
         # Masks, labels and truth are all called by each other's names.
@@ -127,9 +180,9 @@ def _listed(path: Path) -> list[Path]:
     return [
         file
         for file in map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True)))
-        if _READABLE.fullmatch(file.suffix)
+        if _READABLE.fullmatch(file.name)
         and not is_folder(file)
-        and Path(file.stem).suffix[1:] not in _VIEWS
+        and Path(stem_of(file)).suffix[1:] not in _VIEWS
     ]
 
 
@@ -146,15 +199,31 @@ def _playing(role: str, files: list[Path]) -> list[Path]:
 
 
 def _subject(file: Path) -> str:
-    """Return a file's name without its extension and the words that give its role."""
-    name = file.stem.casefold()
+    return _untagged(stem_of(file)).casefold()
+
+
+def _untagged(name: str) -> str:
+    """Return a name without the words at its end that give its role."""
     while tagged := _TAGGED.fullmatch(name):
         name = tagged[1]
     return name
 
 
+def _splits(name: str) -> Iterator[tuple[str, str]]:
+    """Yield each "^start" or "end$" of a name's words, longest first, with the words left over.
+
+    A number tells one image from another, so it is never left over.
+    """
+    words = re.split(r"[._ -]", name.casefold())
+    for count in range(len(words), 0, -1):
+        start, end = "_".join(words[:count]), "_".join(words[-count:])
+        for shared, rest in ((f"^{start}", words[count:]), (f"{end}$", words[:-count])):
+            if not any(map(str.isdecimal, rest)):
+                yield shared, "_".join(rest)
+
+
 def _role(file: Path) -> str | None:
-    tagged = _TAGGED.fullmatch(file.stem.casefold())
+    tagged = _TAGGED.fullmatch(stem_of(file).casefold())
     return _ROLE_OF[tagged[2]] if tagged else None
 
 

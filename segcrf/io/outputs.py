@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from segcrf.io.folders import stem_of
+
 
 @dataclass
 class Outputs:
@@ -18,21 +20,21 @@ class Outputs:
     folder: Path
     drafts: Path
     stem: str
-    _names: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
 
     def draft(self, kind: str, suffix: str) -> Path:
         """Return where to write what will become ``STEM.kind.suffix``."""
-        self._names.append(f"{self.stem}.{kind}{suffix}")
-        return self.drafts / self._names[-1]
+        self.names.append(f"{self.stem}.{kind}{suffix}")
+        return self.drafts / self.names[-1]
 
     def publish(self) -> list[Path]:
         """Move the drafts into the output folder, and return their paths there."""
-        for name in self._names:
+        for name in self.names:
             draft, target = self.drafts / name, self.folder / name
             if draft.is_dir() and target.is_dir():  # a Zarr array can't be renamed onto another
                 target.rename(Path(tempfile.mkdtemp(dir=self.drafts)) / name)
             draft.replace(target)
-        return [self.folder / name for name in self._names]
+        return [self.folder / name for name in self.names]
 
     def without_draft_name(self, fault: OSError) -> OSError:
         """Return a failure to write under a name that the user knows, which a draft's is not."""
@@ -63,11 +65,6 @@ def drafting(folder: Path) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def existing_outputs(folder: Path) -> dict[str, Path]:
-    """Return what is in `folder` by ``STEM.kind``, whatever the extension."""
-    return {path.stem: path for path in folder.iterdir()}
-
-
 def distinct_stems(
     inputs: Sequence[Path], folder: Path, kinds: Collection[str], protected: Iterable[Path]
 ) -> list[str]:
@@ -79,7 +76,7 @@ def distinct_stems(
     """
     namesakes = defaultdict(list)
     for path in inputs:
-        namesakes[path.stem.casefold()].append(Path(os.path.abspath(path)))
+        namesakes[stem_of(path).casefold()].append(Path(os.path.abspath(path)))
     taken = _stems_in_use(folder, kinds, [*inputs, *protected])
     stems = {}
     # Those that need no new name choose first, so that they keep their own.
@@ -92,19 +89,25 @@ def distinct_stems(
     return [stems[Path(os.path.abspath(path))] for path in inputs]
 
 
+def real_paths_in(folder: Path, files: Iterable[Path]) -> frozenset[str]:
+    """Return the real paths of those `files` that lie directly in `folder`."""
+    here, paths = os.path.realpath(folder), map(os.path.realpath, files)
+    return frozenset(path for path in paths if os.path.dirname(path) == here)
+
+
 def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -> set[str]:
     """Return the stems whose outputs could have the name of one of `files`."""
     here, real = folder.resolve(), os.path.realpath  # which, unlike resolve, passes over loops
     places = (
         place for file in files for place in (Path(real(file)), Path(real(file.parent), file.name))
     )
-    names = (Path(place.stem.casefold()) for place in places if place.parent == here)
+    names = (Path(stem_of(place).casefold()) for place in places if place.parent == here)
     return {name.stem for name in names if name.suffix[1:] in kinds}
 
 
 def _distinguished(path: Path, namesakes: list[Path]) -> str:
     shared = os.path.commonpath([other.parent for other in namesakes])
-    parts = [path.stem, *path.parent.relative_to(shared).parts]
+    parts = [stem_of(path), *path.parent.relative_to(shared).parts]
     if sum(other.parent == path.parent for other in namesakes) > 1:
-        parts.append(path.suffix[1:])
+        parts.append(path.name.removeprefix(f"{stem_of(path)}.").replace(".", "-"))
     return "-".join(parts)

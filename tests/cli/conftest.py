@@ -56,5 +56,7 @@ def photo(command, square):
 
 @pytest.fixture
 def written():
-    """List the output folder, with whatever is hidden in it."""
-    return lambda: sorted(path.name for path in Path("segcrf-out").glob("*"))
+    """List the output folder, with whatever is hidden in it but the receipts."""
+    return lambda: sorted(
+        path.name for path in Path("segcrf-out").glob("*") if path.name != ".segcrf"
+    )

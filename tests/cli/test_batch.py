@@ -49,7 +49,13 @@ def test_equal_stems_both_succeed_and_resume(command, photo, written):
 def test_a_rerun_in_place_replaces_its_outputs_and_no_input(command, photo):
     command(SEGMENT, ".", "--out", ".")
     command(SEGMENT, ".", "--out", ".")
-    assert sorted(os.listdir()) == ["a.compare.png", "a.labels.png", "a.overlay.png", "a.png"]
+    assert sorted(os.listdir()) == [
+        ".segcrf",
+        "a.compare.png",
+        "a.labels.png",
+        "a.overlay.png",
+        "a.png",
+    ]
     mask = Path("a.labels.png").read_bytes()
     command("segment a.png --classes 1 --mask a.labels.png --out .")
     assert Path("a.labels.png").read_bytes() == mask

@@ -17,7 +17,7 @@ def test_segment_matches_the_whole_image(command, photo, written):
     assert record["energy"] == pytest.approx(whole["energy"])
     assert np.array_equal(*(segcrf.read_labels(each["outputs"][0]) for each in (whole, record)))
     assert segcrf.Model.load("m.npz").class_ids == (1, 2)
-    assert "skipped" in command("segment a.png --tile 10 --skip-existing").out
+    assert "skipped" in command("segment a.png --classes 2 --tile 10 --skip-existing").out
 
 
 def test_the_preview_is_reduced(command, photo, monkeypatch):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from segcrf import InputError
+from segcrf import InputError, SegcrfWarning
 from segcrf.io.folders import Companions, find_files
 from segcrf.io.outputs import distinct_stems
 
@@ -78,3 +78,56 @@ def test_no_output_takes_the_name_of_an_input(make):
     image, mask = make("a.png", "out/a.labels.png")
     assert distinct_stems([image], Path("out"), ["labels"], [mask]) == ["a-2"]
     assert distinct_stems([image], Path("elsewhere"), ["labels"], [mask]) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "image, truth",
+    [
+        ("Ulm_00{}_leftImg8bit.png", "Ulm_00{}_gtFine_labelIds.png"),
+        ("Ulm_00{}_leftImg8bit.labels.png", "Ulm_00{}_gtFine_labelIds.png"),
+        ("img_{}.jpg", "mask_{}.png"),
+        ("2{}_training.tif", "2{}_manual1.gif"),
+        ("brain{}.nii.gz", "brain{}.labels.nii.gz"),
+    ],
+)
+def test_names_pair_by_their_shared_part(make, image, truth):
+    *inputs, lonely = (Path("in", image.format(number)) for number in range(3))
+    truths = make(*(f"t/{truth.format(number)}" for number in range(2)))
+    paired = Companions("t", "truth", [*inputs, lonely])
+    assert list(map(paired.of, inputs)) == truths
+    with pytest.raises(InputError, match=f"no truth file .* as {lonely.name.split('.')[0]}.png"):
+        paired.of(lonely)
+
+
+@pytest.mark.parametrize(
+    "inputs, other",
+    [
+        (["photo_cat.png"], "photo_dog_mask.png"),
+        (["scan_1.png"], "scan_mask.png"),
+        (["x_left.png", "x_right.png"], "x_gtFine.png"),
+    ],
+)
+def test_a_shared_part_that_names_no_one_image_is_no_match(make, inputs, other):
+    make(f"t/{other}")
+    with pytest.raises(InputError, match="no truth file"):
+        Companions("t", "truth", list(map(Path, inputs))).of(Path(inputs[0]))
+
+
+def test_a_pairing_that_no_word_confirms_is_told(make):
+    wanted, _ = make("t/a1_Kim.png", "t/a2_Kim.png")
+    with pytest.warns(SegcrfWarning, match="a1_Kim.png"):
+        assert Companions("t", "truth").of(Path("a1_dapi.tif")) == wanted
+
+
+def test_a_pattern_chooses_among_several_that_share_the_part(make):
+    wanted, _ = make("t/X_1_gtFine_color.png", "t/X_1_gtFine_labelIds.png")
+    with pytest.raises(InputError, match=r'both .* such as "t.\*_gtFine_color.png"'):
+        Companions("t", "truth").of(Path("X_1_leftImg8bit.png"))
+    assert Companions("t/*_gtFine_color.png", "truth").of(Path("X_1_leftImg8bit.png")) == wanted
+
+
+def test_a_compressed_nifti_file_has_one_extension(make):
+    inputs = make("x/a.nii", "x/a.nii.gz", "x/b.NII.GZ")
+    make("x/b.labels.nii.gz", "x/c.tar.gz")
+    assert find_files(["x"]) == inputs
+    assert distinct_stems(inputs, Path("out"), ["labels"], []) == ["a-nii", "a-nii-gz", "b"]

@@ -75,7 +75,7 @@ def test_a_batch_on_the_cluster(cluster, blobs, tmp_path, monkeypatch, capsys, o
     for record, image in zip((first, last), images, strict=True):
         labels = segcrf.read_labels(record["outputs"][0])
         assert_array_equal(labels, segcrf.segment(image, classes=2).labels)
-    assert not list(Path("segcrf-out").glob(".*"))
+    assert not list(Path("segcrf-out").glob(".partial*"))
 
 
 def test_a_scheduler_that_is_not_there(tmp_path, monkeypatch, capsys):

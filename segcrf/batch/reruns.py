@@ -1,0 +1,60 @@
+"""Running an input again: skipping what is done, and clearing what no longer belongs.
+
+Each stem has a receipt with the last run of each family of outputs. A family is named by its first
+kind, so `segment` and `refine` share "labels", and neither removes what `denoise` wrote.
+"""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from segcrf.base.errors import Message
+from segcrf.batch.items import Item, Outcome
+from segcrf.io import receipts
+from segcrf.io.folders import sidecars
+
+
+class Rerun:
+    """An item beside the earlier runs of its stem. `settings` is a digest of its options."""
+
+    def __init__(self, item: Item, settings: str) -> None:
+        self._item, self._folder, self._family = item, item.outputs.folder, item.kinds[0]
+        self._name = f"{item.outputs.stem}.json"
+        files = [item.path, *sidecars(item.path)]
+        self._recipe = receipts.digest_of([settings, item.path.name, files, item.companions])
+
+    def skipped(self) -> Outcome | None:
+        """Return the outcome of the last run, if it had the same files and options."""
+        run = receipts.read_receipt(self._folder, self._name).get(self._family)
+        if not run or run["recipe"] != self._recipe or set(self._item.kinds) - set(run["kinds"]):
+            return None
+        if (changed := receipts.changed_files(self._folder, run["files"])) is None:
+            return None
+        # Someone may have corrected it by hand, and has asked for no work to be done twice.
+        advice = "has changed since it was written, and is kept: delete it to have it made again"
+        return Outcome(
+            headline="skipped, done before",
+            contact=run["contact"],
+            outputs=[self._folder / name for name in run["files"]],
+            warnings=[Message(f"{path} {advice}") for path in changed],
+            is_skipped=True,
+        )
+
+    def publish(self, contact: str, protected: Collection[str]) -> list[Path]:
+        """Put the item's drafts in the place of the last run's outputs."""
+        runs, outputs = receipts.read_receipt(self._folder, self._name), self._item.outputs
+        files = {name: receipts.digest(outputs.drafts / name) for name in outputs.names}
+        if last := runs.pop(self._family, None):
+            # If the run is cut short from here on, no receipt vouches for a mix of old and new.
+            receipts.write_receipt(self._folder, self._name, runs)
+        published = outputs.publish()
+        if last:
+            stale = {name: digest for name, digest in last["files"].items() if name not in files}
+            receipts.remove_unchanged(self._folder, stale, protected)
+        for other in runs.values():  # families share some names, such as STEM.compare.png
+            if other["files"].keys() & files.keys():
+                other["recipe"] = None
+                other["files"] = {n: d for n, d in other["files"].items() if n not in files}
+        run = {"recipe": self._recipe, "kinds": self._item.kinds, "files": files}
+        runs[self._family] = run | {"contact": contact}
+        receipts.write_receipt(self._folder, self._name, runs)
+        return published
