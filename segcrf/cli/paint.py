@@ -1,6 +1,7 @@
 """``segcrf paint``."""
 
 import os
+import re
 import shlex
 import threading
 from pathlib import Path
@@ -99,7 +100,13 @@ def _found(arguments: list[str]) -> list[Path]:
             raise InputError(f'{path}: no image in this folder; "{path}/**" looks in subfolders')
         if not os.path.lexists(path):
             raise InputError(f"{path}: no such file")
-    return paths
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: Path) -> list[int | str]:
+    """Sort as file managers do, with frame2 before frame10."""
+    parts = re.split(r"(\d+)", str(path).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _serve(folder: "Folder", link: "Terminal", out: Path, port: int, opens_browser: bool) -> None:

@@ -5,7 +5,10 @@ const ZOOM_PER_WHEEL_PIXEL = 0.002;
 const ZOOM_PER_PINCH_PIXEL = 0.01;
 const PIXELS_PER_WHEEL_LINE = 30;
 
-/** `startDrag(point, event)` returns a drag of drags.js; `hover(point)` gets null on leaving. */
+/**
+ * `startDrag(point, event)` returns a drag of drags.js; `hover(point)` gets null on leaving.
+ * Returns a function that cancels the current drag.
+ */
 export function followPointers(surface, viewport, { startDrag, hover }) {
   const pressed = new Map();
   let drag = null;
@@ -50,6 +53,11 @@ export function followPointers(surface, viewport, { startDrag, hover }) {
     const rate = event.ctrlKey ? ZOOM_PER_PINCH_PIXEL : ZOOM_PER_WHEEL_PIXEL;
     viewport.zoomBy(Math.exp(-pixels * rate), pointOf(event));
   }, { passive: false });
+
+  return () => {
+    drag?.cancel();
+    drag = null;
+  };
 }
 
 function pinch(viewport, earlier, later) {

@@ -32,7 +32,8 @@ setUpObjects(editor, stage);
 setUpSettings(editor);
 setUpFiles(editor);
 setUpButtons();
-followPointers(element("stage"), stage.viewport, tools);
+// A drag that began on one image must not end on the next.
+editor.on("image", followPointers(element("stage"), stage.viewport, tools));
 listenForShortcuts({ onSpace: tools.holdSpace, onEscape: () => editor.select(null) });
 addEventListener("beforeunload", (event) => element("alarm").textContent && editor.hasUnsentEdits && event.preventDefault());
 

@@ -37,7 +37,7 @@ const ACTIONS = {
   d: click("next"),
   arrowleft: click("previous"),
   arrowright: click("next"),
-  "shift+enter": click("done"),
+  "shift+enter": () => click(element("done").ariaPressed === "true" ? "next" : "done")(),
   "[": growBrush(-BRUSH_STEP),
   "]": growBrush(BRUSH_STEP),
   "+": click("zoom-in"),
