@@ -8,8 +8,8 @@ from segcrf.base.errors import InputError, warn
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
 from segcrf.batch.whole import open_input
-from segcrf.io.hints_file import Annotation, Reading
-from segcrf.io.hints_folder import paired_hints, relative, resolved
+from segcrf.io.hints_file import Annotation, Reading, read_hints
+from segcrf.io.hints_folder import relative, resolved
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.layers import missing_hints, segment_layer
@@ -45,9 +45,10 @@ def require_fit(annotation: Annotation, hints: Path, image: ImageFile) -> None:
     require_same_size(annotation.shape, grid_shape(image), f"the hints in {hints} are for")
 
 
-def segment(item: Item, argument: Path) -> Product:
-    """Segment an item from its hints file, which is `argument` or lies in that folder."""
-    hints, annotation = paired_hints(item.path, argument)
+def segment(item: Item) -> Product:
+    """Segment an item from its hints file."""
+    (hints,) = item.companions["hints"]
+    annotation = read_hints(hints)
     options = item.keywords("nodata", "spacing", "channel_axis")
     reading = overridden(annotation.reading, hints, item.companion("mask"), **options)
     image = open_annotated(item.path, hints, reading)

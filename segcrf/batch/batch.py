@@ -20,7 +20,7 @@ from segcrf.io.outputs import Outputs, distinct_stems, drafting, real_paths_in
 from segcrf.io.receipts import digest_of
 
 # The options that name a file for all inputs, or a folder of files that are paired by name.
-_COMPANIONS = ("scribbles", "image", "reference", "truth", "mask")
+_COMPANIONS = ("scribbles", "image", "reference", "truth", "mask", "hints")
 # After any other failure to write, such as a full disk, the remaining inputs would fail too.
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EFBIG)
 
@@ -57,9 +57,16 @@ class Batch:
             yield (next(results) if isinstance(plan, Item) else plan for plan in plans)
 
     @cached_property
-    def _paired(self) -> dict[str, Companions]:
+    def _paired(self) -> dict[str, Any]:
         roles = (role for role in _COMPANIONS if self.options.get(role) is not None)
-        return {role: Companions(self.options[role], role, self.inputs) for role in roles}
+        return {role: self._companions(role) for role in roles}
+
+    def _companions(self, role: str) -> Any:
+        if role != "hints":
+            return Companions(self.options[role], role, self.inputs)
+        from segcrf.io.hints_folder import PairedHints  # pydantic is slow to import
+
+        return PairedHints(self.options[role])
 
     @property
     def _also_read(self) -> list[Path]:

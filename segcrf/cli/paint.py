@@ -73,8 +73,8 @@ def paint(
     settings = {"solver": solver, "smoothness": smoothness}
     options = Options(
         box,
-        Companions(scribbles, "scribbles") if scribbles else None,
-        Companions(reading.mask, "mask") if reading.mask else None,
+        Companions(scribbles, "scribbles", paths) if scribbles else None,
+        Companions(reading.mask, "mask", paths) if reading.mask else None,
         {name: value for name, value in settings.items() if value is not None},
         {name: value for name, value in vars(reading).items() if name != "mask"},
     )

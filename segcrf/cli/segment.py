@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from segcrf.batch.items import Item, Outcome
+from segcrf.batch.items import Item, Job, Outcome
 from segcrf.cli.options import (
     Classes,
     Images,
@@ -63,14 +63,14 @@ def segment(
         *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
     ]
     batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling)
-    job = partial(_segment, classes.keywords() | vars(solving), save_model)
+    job: Job = partial(_segment, classes.keywords() | vars(solving), save_model)
     if hints is not None:
         unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}
         refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
         batch = replace(
             batch, options={**batch.options, "hints": hints, "solver": None, "seed": None}
         )
-        job = partial(_segment_annotated, hints)
+        job = _segment_annotated
     run_task("Segmenting", batch, job, output)
 
 
@@ -80,10 +80,10 @@ def _changed(group: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(group).items() if value != defaults[name]}
 
 
-def _segment_annotated(hints: Path, item: Item) -> Outcome:
+def _segment_annotated(item: Item) -> Outcome:
     from segcrf.batch import annotated
 
-    product = annotated.segment(item, hints)
+    product = annotated.segment(item)
     return deliver(
         product, counted(len({*product.result.class_ids} - {0}), "class") + " from hints"
     )

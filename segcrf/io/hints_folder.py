@@ -69,6 +69,23 @@ class HintsFolder:
         return self.folder / f"{stem}{HINTS_SUFFIX}"
 
 
+class PairedHints:
+    """What --hints names, with the interface of `Companions`: one file for all, or a folder."""
+
+    def __init__(self, argument: Path) -> None:
+        if not os.path.exists(argument):
+            raise InputError(f"{argument}: no such file")
+        self._folder = HintsFolder(argument) if os.path.isdir(argument) else None
+        self.files = [argument]
+
+    def all_of(self, image: Path) -> list[Path]:
+        if self._folder is None:
+            return self.files
+        if (found := self._folder.find(image, takes_copies=True)) is None:
+            raise InputError(f"{image}: no hints file in {self._folder.folder} is for this image")
+        return [found[0]]
+
+
 class KeptFile:
     """A file that is rewritten at each change. After a failed write, `fault` says why."""
 
@@ -102,15 +119,6 @@ class KeptFile:
         except OSError:
             return None
         return status.st_mtime_ns, status.st_size, status.st_ino
-
-
-def paired_hints(image: Path, argument: Path) -> tuple[Path, Annotation]:
-    """Return the hints that --hints gives an image: one file for all inputs, or a folder's."""
-    if not os.path.isdir(argument):
-        return argument, read_hints(argument)
-    if (found := HintsFolder(argument).find(image, takes_copies=True)) is None:
-        raise InputError(f"{image}: no hints file in {argument} is for this image")
-    return found
 
 
 def back_up(path: Path) -> Path:
