@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import overload_method
 
 from segcrf.base.kernel_cache import KernelCache
@@ -27,6 +28,12 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a part of a kernel, to be inlined where kernels call it."""
     return numba.njit(**_INLINED)(function)
+
+
+@numba.njit(fastmath={"reassoc"}, **_INLINED)
+def accumulate(total: float, term: float) -> float:
+    """Add to a sum whose order the compiler may choose, so that its loop can vectorise."""
+    return total + np.float64(term)
 
 
 def method(function: Function) -> Function:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from segcrf.base.errors import InputError
@@ -11,6 +12,10 @@ _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Loading the libraries takes more than this, so no limit can be lower.
 _ALWAYS_FITS = 1 << 26
 _MAPPED_LIBRARIES = 600 << 20  # they take address space, though little memory
+
+
+class OutOfMemoryError(InputError, MemoryError):
+    """A job that seemed to fit didn't, beside what the process already holds."""
 
 
 def memory_limit() -> int:
@@ -43,3 +48,16 @@ def require_memory(size: float, job: str, way_out: str) -> None:
             f"{job} needs about {size / 1e9:,.1f} GB of memory, and this process may use "
             f"{limit / 1e9:,.1f} GB: {way_out}"
         )
+
+
+@contextmanager
+def within_memory(size: float, job: str, way_out: str) -> Iterator[None]:
+    """Like `require_memory`, and say as much if an allocation in the block fails all the same."""
+    require_memory(size, job, way_out)
+    try:
+        yield
+    except MemoryError:
+        raise OutOfMemoryError(
+            f"{job} needs about {size / 1e9:,.1f} GB of memory, and this process has less than "
+            f"that left: {way_out}"
+        ) from None

@@ -17,6 +17,7 @@ Outcome = TypeVar("Outcome")
 
 # Handing a thread less work than this many pixels costs more than it saves.
 _SMALLEST_SPAN = 1 << 15
+_SMALLEST_LIGHT_JOB = 1 << 19
 _MOST_SPANS = 16
 _this_thread = threading.local()
 
@@ -80,6 +81,15 @@ def spans(size: int) -> list[tuple[int, int]]:
 def over_spans(kernel: Callable[..., Outcome], size: int, *arguments: object) -> list[Outcome]:
     """Call ``kernel(*arguments, start, stop)`` on each of the `spans` of `size`, on all cores."""
     return parallel_map(lambda span: kernel(*arguments, *span), spans(size))
+
+
+def over_light_spans(
+    kernel: Callable[..., Outcome], size: int, *arguments: object
+) -> list[Outcome]:
+    """Like `over_spans`, for one pass at memory speed: a small one ends before a thread wakes."""
+    if size < _SMALLEST_LIGHT_JOB:
+        return [kernel(*arguments, 0, size)]
+    return over_spans(kernel, size, *arguments)
 
 
 @cache

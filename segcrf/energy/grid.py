@@ -1,6 +1,8 @@
 """The energy of a labelled pixel grid."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,14 +11,21 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import finite_number, frozen, integer_array, real_array, require_shape
 from segcrf.base.errors import InputError
-from segcrf.base.jit import kernel, step
-from segcrf.base.memory import require_memory
-from segcrf.base.threads import over_spans
+from segcrf.base.jit import accumulate, kernel
+from segcrf.base.memory import within_memory
+from segcrf.base.threads import over_light_spans
+from segcrf.energy.arrays import (
+    LARGEST_COST,
+    all_whole,
+    checked_unary,
+    checked_weights,
+    first_dtype,
+)
 from segcrf.energy.neighbours import flat_steps, offsets
 from segcrf.energy.pairwise import Pairwise, Potts
 
 MOST_PIXELS = 2**31 - 2  # kernels number pixels in 32 bits
-_LARGEST_COST = 1e250  # so that sums over any grid stay finite
+WAY_OUT = "use fewer of either, or work in tiles (--tile, or segcrf.tiled)"
 _POTTS = Potts()
 
 
@@ -76,14 +85,14 @@ class GridCRF:
             )
         shape, n_labels = given.shape[:-1], given.shape[-1]
         steps = offsets(len(shape), connectivity)
-        _require_room(math.prod(shape), n_labels, len(steps))
-        given_weights = real_array(weights, "weights")
-        own_weights, heaviest = _checked_weights(given_weights, shape, steps)
-        own_unary = _exact_copy(given)
-        least_unary, least_unary_size = _checked_least_unary(own_unary)
-        costs = pairwise.costs(n_labels)
-        if heaviest * float(np.abs(costs).max()) > _LARGEST_COST:
-            raise InputError(f"weights times pairwise costs must stay below {_LARGEST_COST:g}")
+        given_weights = _as_given(weights)
+        with _room(given, given_weights, len(steps)):
+            own_weights, heaviest = _grid_weights(given_weights, shape, steps)
+            own_unary, least_unary, least_unary_size = checked_unary(given)
+            costs = pairwise.costs(n_labels)
+            is_whole = all(map(all_whole, (costs, given_weights, given)))
+        if heaviest * float(np.abs(costs).max()) > LARGEST_COST:
+            raise InputError(f"weights times pairwise costs must stay below {LARGEST_COST:g}")
         vars(self).update(
             unary=frozen(own_unary),
             weights=frozen(own_weights),
@@ -96,7 +105,7 @@ class GridCRF:
             _least_unary=least_unary,
             _least_unary_size=least_unary_size,
             _heaviest=heaviest,
-            _whole=all(map(_all_whole, (costs, given_weights, given))),
+            _whole=is_whole,
         )
 
     def energy(self, labels: ArrayLike) -> float:
@@ -114,8 +123,9 @@ class GridCRF:
         return array.astype(np.int32, order="C").ravel()
 
     def _flat_energy(self, labels: np.ndarray) -> float:
-        arrays = self._flat_unary, self._flat_weights, self._steps, self._costs
-        return math.fsum(over_spans(_energy, labels.size, *arrays, labels))
+        arrays = self.unary.ravel(), self._flat_weights, self._steps, self._costs
+        is_potts = type(self.pairwise) is Potts
+        return math.fsum(over_light_spans(_energy, labels.size, *arrays, is_potts, labels))
 
     def _count_cut_edges(self, labels: np.ndarray) -> int:
         """Return at least the number of edges between different flat labels."""
@@ -139,91 +149,48 @@ class GridCRF:
         return flat_steps(self.shape, self.offsets)
 
 
-def _require_room(pixels: int, n_labels: int, directions: int) -> None:
+@contextmanager
+def _room(unary: np.ndarray, weights: np.ndarray, directions: int) -> Iterator[None]:
+    """Refuse an energy whose copies don't fit beside the caller's arrays."""
+    pixels, n_labels = math.prod(unary.shape[:-1]), unary.shape[-1]
     job = f"an energy of {pixels:,} pixels and {n_labels:,} labels"
-    way_out = "use fewer of either, or work in tiles (--tile, or segcrf.tiled)"
-    require_memory(4 * pixels * (n_labels + directions) + 24 * n_labels**2, job, way_out)
-    if pixels > MOST_PIXELS:
-        raise InputError(f"{job} is past the limit of {MOST_PIXELS:,} pixels: {way_out}")
+    size = unary.size * first_dtype(unary).itemsize + 24 * n_labels**2
+    size += pixels * directions * first_dtype(weights).itemsize
+    size += sum(given.nbytes for given in (unary, weights) if given.flags.owndata)
+    with within_memory(size, job, WAY_OUT):
+        if pixels > MOST_PIXELS:
+            raise InputError(f"{job} is past the limit of {MOST_PIXELS:,} pixels: {WAY_OUT}")
+        yield
 
 
-def _exact_copy(array: np.ndarray) -> np.ndarray:
-    small_integers = array.dtype.kind in "iu" and -(2**24) <= array.min() <= array.max() <= 2**24
-    fits = small_integers or np.can_cast(array.dtype, np.float32)
-    return array.astype(np.float32 if fits else np.float64, order="C")
+def _as_given(weights: ArrayLike) -> np.ndarray:
+    """Return the weights as an array. One number is float32 if that loses nothing."""
+    given = real_array(weights, "weights")
+    if given.ndim:
+        return given
+    weight = finite_number(given.item(), "weights")
+    fits = weight < 1e38 and float(np.float32(weight)) == weight
+    return np.array(weight, np.float32 if fits else np.float64)
 
 
-def _all_whole(array: np.ndarray) -> bool:
-    # The first few values settle it for nearly all arrays that aren't whole.
-    parts = array.flat[:256], array
-    return array.dtype.kind != "f" or all(np.array_equal(part, np.rint(part)) for part in parts)
-
-
-def _checked_weights(
+def _grid_weights(
     given: np.ndarray, shape: tuple[int, ...], steps: tuple[tuple[int, ...], ...]
 ) -> tuple[np.ndarray, float]:
     """Return a copy of the weights with zeros on the edges that leave the grid, and its maximum."""
     expected = (len(steps), *shape)
-    if given.ndim == 0:
-        weight = finite_number(given.item(), "weights")
-        fits = weight < 1e38 and float(np.float32(weight)) == weight
-        own = np.full(expected, weight, np.float32 if fits else np.float64)
-    elif given.shape == expected:
-        own = _exact_copy(given)
-    else:
+    if given.shape not in ((), expected):
         raise InputError(
             f"weights has shape {given.shape}, but a grid of shape {shape} with {len(steps)} "
             f"offsets needs {expected}; unary must be (*grid, K), and connectivity the weights' own"
         )
-    for plane, offset in zip(own, steps, strict=True):
-        for axis, move in enumerate(offset):
-            if move:
-                plane.swapaxes(0, axis)[-1 if move > 0 else 0] = 0
-    lightest, heaviest = float(own.min()), float(own.max())
-    if not 0 <= lightest <= heaviest < math.inf:
-        where = tuple(np.argwhere(~np.isfinite(own) | (own < 0))[0].tolist())
-        raise InputError(f"weights must be finite and not negative; got {own[where]} at {where}")
-    return own, heaviest
 
+    def clear_unused(own: np.ndarray) -> None:
+        for plane, offset in zip(own, steps, strict=True):
+            for axis, move in enumerate(offset):
+                if move:
+                    plane.swapaxes(0, axis)[-1 if move > 0 else 0] = 0
 
-def _checked_least_unary(unary: np.ndarray) -> tuple[float, float]:
-    """Return Σ min unary and Σ |min unary|, which are finite if all costs are usable."""
-    flat = unary.reshape(-1, unary.shape[-1])
-    total, total_size = map(sum, zip(*over_spans(_least_costs, len(flat), flat), strict=True))
-    if math.isfinite(total):
-        return total, total_size
-    size = np.abs(unary, dtype=np.float64)
-    faults = {
-        "is NaN": np.isnan(unary).any(axis=-1),
-        "is -inf (to force a label, forbid the others with inf)": np.isneginf(unary).any(axis=-1),
-        "forbids every label": np.isposinf(unary).all(axis=-1),
-        f"exceeds {_LARGEST_COST:g} (to forbid a label, use inf)": (
-            np.isfinite(size) & (size > _LARGEST_COST)
-        ).any(axis=-1),
-    }
-    fault, pixels = next((fault, pixels) for fault, pixels in faults.items() if pixels.any())
-    raise InputError(f"unary {fault} at pixel {tuple(np.argwhere(pixels)[0].tolist())}")
-
-
-@step
-def least_cost(unary: np.ndarray, p: int) -> float:
-    least = unary[p, 0]
-    for label in range(1, unary.shape[1]):
-        least = unary[p, label] if unary[p, label] < least else least  # `min` would mind NaN
-    return least
-
-
-@kernel
-def _least_costs(unary: np.ndarray, start: int, stop: int) -> tuple[float, float]:
-    total, total_size = 0.0, 0.0
-    for p in range(np.uint64(start), np.uint64(stop)):
-        least = least_cost(unary, p)
-        total += least
-        total_size += abs(least)
-    usable = True
-    for cost in unary[start:stop].flat:
-        usable &= (abs(cost) <= _LARGEST_COST) | (cost == np.inf)
-    return total if usable else np.nan, total_size
+    return checked_weights(np.broadcast_to(given, expected), clear_unused)
 
 
 @kernel
@@ -232,17 +199,26 @@ def _energy(
     weights: np.ndarray,
     steps: np.ndarray,
     costs: np.ndarray,
+    is_potts: bool,
     labels: np.ndarray,
     start: int,
     stop: int,
 ) -> float:
-    total = 0.0
-    for p in range(np.uint64(start), np.uint64(stop)):
-        label = np.uint32(labels[p])
-        term = np.float64(unary[p, label])
-        for d in range(len(steps)):
-            q = np.uint32(p + np.uint64(steps[d]))
-            if q < len(labels):
-                term += weights[d, p] * costs[label, np.uint32(labels[q])]
-        total += term
+    own, own_costs, total = labels[start:stop], unary[start * len(costs) :], 0.0
+    if len(costs) == 2:  # a choice vectorises, and a lookup doesn't
+        for p in range(len(own)):
+            first, second = own_costs[2 * p], own_costs[2 * p + 1]
+            total = accumulate(total, second if own[p] else first)
+    else:
+        for p in range(len(own)):
+            total = accumulate(total, own_costs[np.uint64(p * len(costs) + own[p])])
+    for d, stride in enumerate(steps):
+        other, edges, pairs = labels[start + stride : stop + stride], weights[d, start:stop], 0.0
+        if is_potts:
+            for p in range(len(other)):
+                pairs = accumulate(pairs, edges[p] * (own[p] != other[p]))
+        else:
+            for p in range(len(other)):
+                pairs = accumulate(pairs, edges[p] * costs[np.uint32(own[p]), np.uint32(other[p])])
+        total += pairs
     return total

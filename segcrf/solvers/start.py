@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
-from segcrf.energy.grid import GridCRF, least_cost
+from segcrf.energy.arrays import least_cost
+from segcrf.energy.grid import GridCRF
 from segcrf.solvers.run import Run
 
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
-from segcrf.energy.grid import GridCRF, least_cost
+from segcrf.energy.arrays import least_cost
+from segcrf.energy.grid import GridCRF
 
 # A path rounds a residual by 2⁻⁵³ of its size, which on an arc of the found or the true minimum cut
 # is at most twice the cut. So this share of the cut covers 2²⁸ paths through one and the same arc.

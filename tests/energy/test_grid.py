@@ -115,3 +115,23 @@ def test_contrast_weights_ignore_scale_and_masked_pixels():
     assert contrast_weights(np.ones((3, 3)))[0, 0, 0] == 1
     with pytest.raises(InputError, match="channel_axis=None"):
         contrast_weights(np.ones((5, 5, 5)))
+
+
+@pytest.mark.parametrize("large", [2**24 - 1, 2**24 + 1, -(2**24) - 1, 2**40 + 1])
+def test_large_integers_are_kept_exactly(large):
+    crf = GridCRF(np.array([[0, large], [1, 0]]), np.array([[abs(large), 0]]))
+    assert (int(crf.unary[0, 1]), int(crf.weights[0, 0])) == (large, abs(large))
+    assert crf.unary.dtype == crf.weights.dtype == (np.float32 if abs(large) < 2**24 else float)
+
+
+def test_float64_costs_count_double_against_memory(monkeypatch):
+    monkeypatch.setattr("segcrf.base.memory.memory_limit", lambda: 6e9)
+    with pytest.raises(InputError, match=r"100,000,000 pixels and 10 labels needs about 8\.8 GB"):
+        GridCRF(np.broadcast_to(0.1, (10_000, 10_000, 10)))
+
+
+def test_an_allocation_that_fails_says_what_was_too_large(monkeypatch):
+    monkeypatch.setattr("segcrf.base.memory.memory_limit", lambda: np.inf)
+    with pytest.raises(InputError, match=r"needs about .* GB.*work in tiles") as caught:
+        GridCRF(np.broadcast_to(0.1, (1, 2**20, 2**30)))
+    assert isinstance(caught.value, MemoryError)

@@ -5,11 +5,11 @@ pixels of label 1. Memory is 31 bytes a pixel with 4 neighbours, and 4 more for 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from segcrf.base.jit import kernel
-from segcrf.base.threads import over_spans
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph
 from segcrf.solvers.cuts.maxflow import GridMaxflow
@@ -59,8 +59,7 @@ def minimum_cut(
     size = len(crf._flat_unary)
     graph = FlowGraph.empty(size, crf._steps, units.ceiling.dtype)
     terms = crf.unary.ravel(), crf._flat_weights, lean, apart, units.scale, float(units.ceiling)
-    over_spans(_pose, size, graph, *terms)
-    if not backend(graph)(out_of_time):
+    if not backend(graph)(out_of_time, partial(_pose, graph, *terms)):
         return None
     return np.equal(graph.side, SOURCE, out=graph.terminal.view(np.int32)[:size])
 

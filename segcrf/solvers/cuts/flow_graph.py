@@ -1,15 +1,19 @@
 """A flow network on a grid: neighbours by offset, flat arrays, no edge lists."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from segcrf.base.jit import method
+from segcrf.base.memory import within_memory
 
 FREE, SOURCE, SINK = 0, 1, 2  # the values of `FlowGraph.side`
 # Rows of capacities that are a power of two apart would compete for the same cache lines.
 _ROW_PADDING = 48
+_CACHE_LINE = 64
+_WAY_OUT = "use fewer, or work in tiles (--tile, or segcrf.tiled)"
+_SCRATCH_BYTES = 10  # for each node: what its search tree takes
 
 
 class FlowGraph(NamedTuple):
@@ -31,6 +35,8 @@ class FlowGraph(NamedTuple):
     terminal
         What a node gains on the source's side: capacity from the source, or if negative, to the
         sink. Adding all the node's arcs to it must not overflow.
+    scratch
+        Bytes for the back end's own use.
     warm
         The capacities are posed as what a good flow leaves, which a head start would only undo.
     """
@@ -39,14 +45,26 @@ class FlowGraph(NamedTuple):
     residual: np.ndarray
     terminal: np.ndarray
     side: np.ndarray
+    scratch: np.ndarray
     warm: bool = False
 
     @classmethod
     def empty(cls, size: int, flat_steps: np.ndarray, dtype: np.dtype) -> "FlowGraph":
-        """Allocate a graph with one pair of arcs for each of the `flat_steps`."""
+        """Allocate a graph with one pair of arcs for each of the `flat_steps`.
+
+        It is one block, which the allocator keeps for the next cut. It would hand several back to
+        the system, and faulting them in again takes as long as an easy cut.
+        """
         steps = np.stack([flat_steps, -flat_steps], axis=1).ravel()
-        residual = np.empty((size + _ROW_PADDING, len(steps)), dtype, order="F")
-        return cls(steps, residual, np.empty(size, dtype), np.empty(size, np.uint8))
+        column = (size + _ROW_PADDING) // 16 * 16  # each begins a cache line
+        lengths = column * len(steps) * dtype.itemsize, column * dtype.itemsize, column
+        total = sum(lengths) + column * _SCRATCH_BYTES + _CACHE_LINE
+        with within_memory(total, f"a cut of {size:,} pixels", _WAY_OUT):
+            block = np.empty(total, np.uint8)
+        aligned = block[-block.ctypes.data % _CACHE_LINE :]
+        residual, terminal, side, scratch = np.split(aligned, np.cumsum(lengths))
+        columns = residual.view(dtype).reshape(len(steps), column).T
+        return cls(steps, columns, terminal.view(dtype)[:size], side[:size], scratch)
 
     @method
     def arcs(self, p: int) -> range:
@@ -67,7 +85,13 @@ class FlowGraph(NamedTuple):
         return p, np.uint32(arc)
 
 
-# A back end binds a graph. Calling the outcome cuts the graph as it then stands, and returns False
-# if it gave up because its argument said that time was up.
-Cutter: TypeAlias = Callable[[Callable[[], bool]], bool]
+# Fills in the capacities of the nodes from a start to a stop.
+Pose: TypeAlias = Callable[[int, int], None]
+
+
+class Cutter(Protocol):
+    def __call__(self, out_of_time: Callable[[], bool], pose: Pose | None = None) -> bool:
+        """Pose and cut the graph, or cut it as it stands. Return False if time ran out first."""
+
+
 Backend: TypeAlias = Callable[[FlowGraph], Cutter]

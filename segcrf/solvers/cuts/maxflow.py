@@ -5,12 +5,13 @@ joined in pairs. The least minimum cut is unique, so the answer doesn't depend o
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from segcrf.base.jit import kernel, step
 from segcrf.base.threads import parallel_map, spans
-from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE, FlowGraph
+from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE, FlowGraph, Pose
 from segcrf.solvers.cuts.line_flow import solve_lines
 from segcrf.solvers.cuts.search import (
     START,
@@ -32,16 +33,16 @@ class GridMaxflow:
     """Cuts one `FlowGraph` as often as it is refilled, keeping its buffers."""
 
     def __init__(self, graph: FlowGraph) -> None:
-        self._graph, self._trees = graph, Trees.empty(len(graph.side), np.int8)
+        self._graph, self._trees = graph, Trees.empty(len(graph.side), np.int8, graph.scratch)
         size, strips = len(graph.side), len(spans(len(graph.side)))
         while strips > 2 and size < strips * _THINNEST_STRIP * graph.steps.max():
             strips //= 2
         self._borders = np.arange(strips + 1) * size // strips
 
-    def __call__(self, out_of_time: Callable[[], bool] = lambda: False) -> bool:
+    def __call__(self, out_of_time: Callable[[], bool], pose: Pose | None = None) -> bool:
         """Find the least minimum cut. Return False if `out_of_time` ended the search."""
         searches = new_searches(self._borders)
-        parallel_map(self._begin, searches)
+        parallel_map(partial(self._begin, pose), searches)
         while True:
             while unfinished := [search for search in searches if not is_finished(search)]:
                 if out_of_time():
@@ -52,7 +53,9 @@ class GridMaxflow:
             parallel_map(self._join, zip(searches[::2], searches[1::2], strict=True))
             searches = searches[::2]
 
-    def _begin(self, search: np.ndarray) -> None:
+    def _begin(self, pose: Pose | None, search: np.ndarray) -> None:
+        if pose is not None:
+            pose(search[START], search[STOP])
         # In floats, carrying a huge gain past a small one would erase the small one.
         if not self._graph.warm and self._graph.terminal.dtype.kind == "i":
             solve_lines(self._graph, search[START], search[STOP])
@@ -66,7 +69,8 @@ class GridMaxflow:
         self._resume(search, max(search[START], seam - reach), min(search[STOP], seam + reach))
 
     def _resume(self, search: np.ndarray, start: int, stop: int) -> None:
-        _wake(self._graph, self._trees, search, start, stop, np.empty(_BLOCK, np.bool_))
+        marks = np.empty(_BLOCK, np.bool_)
+        _wake(self._graph, self._trees, search, start, stop, marks, marks.view(np.uint64))
         self._advance(search)
 
     def _advance(self, search: np.ndarray) -> None:
@@ -75,9 +79,18 @@ class GridMaxflow:
 
 @kernel
 def _wake(
-    graph: FlowGraph, trees: Trees, search: np.ndarray, start: int, stop: int, marks: np.ndarray
+    graph: FlowGraph,
+    trees: Trees,
+    search: np.ndarray,
+    start: int,
+    stop: int,
+    marks: np.ndarray,
+    eights: np.ndarray,
 ) -> None:
-    """Activate the nodes from `start` to `stop` whose tree has somewhere to grow."""
+    """Activate the nodes from `start` to `stop` whose tree has somewhere to grow.
+
+    `eights` is the scratch array `marks`, read eight at a time.
+    """
     for first in range(start, stop, len(marks)):
         last = min(stop, first + len(marks))
         marks[:] = False
@@ -85,9 +98,11 @@ def _wake(
             low, high = max(first, search[START] - stride), min(last, search[STOP] - stride)
             if low < high:
                 _mark_open(graph, arc, low, high, marks[low - first :])
-        for place in range(last - first):
-            if marks[place]:
-                activate(trees, search, np.uint32(first + place))
+        for eight in range(len(eights)):
+            if eights[eight]:
+                for place in range(8 * eight, 8 * eight + 8):
+                    if marks[place]:
+                        activate(trees, search, np.uint32(first + place))
 
 
 @step

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from segcrf.base.jit import kernel, step
-from segcrf.energy.grid import GridCRF
+from segcrf.base.memory import within_memory
+from segcrf.energy.grid import WAY_OUT, GridCRF
 from segcrf.solvers.cuts.flow_graph import SOURCE, FlowGraph
 from segcrf.solvers.units import Units, fill_unary, pair_costs, ramp
 
@@ -32,7 +33,11 @@ class MoveField(NamedTuple):
 
     @classmethod
     def of(cls, crf: GridCRF, units: Units, labels: np.ndarray) -> "MoveField":
-        unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
+        job = f"making moves on {len(labels):,} pixels and {crf.n_labels:,} labels"
+        with within_memory(
+            crf.unary.size * units.ceiling.itemsize + crf.unary.nbytes, job, WAY_OUT
+        ):
+            unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
         fill_unary(crf, units, unary.T)
         paid = np.take_along_axis(unary, labels[np.newaxis], axis=0)[0]
         costs = pair_costs(crf, units)

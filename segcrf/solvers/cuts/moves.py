@@ -16,7 +16,6 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from segcrf.base.threads import over_spans
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import Backend, FlowGraph
 from segcrf.solvers.cuts.move_graphs import (
@@ -103,8 +102,8 @@ class _GridMover:
         self.labels, self.paid = labels, self._field.paid
 
     def __call__(self, move: Move, out_of_time: Callable[[], bool]) -> bool:
-        over_spans(self._pose, len(self.labels), self._graph, self._field, *move)
-        return self._cut(out_of_time) and apply_move(self._graph.side, self._field, *move) > 0
+        pose = partial(self._pose, self._graph, self._field, *move)
+        return self._cut(out_of_time, pose) and apply_move(self._graph.side, self._field, *move) > 0
 
 
 def _dwindled(gains: list[float], excess: float) -> bool:

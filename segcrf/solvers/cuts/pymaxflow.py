@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from segcrf.solvers.cuts.flow_graph import SINK, SOURCE, FlowGraph
+from segcrf.solvers.cuts.flow_graph import SINK, SOURCE, FlowGraph, Pose
 
 
 def source_side(
@@ -33,9 +33,11 @@ class PyMaxflow:
     def __init__(self, graph: FlowGraph) -> None:
         self._graph = graph
 
-    def __call__(self, out_of_time: Callable[[], bool] = lambda: False) -> bool:
-        steps, residual, terminal, side, _ = self._graph
+    def __call__(self, out_of_time: Callable[[], bool], pose: Pose | None = None) -> bool:
+        steps, residual, terminal, side, *_ = self._graph
         size = len(side)
+        if pose is not None:
+            pose(0, size)
         tails = np.concatenate([np.arange(size - step) for step in steps[::2]])
         arcs = np.repeat(np.arange(0, len(steps), 2), np.maximum(size - steps[::2], 0))
         heads = tails + steps[arcs]

@@ -35,8 +35,16 @@ class Trees(NamedTuple):
     depth: np.ndarray  # arcs from the root: only a guide to choosing parents
 
     @classmethod
-    def empty(cls, size: int, arc_dtype: type[np.signedinteger]) -> "Trees":
-        return cls(*(np.empty(size, each) for each in (arc_dtype, np.uint32, np.uint32, np.uint8)))
+    def empty(
+        cls, size: int, arc_dtype: type[np.signedinteger], block: np.ndarray | None = None
+    ) -> "Trees":
+        """Make room for `size` nodes, in a `block` of bytes if one is given."""
+        ends = size * np.cumsum([4, 4, np.dtype(arc_dtype).itemsize, 1])
+        block = np.empty(ends[-1], np.uint8) if block is None else block
+        next_active, stamp, parent, depth, _ = np.split(block, ends)
+        return cls(
+            parent.view(arc_dtype), next_active.view(np.uint32), stamp.view(np.uint32), depth
+        )
 
 
 def new_searches(borders: np.ndarray) -> list[np.ndarray]:
