@@ -34,9 +34,8 @@ class MoveField(NamedTuple):
     @classmethod
     def of(cls, crf: GridCRF, units: Units, labels: np.ndarray) -> "MoveField":
         job = f"making moves on {len(labels):,} pixels and {crf.n_labels:,} labels"
-        with within_memory(
-            crf.unary.size * units.ceiling.itemsize + crf.unary.nbytes, job, WAY_OUT
-        ):
+        size = crf.unary.nbytes + crf.unary.size * units.ceiling.itemsize
+        with within_memory(size, job, WAY_OUT):
             unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
         fill_unary(crf, units, unary.T)
         paid = np.take_along_axis(unary, labels[np.newaxis], axis=0)[0]

@@ -16,6 +16,8 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from segcrf.base.errors import keyword
+from segcrf.base.memory import require_memory
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import Backend, FlowGraph
 from segcrf.solvers.cuts.move_graphs import (
@@ -61,6 +63,8 @@ def expansions(n_labels: int) -> list[Move]:
 
 
 def swaps(n_labels: int) -> list[Move]:
+    job = f"swapping {n_labels:,} labels"
+    require_memory(32 * n_labels**2, job, f"use fewer, or {keyword('solver', 'trws')}")
     return list(itertools.combinations(range(n_labels), 2))
 
 
@@ -71,14 +75,22 @@ def improve(
     units, *finer = precisions(crf)
     mover = new_mover(units, run.labels.copy())
     may_stop_early = len(run.labels) >= _LARGE_GRID and run.max_iter is None
-    gains = []
+    are_swaps, gains = len(moves) > 0 and moves[0][0] != CURRENT, []
     idle = 0  # moves since the last change, that one included: repeating them would gain nothing
     for _ in run.iterations():
         before = run.energy
+        in_use = set(np.flatnonzero(np.bincount(mover.labels)).tolist()) if are_swaps else {CURRENT}
         for move in moves:
-            if idle == len(moves) or run.out_of_time():
+            if idle == len(moves):
                 break
-            idle = 1 if mover(move, run.out_of_time) else idle + 1
+            idle += 1
+            if in_use.isdisjoint(move):  # a swap of two labels that no pixel has
+                continue
+            if run.out_of_time():
+                break
+            if mover(move, run.out_of_time):
+                idle = 1
+                in_use.update(move)
         run.offer(mover.labels, crf._flat_energy(mover.labels))
         gains.append(before - run.energy)
         excess = excess_of(crf, run.energy)
