@@ -21,6 +21,8 @@ from segcrf.energy.grid import GridCRF
 # A path rounds a residual by 2⁻⁵³ of its size, which on an arc of the found or the true minimum cut
 # is at most twice the cut. So this share of the cut covers 2²⁸ paths through one and the same arc.
 FLOAT_ROUNDING = 2.0**-23
+# One cut needs a ceiling above what a pixel's edges can cost, and only moves twice that.
+CUT_HEADROOM = 0.5
 # For each integer type: the fewest units that a small cost must span, and the share of the energy
 # that rounding may leave in doubt.
 _FEWEST_UNITS = {"int32": 2.0**14, "int64": 2.0**30}
@@ -35,8 +37,8 @@ class Units(NamedTuple):
     """How an energy's costs become the numbers of a solver.
 
     `scale` is the number of units in a cost of 1: a power of two, so that scaling is exact.
-    Unary costs are capped at `ceiling`, whose type is that of all the numbers. It is at least
-    twice what all the edges of a pixel can cost together, so a capped label is in no optimum.
+    Unary costs are capped at `ceiling`, whose type is that of all the numbers. It is above
+    what all the edges of a pixel can cost together, so a capped label is in no optimum.
     """
 
     scale: float
@@ -63,15 +65,22 @@ class Units(NamedTuple):
 
     def suffice(self, rounding: float, excess: float) -> bool:
         """Return whether an answer stands, given its `excess_of` and what rounding may hide."""
-        return self.are_floats or rounding <= _TOLERANCE[self.ceiling.dtype.name] * excess
+        if self.are_floats or excess == 0:
+            return True
+        return rounding <= _TOLERANCE[self.ceiling.dtype.name] * excess
 
 
 FLOATS = Units(1.0, np.float64(np.inf))
 
 
-def precisions(crf: GridCRF) -> list[Units]:
+def all_precisions(reach: float) -> list[Units]:
+    """List the units of a cut, quickest first."""
+    return [Units.for_reach(reach, np.int32), Units.for_reach(reach, np.int64), FLOATS]
+
+
+def precisions(crf: GridCRF, headroom: float = 1) -> list[Units]:
     """List the units that may be fine enough for a cut, quickest first. The last always are."""
-    narrow, wide = (Units.for_reach(_reach(crf), dtype) for dtype in (np.int32, np.int64))
+    narrow, wide, _ = all_precisions(headroom * _reach(crf))
     for units in (narrow, wide):
         if units.are_exact_for(crf):
             return [units]

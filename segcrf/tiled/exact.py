@@ -5,7 +5,7 @@ surroundings do (Topkis 1978). The whole image's least optimum therefore lies be
 with all unknown surroundings at 0 and that with all at 1, and where those agree it is known. The
 pixels left open are solved again in shifted and growing tiles, with the known ones pinned.
 
-This needs every window to minimise the very same integers, so all share one `Units`.
+This needs every window to minimise the very same numbers, so all share one `Units`.
 """
 
 from dataclasses import dataclass
@@ -31,23 +31,23 @@ from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.problem.problem import Costs, Problem, pinned
 from segcrf.solvers.cuts.binary import minimum_cut
 from segcrf.solvers.cuts.flow_graph import Backend
-from segcrf.solvers.units import Units
+from segcrf.solvers.units import CUT_HEADROOM, Units, all_precisions
 from segcrf.tiled.passes import Tiling, each_tile, margin_for
 
 OPEN = 2  # in place of a label that is not known yet
-# The tasks' costs are in nats. 32 bits serve while they round a cost by less than its inverse.
-_LEAST_SCALE = 1 << 16
 _SET_UP_PIXELS = 1 << 14  # reading and posing any window takes as long as solving this many pixels
 # At the largest size, shifting on is worth it while a pass settles this share of what was open.
 _WORTHWHILE = 0.25
 
 
-def common_units(problem: Problem) -> Units:
-    """Return the integers for all tiles."""
+def common_precisions(problem: Problem) -> list[Units]:
+    """List the units for all tiles that may be fine enough, quickest first."""
     heaviest = float(np.float32(problem.smoothness)) * float(np.ptp(problem.pairwise.costs(2)))
     reach = 2 * len(offsets_of(len(problem.shape))) * heaviest
-    narrow = Units.for_reach(reach, np.int32)
-    return narrow if narrow.scale >= _LEAST_SCALE else Units.for_reach(reach, np.int64)
+    # The tasks' costs are in nats, and a label that smoothing changes costs about one.
+    return [
+        units for units in all_precisions(CUT_HEADROOM * reach) if units.suffice(1 / units.scale, 1)
+    ]
 
 
 def settle(

@@ -2,9 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 
 from segcrf.base.errors import keyword, warn
 from segcrf.base.windows import Window, grown, whole, within
-from segcrf.energy.grid import GridCRF
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.problem.banded import coarse_start, wants_band
 from segcrf.problem.coarse import wants_coarse_start
@@ -26,11 +24,9 @@ from segcrf.solvers.solution import Status
 from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend
 from segcrf.solvers.units import Units, safe_bound
 from segcrf.tiled.descent import Descent
-from segcrf.tiled.exact import common_units, settle
+from segcrf.tiled.exact import common_precisions, settle
 from segcrf.tiled.passes import Tiling, each_tile
 
-# A tile's share of a lower bound, from its share of the energy and the labels.
-Bound = Callable[[GridCRF, np.ndarray], float]
 # Measured at the peak of a tile's solve, with its margin.
 _BYTES_PER_PIXEL, _BYTES_PER_COST = 130, 20
 _FILE_DTYPES = (np.uint8, np.uint16, np.int32)
@@ -42,7 +38,7 @@ class _Found(NamedTuple):
     labels: ScratchArray
     passes: list[tuple[float, float]]
     status: Status
-    bound: Bound | None
+    units: Units | None = None  # those in which the labels are optimal, if they are
 
 
 def solve_in_tiles(
@@ -57,33 +53,42 @@ def solve_in_tiles(
     bytes_per_pixel = _BYTES_PER_PIXEL + _BYTES_PER_COST * problem.n_labels
     tiling = Tiling(problem.shape, tile, bytes_per_pixel, choice.certify and problem.n_labels == 2)
     started = time.perf_counter()
-    found = _minimise(problem, choice, tiling, scratch)
     after, before = (scratch.array(tiling.tiles, values.dtype, values.shape[1:]) for _ in range(2))
     mask = scratch.array(tiling.tiles, np.dtype(bool))
-    finish = _Finish(problem, found.labels, found.bound, values, after, before, mask)
-    shares, bounds, sizes = zip(*each_tile(finish, tiling.tiles), strict=True)
-    found.labels.remove()
-    total, (ends, gains) = summed(shares), zip(*found.passes, strict=True)
+    for found in _minimise(problem, choice, tiling, scratch):
+        finish = _Finish(problem, found, choice.certify, values, after, before, mask)
+        shares, bounds, roundings, sizes = zip(*each_tile(finish, tiling.tiles), strict=True)
+        found.labels.remove()
+        total = summed(shares)
+        excess = abs(total.energy - total.least_unary)
+        if found.units is None or found.units.suffice(math.fsum(roundings), excess):
+            break
+    ends, gains = zip(*found.passes, strict=True)
     energies = [
         (end - started, total.energy + math.fsum(gains[number:]))
         for number, end in enumerate(ends, 1)
     ]
-    bound = None if found.bound is None else math.fsum(bounds)
+    bound = math.fsum(bounds) if choice.certify or found.units else None
     figures = solution_fields(total.solution(energies, bound, found.status, choice.solver))
     figures |= {"before_energy": total.before_energy, "_build_crf": problem.crf}
     size_after, size_before = np.sum(sizes, axis=0)
     return Labelling(after, before, mask, size_after, size_before, figures)
 
 
-def _minimise(problem: Problem, choice: SolverChoice, tiling: Tiling, scratch: Scratch) -> _Found:
+def _minimise(
+    problem: Problem, choice: SolverChoice, tiling: Tiling, scratch: Scratch
+) -> Iterator[_Found]:
+    """Yield an answer, and after an optimum in some units, that in finer ones."""
     problem.crf(whole((1,) * len(problem.shape)))  # refuses what no tile could build
     is_cut = choice.solver in CUT_SOLVERS and problem.n_labels == 2
     if not is_cut or not allows_swap(problem.pairwise.costs(2)):
-        return _descended(problem, choice, tiling, scratch, None)
-    units = common_units(problem)
-    labels, left = settle(problem, units, maxflow_backend(choice.maxflow), tiling, scratch)
-    if not left:
-        return _Found(labels, [(time.perf_counter(), 0.0)], "optimal", partial(_cut_bound, units))
+        yield _descended(problem, choice, tiling, scratch, None)
+        return
+    for units in common_precisions(problem):
+        labels, left = settle(problem, units, maxflow_backend(choice.maxflow), tiling, scratch)
+        if left:
+            break
+        yield _Found(labels, [(time.perf_counter(), 0.0)], "optimal", units)
     way_out = "more memory" if choice.certify else keyword("certify", True)
     warn(
         f"the result is not proven optimal: {left:,} pixels depend on regions over "
@@ -91,7 +96,7 @@ def _minimise(problem: Problem, choice: SolverChoice, tiling: Tiling, scratch: S
     )
     found = _descended(problem, choice, tiling, scratch, labels)
     labels.remove()
-    return found
+    yield found
 
 
 def _descended(
@@ -108,12 +113,7 @@ def _descended(
         labels, gain, is_last = outcome
         passes.append((time.perf_counter(), gain))
     status: Status = "max_iter" if not is_last else "converged" if start is None else "banded"
-    return _Found(labels, passes, status, relaxed_bound if choice.certify else None)
-
-
-def _cut_bound(units: Units, share: GridCRF, labels: np.ndarray) -> float:
-    """The labels are optimal in `units`, so only the rounding to those is in doubt."""
-    return safe_bound(share, share.energy(labels) - cut_rounding(share, units, labels.ravel()))
+    return _Found(labels, passes, status)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,24 +121,30 @@ class _Finish:
     """Stores the results of a tile, and scores its share."""
 
     problem: Problem
-    labels: ScratchArray
-    bound: Bound | None
+    found: _Found
+    certify: bool
     values: np.ndarray
     after: ScratchArray
     before: ScratchArray
     mask: ScratchArray
 
-    def __call__(self, tile: Window) -> tuple[Share, float, list[np.ndarray]]:
-        """Return the share, its bound, and its classes' sizes after and before."""
+    def __call__(self, tile: Window) -> tuple[Share, float, float, list[np.ndarray]]:
+        """Return the share, its bound and rounding, and its classes' sizes after and before."""
         costs = self.problem.costs(grown(tile, 1, self.problem.shape))
-        labels, own = self.labels[costs.window], within(tile, costs.window)
+        labels, own = self.found.labels[costs.window], within(tile, costs.window)
         self.mask[tile] = valid = full_mask(costs.mask, labels.shape)[own]
         sizes = [
             self._store(self.after, tile, labels[own], valid),
             self._store(self.before, tile, costs.before[own], valid),
         ]
-        bound = 0.0 if self.bound is None else self.bound(costs.share(tile), labels)
-        return Share.of(costs, tile, labels), bound, sizes
+        bound = rounding = 0.0
+        if self.found.units is not None:
+            share = costs.share(tile)
+            rounding = cut_rounding(share, self.found.units, labels.ravel())
+            bound = safe_bound(share, share.energy(labels) - rounding)
+        elif self.certify:
+            bound = relaxed_bound(costs.share(tile), labels)
+        return Share.of(costs, tile, labels), bound, rounding, sizes
 
     def _store(
         self, array: ScratchArray, tile: Window, labels: np.ndarray, valid: np.ndarray

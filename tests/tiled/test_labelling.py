@@ -20,7 +20,7 @@ def assert_same(result, whole):
     assert result.energy == pytest.approx(whole.energy, rel=1e-12)
     assert result.before_energy == pytest.approx(whole.before_energy, rel=1e-12)
     assert result.lower_bound <= whole.energy
-    assert result.relative_gap < 1e-4
+    assert result.relative_gap < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,14 @@ def test_leftovers_that_span_many_tiles_are_solved(smoothness, classes_left):
     whole = segcrf.refine(scores, smoothness=smoothness, **LOGITS)
     assert len(np.unique(whole.labels)) == classes_left
     assert_same(tiled.refine(scores, smoothness=smoothness, tile=12, **LOGITS), whole)
+
+
+@pytest.mark.parametrize(("size", "smoothness"), [(1, 1e20), (1e-6, 1), (1e-20, 1)])
+def test_small_costs_decide_under_any_smoothness(size, smoothness):
+    scores = size * (slope((20, 30)) + 0.5)
+    result = tiled.refine(scores, smoothness=smoothness, tile=12, **LOGITS)
+    assert result.labels.all()
+    assert_same(result, segcrf.refine(scores, smoothness=smoothness, **LOGITS))
 
 
 def test_ties_and_lopsided_costs_break_as_in_the_whole_image():

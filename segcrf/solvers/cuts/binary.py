@@ -16,6 +16,7 @@ from segcrf.solvers.cuts.maxflow import GridMaxflow
 from segcrf.solvers.run import Run
 from segcrf.solvers.start import offer_start
 from segcrf.solvers.units import (
+    CUT_HEADROOM,
     FLOAT_ROUNDING,
     Units,
     excess_of,
@@ -33,7 +34,7 @@ def cut_exactly(crf: GridCRF, run: Run, cut: Callable[[Units], np.ndarray | None
     """Cut in ever finer units, until their rounding can't matter. `cut` is as `minimum_cut`."""
     for _ in run.iterations():
         coarser = None
-        for units in precisions(crf):
+        for units in precisions(crf, CUT_HEADROOM):
             if (labels := cut(units)) is None:
                 offer_start(crf, run, coarser)
                 break
