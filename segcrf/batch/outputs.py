@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from segcrf.batch.product import Product
-from segcrf.io.atomic import write_text
 from segcrf.io.derived import as_cutout, with_pixels
 from segcrf.io.formats import TIFF_SUFFIXES
 from segcrf.io.image_file import placement_of
@@ -13,8 +12,7 @@ from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.labels import labels_suffix, write_classes, write_in_palette
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
-from segcrf.render.overlay import cutout, overlay
-from segcrf.render.panels import result_stage
+from segcrf.render.overlay import cutout
 from segcrf.render.sheet import PANEL_SIDE, result_sheet
 from segcrf.solvers.messages.sum_product import grid_marginals
 
@@ -60,10 +58,7 @@ def _written_by_the_task(_: Product) -> None:
 
 
 def _overlay(product: Product) -> None:
-    shown = product.shown
-    assert product.pixels is not None
-    tinted = overlay(product.pixels, shown.labels, mask=shown.mask, **product.style)
-    product.picture("overlay", tinted)
+    product.picture("overlay", product.stage().overlay(product.shown.labels))
 
 
 def _cutout(product: Product) -> None:
@@ -80,8 +75,7 @@ def _streamed_cutout(product: Product) -> None:
 
 
 def _compare(product: Product) -> None:
-    stage = result_stage(product.pixels, product.shown, side=PANEL_SIDE, **product.style)
-    product.picture("compare", result_sheet(stage, product.shown, product.result.mask.shape))
+    product.picture("compare", result_sheet(product.stage(PANEL_SIDE), product.shown))
 
 
 def _uncertainty(product: Product) -> None:
@@ -92,12 +86,7 @@ def _uncertainty(product: Product) -> None:
 
 
 def _report(product: Product) -> None:
-    shown = product.item.path.name, product.pixels, product.result
-    found = {name: value for name, value in product.record.items() if name in product.item.options}
-    settings = {**product.item.options, **found, **product.findings}
-    page = report.result_report(*shown, settings, **product.style)
-    write_text(product.draft("report", ".html"), page)
-    product.contact = report.contact_entry(*shown, **product.style)
+    product.write_report(report.result_report)
 
 
 OUTPUTS: Mapping[str, Writers] = {

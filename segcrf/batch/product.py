@@ -1,6 +1,6 @@
 """A task's result on one input, with all that it takes to write its outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from segcrf.batch.items import Item
+from segcrf.io.atomic import write_text
 from segcrf.io.image_file import ImageFile
 from segcrf.io.images import write_picture
 from segcrf.io.palette import Color
+from segcrf.render import report
+from segcrf.render.panels import result_stage
+from segcrf.render.stage import Stage
 
 
 @dataclass
@@ -55,6 +59,22 @@ class Product:
         """The keywords of every function that draws."""
         axis = "auto" if self.pixels is None else self.image.channel_axis
         return {"colors": self.colors, "channel_axis": axis, "spacing": self.image.spacing}
+
+    def stage(self, side: int | None = None) -> Stage:
+        """Return what to draw `shown` on, at its own size or scaled to fit `side`."""
+        sizes = {"side": side, "full_shape": self.result.mask.shape}
+        return result_stage(self.pixels, self.shown, **self.style, **sizes)
+
+    def write_report(self, compose: Callable[..., str], *more: object) -> None:
+        """Write the page that a function of `report` composes, and its part of a contact sheet."""
+        item, draft = self.item, self.draft("report", ".html")
+        found = {name: value for name, value in self.record.items() if name in item.options}
+        settings = {**item.options, **found, **self.findings}
+        shown = item.path.name, self.pixels, self.result
+        write_text(
+            draft, compose(*shown, *more, settings, in_batch=not item.is_alone, **self.style)
+        )
+        self.contact = report.contact_entry(*shown, report_name=draft.name, **self.style)
 
     def draft(self, kind: str, suffix: str) -> Path:
         return self.item.outputs.draft(kind, suffix)

@@ -1,6 +1,5 @@
 """``segcrf compare``."""
 
-import time
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,12 +10,10 @@ from segcrf.batch.workers import threads
 from segcrf.cli.options import Classes, Images, Limits, Output, Reading
 from segcrf.cli.running import batch_of, described, produce, run_task
 from segcrf.cli.terminal import counted
-from segcrf.io.atomic import write_text
 from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from segcrf import GridCRF, Solution
-    from segcrf.batch.product import Product
 
 _WARM_UP_SIDE = 8
 _FIGURES = ("solver", "energy", "lower_bound", "relative_gap", "status")
@@ -37,29 +34,32 @@ def compare(
 
 
 def _compare(keywords: dict[str, Any], limits: Limits, item: Item) -> Outcome:
-    from segcrf.render.wording import energy_text, gap_text, seconds_text
+    from segcrf.render import plots, report, sheet, wording
     from segcrf.solvers.solve import GRID_SOLVERS
 
     product = produce("segment", item, smoothness=limits.smoothness, **keywords)
-    runs = [_timed(product.result.crf, solver, limits) for solver in GRID_SOLVERS]
-    _draw(product, [solution for solution, _ in runs])
+    solved = [_solved(product.result.crf, solver, limits) for solver in GRID_SOLVERS]
+    solutions = wording.with_best_bound(solved)
+    best = min(solutions, key=lambda solution: solution.energy)
+    product.result = result = replace(product.result, **_figures(best))
+    product.picture(
+        "solvers", sheet.solver_sheet(product.image.pixels, result, solutions, **product.style)
+    )
+    product.picture("energy", plots.energy_plot(solutions))
+    if "report" in item.kinds:
+        product.write_report(report.compare_report, solutions)
+    product.record["solvers"] = [
+        _figures(each) | {"seconds": wording.solve_seconds(each)} for each in solutions
+    ]
+    bound = wording.energy_text(best.lower_bound)
+    return replace(
+        described(product, counted(len(result.class_ids), "class")),
+        table=[wording.SOLVER_COLUMNS, *map(wording.solver_row, solutions)],
+        details=[f"no labelling has an energy below {bound}"] if bound else [],
+    )
 
-    # All solve one energy, so the best bound holds for each.
-    bound = max((s.lower_bound for s, _ in runs if s.lower_bound is not None), default=None)
-    runs = [(replace(solution, lower_bound=bound), seconds) for solution, seconds in runs]
-    best = min((solution for solution, _ in runs), key=lambda solution: solution.energy)
-    product.result = replace(product.result, **_figures(best))
-    product.record["solvers"] = [_figures(each) | {"seconds": seconds} for each, seconds in runs]
-    table = [("solver", "energy", "gap", "time", "status")]
-    for each, seconds in runs:
-        energy, gap = energy_text(each.energy), gap_text(each.status, each.relative_gap)
-        table.append((each.solver, energy, gap, seconds_text(seconds), each.status))
-    details = [] if bound is None else [f"no labelling has an energy below {energy_text(bound)}"]
-    outcome = described(product, counted(len(product.result.class_ids), "class"))
-    return replace(outcome, table=table, details=details)
 
-
-def _timed(crf: "GridCRF", solver: str, limits: Limits) -> tuple["Solution", float]:
+def _solved(crf: "GridCRF", solver: str, limits: Limits) -> "Solution":
     import numpy as np
 
     from segcrf.solvers.solve import CUT_SOLVERS, solve
@@ -69,25 +69,9 @@ def _timed(crf: "GridCRF", solver: str, limits: Limits) -> tuple["Solution", flo
     shape = (*[_WARM_UP_SIDE] * len(crf.shape), crf.n_labels)
     unary = np.random.default_rng(0).random(shape, np.float32)
     solve(segcrf.GridCRF(unary, 0.5, crf.pairwise, crf.connectivity), solver, maxflow=maxflow)
-    started = time.perf_counter()
-    solution = solve(
+    return solve(
         crf, solver, maxflow=maxflow, max_iter=limits.max_iter, time_limit=limits.time_limit
     )
-    return solution, time.perf_counter() - started
-
-
-def _draw(product: "Product", solutions: list["Solution"]) -> None:
-    from segcrf.render import plots, report, sheet
-
-    item, shown = product.item, (product.image.pixels, product.result)
-    product.picture("solvers", sheet.solver_sheet(*shown, solutions, **product.style))
-    product.picture("energy", plots.energy_plot(solutions))
-    if "report" in item.kinds:
-        page = report.compare_report(
-            item.path.name, *shown, solutions, item.options, **product.style
-        )
-        write_text(product.draft("report", ".html"), page)
-        product.contact = report.contact_entry(item.path.name, *shown, **product.style)
 
 
 def _figures(solution: "Solution") -> dict[str, Any]:

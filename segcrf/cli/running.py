@@ -6,6 +6,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +18,16 @@ from segcrf.batch.items import Item, Job, Outcome
 from segcrf.batch.workers import Workers, cluster, threads
 from segcrf.cli import terminal
 from segcrf.cli.options import Output, refuse_with
-from segcrf.io.atomic import write_text
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
 
-_CONTACT_SHEET = "report.html"
 _FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")
-_STOPS = {"max_iter": ", stopped by --max-iter", "time_limit": ", stopped by --time-limit"}
+_STOPS = {
+    "max_iter": ", stopped by --max-iter",
+    "time_limit": ", stopped by --time-limit",
+    "banded": ", solving only near boundaries; --certify solves all of it",
+}
 
 
 def batch_of(inputs: list[Path], kinds: list[str], output: Output, *groups: object) -> Batch:
@@ -64,11 +67,17 @@ def described(product: "Product", chosen: str) -> Outcome:
     ids = getattr(result, "class_ids", None)
     record = {"solver": result.solver, "classes": ids and len(ids), "class_ids": ids}
     record |= {name: getattr(result, name) for name in _FIGURES} | product.record
+    guesses = dict(getattr(result, "guesses", {}))
+    if hasattr(result, "guesses"):
+        record["guesses"] = guesses
+    # A batch prints only headlines, which always have the classes and the smoothness.
+    untold = [] if product.item.is_alone else [name for name in guesses if name not in record]
     masked = result.mask.size - int(result.mask.sum())
     headline = [
         size_text(result.mask.shape) + (f" ({masked:,} masked)" if masked else ""),
         chosen,
         "" if result.smoothness is None else f"smoothness {result.smoothness:.3g}",
+        *(_as_typed(name, guesses[name]) for name in untold),
         gap_text(result.status, result.relative_gap),
         *(f"{title} {words}" for title, words in product.findings.items()),
     ]
@@ -77,6 +86,8 @@ def described(product: "Product", chosen: str) -> Outcome:
         start = "" if result.before_energy is None else f" from {energy_text(result.before_energy)}"
         solved = f"{result.solver} took the energy{start} to {energy_text(result.energy)}"
     details = [solved + _STOPS.get(result.status, "")]
+    if guesses:
+        details.insert(0, f"chosen from the data: {' '.join(starmap(_as_typed, guesses.items()))}")
     return Outcome(record, ", ".join(filter(None, headline)), details, contact=product.contact)
 
 
@@ -84,10 +95,14 @@ def run_task(
     verb: str, batch: Batch, job: Job, output: Output, workers: Workers | None = None
 ) -> None:
     """Run a batch of a task, write its contact sheet if one is wanted, and end the command."""
+    from segcrf.batch.contact_sheet import amend_contact_sheet, write_contact_sheet
+
     with terminal.announcing_compilation():
         outcomes = run_batch(verb, batch, job, output, workers or _workers(batch))
-    if len(outcomes) > 1 and any(each.contact for each in outcomes):
-        _write_contact_sheet(batch, outcomes, output)
+    if output.report and len(outcomes) > 1:
+        tell(f"wrote {write_contact_sheet(batch, outcomes, terminal.as_options)}", output)
+    else:
+        amend_contact_sheet(batch, outcomes)
     finish(batch, outcomes, output)
 
 
@@ -121,6 +136,15 @@ def finish(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
 def tell(line: str, output: Output) -> None:
     """Print a line about the whole batch, where it won't be taken for JSON."""
     (terminal.note if output.json else terminal.say)(line)
+
+
+def _as_typed(name: str, value: object) -> str:
+    """Return the option that would give a guess."""
+    from segcrf.render.wording import setting_text
+
+    if isinstance(value, bool):
+        return terminal.flag(name if value else f"no_{name}")
+    return f"{terminal.flag(name)} {setting_text(value)}"
 
 
 def _workers(batch: Batch) -> Workers:
@@ -161,16 +185,3 @@ def _print(path: Path, outcome: Outcome, as_json: bool, is_alone: bool) -> None:
 
 def _about(path: Path, message: str) -> str:
     return message if message.startswith((f"{path}:", f"{path} ")) else f"{path}: {message}"
-
-
-def _write_contact_sheet(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
-    from segcrf.render.markup import Html
-    from segcrf.render.report import contact_sheet, failed_entry
-
-    entries = [
-        Html(each.contact)
-        or failed_entry(path.name, terminal.as_options(each.error) if each.error else each.headline)
-        for path, each in zip(batch.inputs, outcomes, strict=True)
-    ]
-    write_text(batch.folder / _CONTACT_SHEET, contact_sheet("segcrf", entries, batch.options))
-    tell(f"wrote {batch.folder / _CONTACT_SHEET}", output)

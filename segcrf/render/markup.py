@@ -27,17 +27,21 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
         for key, value in attributes.items()
     )
     content = "".join(child if isinstance(child, Html) else _escaped(child) for child in children)
-    closing = "" if name in ("img", "input", "meta") else f"</{name}>"
+    closing = "" if name in ("img", "input", "meta", "source") else f"</{name}>"
     return Html(f"<{name}{pairs}>{content}{closing}")
 
 
 def picture(pixels: np.ndarray, description: str, encoding: str = "jpeg") -> Html:
     """Return an RGB array as an embedded image: "jpeg" for photos, "png" for line drawings."""
+    source = data_address(pixels, encoding)
+    return tag("img", src=source, alt=description, width=pixels.shape[1], height=pixels.shape[0])
+
+
+def data_address(pixels: np.ndarray, encoding: str) -> str:
     buffer = io.BytesIO()
     # Colour is kept at full resolution, since single pixels of it are what the reader looks for.
     Image.fromarray(pixels).save(buffer, encoding, quality=_JPEG_QUALITY, subsampling=0)
-    source = f"data:image/{encoding};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    return tag("img", src=source, alt=description, width=pixels.shape[1], height=pixels.shape[0])
+    return f"data:image/{encoding};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> Html:
@@ -55,8 +59,8 @@ def card(title: str, *children: object) -> Html:
     return tag("section", tag("h2", title), *children, class_="card")
 
 
-def page(title: str, subtitle: str, *children: object) -> str:
-    """Return a whole document."""
+def page(title: str, subtitle: str, *children: object, lead: object = "") -> str:
+    """Return a whole document. `lead` stands above its title."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -67,7 +71,7 @@ def page(title: str, subtitle: str, *children: object) -> str:
     )
     body = tag(
         "body",
-        tag("header", tag("h1", title), tag("p", subtitle)),
+        tag("header", lead, tag("h1", title), tag("p", subtitle)),
         tag("main", *children),
         tag("footer", f"Made with segcrf {__version__}"),
     )

@@ -58,6 +58,7 @@ def overlay(
         mask=mask,
         channel_axis=channel_axis,
         spacing=spacing,
+        captioned=False,
     )
     return stage.overlay(ids)
 

@@ -11,7 +11,7 @@ from segcrf.base.errors import InputError
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
-from segcrf.render.wording import energy_text, gap_text, joined, seconds_text, size_text
+from segcrf.render.wording import energy_text, gap_text, joined, size_text, solver_row
 from segcrf.solvers.solution import Solution
 
 
@@ -29,7 +29,8 @@ def result_stage(
     colors: Colors | None,
     channel_axis: ChannelAxis,
     spacing: ArrayLike | None,
-    side: int,
+    side: int | None = None,
+    full_shape: tuple[int, ...] | None = None,
 ) -> Stage:
     """Return the stage on which the result of `segment`, `refine` or `denoise` is drawn."""
     if not isinstance(result, TaskResult):
@@ -47,6 +48,7 @@ def result_stage(
         channel_axis=channel_axis,
         spacing=spacing,
         side=side,
+        full_shape=full_shape,
     )
 
 
@@ -54,7 +56,7 @@ def input_panels(stage: Stage) -> list[Panel]:
     """Return the panel of the input image, if there is one."""
     if stage.pixels is None:
         return []
-    return [Panel(stage.photo(), "Input", size_text(stage.shape))]
+    return [Panel(stage.photo(), "Input", size_text(stage.view.full_shape))]
 
 
 def before_panel(stage: Stage, result: Any) -> Panel:
@@ -76,13 +78,9 @@ def after_panel(stage: Stage, result: Any) -> Panel:
 
 def solution_panel(stage: Stage, solution: Solution, class_ids: Sequence[int]) -> Panel:
     """Return one solver's labelling of an energy whose label i is ``class_ids[i]``."""
-    note = joined(_energy_note(solution.energy), seconds_text(solve_seconds(solution)))
-    return Panel(stage.labelling(np.take(class_ids, solution.labels)), solution.solver, note)
-
-
-def solve_seconds(solution: Solution) -> float:
-    """Return the time at which a solver ended its last iteration."""
-    return solution.history[-1].seconds if solution.history else 0.0
+    solver, energy, gap, time, _ = solver_row(solution)
+    labelling = stage.labelling(np.take(class_ids, solution.labels))
+    return Panel(labelling, solver, joined(f"energy {energy}", gap, time))
 
 
 def _energy_note(energy: float | None) -> str:

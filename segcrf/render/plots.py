@@ -15,7 +15,8 @@ from segcrf.render.regions import class_colors
 from segcrf.render.wording import energy_text
 from segcrf.solvers.solution import Solution
 
-_INCHES, _DOTS_PER_INCH = (8, 4.2), 150
+# Width and height in inches, and dots per inch. Lettering keeps its size in inches.
+_WIDE, _NARROW = ((8, 4.2), 150), ((3.4, 4.2), 220)
 # The default colours without yellow, which is too faint for a line. Markers tell the solvers
 # apart in grey print too.
 _COLOR_IDS = (1, 2, 3, 4, 7, 6)
@@ -26,20 +27,20 @@ _INK, _GRID = "#58606c", "#e4e7eb"
 
 
 def energy_plot(
-    solutions: Sequence[Solution | TaskResult], before: float | None = None
+    solutions: Sequence[Solution | TaskResult], before: float | None = None, narrow: bool = False
 ) -> np.ndarray:
     """Plot the histories of solutions of one energy, and their bounds; return an RGB picture.
 
     Heights are measured from the best lower bound, or without one from the least energy found,
     since the differences between solvers are a tiny part of the energy itself. `before` is the
-    energy of the per-pixel labels, to mark.
+    energy of the per-pixel labels, to mark. A `narrow` plot is for a phone.
     """
     bounds = [each.lower_bound for each in solutions if each.lower_bound is not None]
     energies = [each.energy for each in solutions if each.energy is not None]
     floor = max(bounds) if bounds else min(energies)
     floor_name = "lower bound" if bounds else "least energy"
 
-    figure = Figure(_INCHES, _DOTS_PER_INCH, facecolor="white", layout="constrained")
+    figure = Figure(*(_NARROW if narrow else _WIDE), facecolor="white", layout="constrained")
     axes = figure.add_subplot()
     styles = zip(class_colors(_COLOR_IDS, None) / 255, _MARKERS, strict=True)
     for solution, (color, marker) in zip(solutions, cycle(styles)):
@@ -54,6 +55,10 @@ def energy_plot(
             energy - floor, color=_INK, linestyle=style, linewidth=1, label=label, zorder=1
         )
     _dress(axes, f"energy above the {floor_name}")
+    if narrow:
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    else:
+        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3].copy()
@@ -83,6 +88,7 @@ def _choose_scales(axes: Axes, levels: list[float]) -> None:
         axes.set_xscale("log")
     else:
         axes.set_xlim(0, 1.05 * seconds.max(initial=1e-3))
+        axes.locator_params("x", nbins=4)
     axes.update_datalim([(0, level) for level in levels], updatex=False)
     sizes = np.abs([height for height in (*heights, *levels) if height != 0])
     if sizes.size and sizes.max() > _WIDEST_LINEAR * sizes.min():
@@ -101,4 +107,3 @@ def _dress(axes: Axes, height_name: str) -> None:
     axes.grid(color=_GRID)
     axes.set_axisbelow(True)
     axes.spines[:].set_visible(False)
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)

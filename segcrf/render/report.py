@@ -1,14 +1,15 @@
 """Self-contained HTML reports: of one result, of several solvers, and of a batch."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.problem.result import Segmentation, TaskResult
-from segcrf.render.markup import Html, card, page, picture, table, tag
+from segcrf.render.markup import Html, card, data_address, page, picture, table, tag
 from segcrf.render.panels import (
     Panel,
     after_panel,
@@ -16,15 +17,35 @@ from segcrf.render.panels import (
     input_panels,
     result_stage,
     solution_panel,
-    solve_seconds,
 )
 from segcrf.render.regions import Colors, class_colors
 from segcrf.render.stage import Stage
-from segcrf.render.wording import energy_text, gap_text, joined, seconds_text, size_text
+from segcrf.render.wording import (
+    SOLVER_COLUMNS,
+    energy_text,
+    gap_text,
+    joined,
+    setting_text,
+    size_text,
+    solver_row,
+    status_sentence,
+    status_text,
+    with_best_bound,
+)
 from segcrf.solvers.solution import Solution
 
 # The longest sides of the slider's pictures, of the others, and of a contact sheet's.
 _SLIDER_SIDE, _FIGURE_SIDE, _THUMBNAIL_SIDE = 1400, 640, 240
+CONTACT_SHEET = "report.html"
+_ENERGY = (
+    "Energy is the cost of disagreeing with the data, plus that of boundaries. Less is better."
+)
+_GAP = (
+    "No labelling has less energy than the lower bound, so the gap is the most that any solver "
+    "could still gain. It says nothing of how well the energy suits the image."
+)
+_NO_GAP = "No lower bound was computed, so a labelling with less energy may exist."
+_PHONE = "(max-width: 600px)"
 _MOVE_SLIDER = "this.parentNode.style.setProperty('--split', this.value + '%')"
 
 
@@ -34,6 +55,7 @@ def result_report(
     result: TaskResult,
     settings: Mapping[str, object],
     *,
+    in_batch: bool = False,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
@@ -44,7 +66,7 @@ def result_report(
     """
     stage = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
     figures = [_slider(before_panel(stage, result), after_panel(stage, result))]
-    facts = [_energy_card(result), _settings_card({**settings, **_chosen(result)})]
+    facts = [_energy_card(result), _settings_card({**settings, **_chosen(result)}, result)]
     if isinstance(result, Segmentation):
         facts.insert(0, _class_card(result.labels, result, colors))
         if image is not None:
@@ -53,7 +75,7 @@ def result_report(
             figures.append(_gallery([*input_panels(small), overlay]))
     if result.history:
         figures.append(_plot_card([result], result.before_energy))
-    return page(name, _summary(stage, result), tag("div", *figures), tag("aside", *facts))
+    return _report(name, _summary(stage, result), figures, facts, in_batch)
 
 
 def compare_report(
@@ -63,11 +85,13 @@ def compare_report(
     solutions: Sequence[Solution],
     settings: Mapping[str, object],
     *,
+    in_batch: bool = False,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
 ) -> str:
     """Return the page of several `solutions` of ``result.crf``."""
+    solutions = with_best_bound(solutions)
     best = min(solutions, key=lambda solution: solution.energy)
     large = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
     small = result_stage(image, result, colors, channel_axis, spacing, _FIGURE_SIDE)
@@ -81,10 +105,9 @@ def compare_report(
     ]
     facts = [
         _class_card(np.take(result.class_ids, best.labels), result, colors),
-        _settings_card({**settings, "smoothness": result.smoothness}),
+        _settings_card({**settings, "smoothness": result.smoothness}, result),
     ]
-    summary = f"{len(solutions)} solvers on one energy"
-    return page(name, summary, tag("div", *figures), tag("aside", *facts))
+    return _report(name, f"{len(solutions)} solvers on one energy", figures, facts, in_batch)
 
 
 def contact_entry(
@@ -92,6 +115,7 @@ def contact_entry(
     image: ArrayLike | None,
     result: TaskResult,
     *,
+    report_name: str | None = None,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
@@ -100,7 +124,10 @@ def contact_entry(
     stage = result_stage(image, result, colors, channel_axis, spacing, _THUMBNAIL_SIDE)
     after = after_panel(stage, result)
     thumbnail = stage.overlay(result.labels) if isinstance(result, Segmentation) else after.picture
-    return _figure(Panel(thumbnail, name, joined(_summary(stage, result), after.note)))
+    figure = _figure(Panel(thumbnail, name, joined(_summary(stage, result), after.note)))
+    if report_name is None:
+        return figure
+    return tag("a", figure, href=f"{quote(os.fsencode(report_name))}#batch")
 
 
 def failed_entry(name: str, reason: str) -> Html:
@@ -113,6 +140,13 @@ def contact_sheet(title: str, entries: Iterable[Html], settings: Mapping[str, ob
     figures = list(entries)
     grid = tag("div", *figures, class_="gallery contacts")
     return page(title, f"{len(figures):,} inputs", grid, tag("aside", _settings_card(settings)))
+
+
+def _report(name: str, summary: str, figures: list[Html], facts: list[Html], in_batch: bool) -> str:
+    # A later batch may take in a lone report, whose link shows only on coming from the sheet.
+    style = "back" if in_batch else "back lone"
+    back = tag("a", "← All inputs", href=CONTACT_SHEET, id="batch", class_=style)
+    return page(name, summary, tag("div", *figures), tag("aside", *facts), lead=back)
 
 
 def _summary(stage: Stage, result: TaskResult) -> str:
@@ -167,45 +201,47 @@ def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None)
 
 
 def _energy_card(result: TaskResult) -> Html:
+    gap = gap_text(result.status, result.relative_gap)
     facts = {
         "Before": energy_text(result.before_energy),
         "After": energy_text(result.energy),
         "Lower bound": energy_text(result.lower_bound),
-        "Gap": gap_text(result.status, result.relative_gap) or "no bound was computed",
-        "Status": result.status,
+        "Gap": gap or "not known",
     }
-    return card("Energy", table(fact for fact in facts.items() if fact[1]))
+    notes = [_ENERGY, status_sentence(result.status)]
+    if result.status != "optimal":
+        notes.append(_GAP if gap else _NO_GAP)
+    return card("Energy", table(fact for fact in facts.items() if fact[1]), *map(_note, notes))
 
 
-def _settings_card(settings: Mapping[str, object]) -> Html:
-    rows = [
-        (name.replace("_", " "), _setting_text(value))
+def _settings_card(settings: Mapping[str, object], result: TaskResult | None = None) -> Html:
+    texts = {
+        name: setting_text(value)
         for name, value in settings.items()
-        if not (value is None or value is False or value == "auto")
-    ]
+        if not (value is None or value is False or value in ("auto", ()))
+    }
+    guesses = getattr(result, "guesses", {})
+    texts |= {name: f"{setting_text(value)} (chosen)" for name, value in guesses.items()}
+    rows = [(name.replace("_", " "), text) for name, text in texts.items()]
     return card("Settings", table(rows)) if rows else Html()
 
 
-def _setting_text(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return ",".join(map(_setting_text, value))
-    return f"{value:.4g}" if isinstance(value, float) else "yes" if value is True else str(value)
-
-
 def _solver_card(solutions: Sequence[Solution]) -> Html:
-    bounds = [solution.lower_bound for solution in solutions if solution.lower_bound is not None]
-    rows = []
-    for solution in solutions:
-        # All solve one energy, so the best bound holds for each.
-        proven = replace(solution, lower_bound=max(bounds, default=None))
-        gap = gap_text(proven.status, proven.relative_gap)
-        time = seconds_text(solve_seconds(solution))
-        rows.append((solution.solver, energy_text(solution.energy), gap, time, solution.status))
-    return card("Solvers", table(rows, ("Solver", "Energy", "Gap", "Time", "Status")))
+    rows = table(map(solver_row, solutions), [name.capitalize() for name in SOLVER_COLUMNS])
+    statuses = dict.fromkeys(solution.status for solution in solutions)
+    meanings = (f"{status_text(each).capitalize()}: {status_sentence(each)}" for each in statuses)
+    notes = map(_note, (f"{_ENERGY} {_GAP}", *meanings))
+    return card("Solvers", tag("div", rows, class_="solvers"), *notes)
+
+
+def _note(text: str) -> Html:
+    return tag("p", text, class_="note") if text else Html()
 
 
 def _plot_card(solutions: Sequence[Solution | TaskResult], before: float | None) -> Html:
     from segcrf.render.plots import energy_plot  # a contact sheet need not wait for matplotlib
 
-    plot = picture(energy_plot(solutions, before), "Energy curve", "png")
+    wide = picture(energy_plot(solutions, before), "Energy curve", "png")
+    narrow = data_address(energy_plot(solutions, before, narrow=True), "png")
+    plot = tag("picture", tag("source", media=_PHONE, srcset=narrow), wide)
     return card("Energy against time", plot)

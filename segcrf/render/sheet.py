@@ -1,16 +1,15 @@
 """Pictures side by side, with captions."""
 
-import importlib.util
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.problem.result import Segmentation, TaskResult
+from segcrf.render.fonts import FAINT_INK, INK, font
 from segcrf.render.panels import (
     Panel,
     after_panel,
@@ -21,7 +20,7 @@ from segcrf.render.panels import (
 )
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
-from segcrf.render.wording import size_text
+from segcrf.render.wording import with_best_bound
 from segcrf.solvers.solution import Solution
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
@@ -30,7 +29,6 @@ _MOST_COLUMNS = 3
 _MARGIN = 16
 _TITLE_SIZE, _NOTE_SIZE = 18, 15
 _CAPTION_HEIGHT = 54
-_TITLE_INK, _NOTE_INK = (24, 28, 35), (88, 96, 108)
 
 
 def before_after(
@@ -62,13 +60,12 @@ def before_after(
     overlay : the labels on their image, at full size.
     """
     stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
-    return result_sheet(stage, result, stage.shape)
+    return result_sheet(stage, result)
 
 
-def result_sheet(stage: Stage, result: TaskResult, shape: tuple[int, ...]) -> np.ndarray:
-    """Return the sheet of `before_after`. The stage may be a reduced copy of a grid of `shape`."""
+def result_sheet(stage: Stage, result: TaskResult) -> np.ndarray:
+    """Return the sheet of `before_after`."""
     inputs = input_panels(stage) if isinstance(result, Segmentation) else []
-    inputs = [panel._replace(note=size_text(shape)) for panel in inputs]
     return sheet([*inputs, before_panel(stage, result), after_panel(stage, result)])
 
 
@@ -83,14 +80,16 @@ def solver_sheet(
 ) -> np.ndarray:
     """Draw the input and several `solutions` of ``result.crf`` side by side."""
     stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
-    labellings = [solution_panel(stage, solution, result.class_ids) for solution in solutions]
+    labellings = [
+        solution_panel(stage, solution, result.class_ids) for solution in with_best_bound(solutions)
+    ]
     return sheet([*input_panels(stage), *labellings])
 
 
 def sheet(panels: Sequence[Panel]) -> np.ndarray:
     """Return the panels in rows of equal cells, each caption under its picture."""
-    title_font = _font("DejaVuSans-Bold.ttf", _TITLE_SIZE)
-    note_font = _font("DejaVuSans.ttf", _NOTE_SIZE)
+    title_font = font(_TITLE_SIZE, bold=True)
+    note_font = font(_NOTE_SIZE)
     height = max(panel.picture.shape[0] for panel in panels)
     width = max(
         math.ceil(max(picture.shape[1], title_font.getlength(title), note_font.getlength(note)))
@@ -105,14 +104,6 @@ def sheet(panels: Sequence[Panel]) -> np.ndarray:
         left, top = _MARGIN + index % columns * across, _MARGIN + index // columns * down
         page.paste(Image.fromarray(picture), (left, top))
         foot = top + height + _CAPTION_HEIGHT
-        pen.text((left, foot - _CAPTION_HEIGHT // 2), title, _TITLE_INK, title_font, anchor="ls")
-        pen.text((left, foot), note, _NOTE_INK, note_font, anchor="ld")
+        pen.text((left, foot - _CAPTION_HEIGHT // 2), title, INK, title_font, anchor="ls")
+        pen.text((left, foot), note, FAINT_INK, note_font, anchor="ld")
     return np.array(page)
-
-
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
-    # Pillow's own font has no accents. Matplotlib ships one that does, and finding its folder
-    # spares the half second that importing it takes.
-    spec = importlib.util.find_spec("matplotlib")
-    assert spec is not None and spec.origin is not None
-    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data/fonts/ttf" / name, size)

@@ -15,7 +15,7 @@ class Stage:
     """An image, or None, with its layout, stretch and class colours.
 
     Pictures drawn on one stage have the same size and the same stretch, so they can be compared.
-    `shape` is that of the labels, and `side` the longest side to draw, if not the image's own.
+    `shape` is that of the labels. The keywords from `side` on are those of `View`.
     """
 
     def __init__(
@@ -28,12 +28,14 @@ class Stage:
         channel_axis: ChannelAxis = "auto",
         spacing: ArrayLike | None = None,
         side: int | None = None,
+        full_shape: tuple[int, ...] | None = None,
+        captioned: bool = True,
     ) -> None:
         self.colors = colors
         self.shape = shape
         self._channel_axis = channel_axis
         self.pixels = None if image is None else pixels_under(image, shape, channel_axis)
-        self.view = View(shape, mask, spacing, side)
+        self.view = View(shape, mask, spacing, side, full_shape, captioned)
         if self.pixels is not None:
             self._stretch = fitted_stretch(self.pixels, self.view.mask)
 

@@ -7,15 +7,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
 
 from segcrf.base.checks import APART, grid_spacing, mask_array, require_shape
 from segcrf.base.memory import require_memory
+from segcrf.render.fonts import FAINT_INK, font
 
 _PAPER = 255
 # Masked pixels get the chequers that image editors use for "nothing here".
 _DARK_CHEQUER, _LIGHT_CHEQUER = np.uint8(200), np.uint8(228)
 _CHEQUER_SIDE = 8
 _SLICE_GAP = 2
+# Captions grow with a large picture, which a viewer shrinks.
+_CAPTION_SIZE, _CAPTIONS_PER_SIDE = 13, 45
 # Unless a size is asked for, a volume's slices fill between this many pixels and that many.
 _VOLUME_SIDES = (512, 4096)
 # A picture that shrinks is drawn this much finer and averaged, which hides the sampling.
@@ -38,7 +42,8 @@ class View:
     """The layout of a grid in a picture.
 
     A plane is shown pixel for pixel, or scaled to fit `side`. A volume shows its three middle
-    slices in the proportions of `spacing`: y-x, with y-z to its right and z-x below it.
+    slices in the proportions of `spacing`: y-x, with y-z to its right and z-x below it. Their
+    captions count slices in `full_shape`, if the grid is a reduced copy of a larger one.
     """
 
     def __init__(
@@ -47,14 +52,21 @@ class View:
         mask: ArrayLike | None,
         spacing: ArrayLike | None,
         side: int | None = None,
+        full_shape: tuple[int, ...] | None = None,
+        captioned: bool = True,
     ) -> None:
+        self.full_shape = full_shape or shape
         self.mask = None if mask is None else mask_array(mask)
         if self.mask is not None:
             require_shape(self.mask, shape, "mask", "the image's grid")
-        sizes = tuple(1.0 if size >= APART else size for size in grid_spacing(spacing, len(shape)))
+        given = grid_spacing(spacing, len(shape))
+        sizes = tuple(1.0 if size >= APART else size for size in given)
         self._panes = _slices(shape, sizes, side) if len(shape) == 3 else [_plane(shape, side)]
         self.height = max(pane.top + pane.height for pane in self._panes)
         self.width = max(pane.left + pane.width for pane in self._panes)
+        self._lettering: np.ndarray | None = None
+        if captioned and len(shape) == 3:
+            self._make_room_for(slice_captions(shape, self.full_shape, given[0] >= APART))
         require_memory(
             self.height * self.width * _BYTES_PER_PIXEL,
             f"a picture of {self.width:,} × {self.height:,} pixels",
@@ -66,6 +78,8 @@ class View:
     ) -> np.ndarray:
         """Return a picture in which each pane is ``paint(*its planes of the arrays)``."""
         picture = np.full((self.height, self.width, 3), _PAPER, np.uint8)
+        if self._lettering is not None:
+            picture[:] = self._lettering
         for pane in self._panes:
             place = picture[pane.top : pane.top + pane.height, pane.left : pane.left + pane.width]
             drawn = paint(*(_sampled(pane, array) for array in arrays))
@@ -75,6 +89,29 @@ class View:
             if masked and self.mask is not None:
                 _chequer(place, _sampled(pane, self.mask, oversampling=1))
         return picture
+
+    def _make_room_for(self, captions: list[str]) -> None:
+        """Letter a strip of paper below each row of slices."""
+        front, right, below = self._panes
+        size = max(_CAPTION_SIZE, max(self.height, self.width) // _CAPTIONS_PER_SIDE)
+        letters, strip = font(size), 7 * size // 4
+        self._panes[2] = below._replace(top=below.top + strip)
+        lefts = (0, max(right.left, letters.getlength(captions[0]) + size), 0)
+        tops = (front.height, right.height, self.height + strip)
+        ends = (left + letters.getlength(text) for left, text in zip(lefts, captions, strict=True))
+        self.height, self.width = self.height + 2 * strip, max(self.width, math.ceil(max(ends)))
+        paper = Image.new("RGB", (self.width, self.height), "white")
+        for left, top, text in zip(lefts, tops, captions, strict=True):
+            ImageDraw.Draw(paper).text((left, top + size // 5), text, FAINT_INK, letters)
+        self._lettering = np.asarray(paper)
+
+
+def slice_captions(shape: tuple[int, ...], full_shape: tuple[int, ...], is_time: bool) -> list[str]:
+    """Name the axes of each middle slice, and its place counted from 0."""
+    steps = (math.ceil(full / count) for full, count in zip(full_shape, shape, strict=True))
+    z, y, x = (count // 2 * step for count, step in zip(shape, steps, strict=True))
+    deep = "t" if is_time else "z"
+    return [f"{deep} = {z} (x→ y↓)", f"x = {x} ({deep}→ y↓)", f"y = {y} (x→ {deep}↓)"]
 
 
 def _plane(shape: tuple[int, ...], side: int | None) -> _Pane:

@@ -1,8 +1,24 @@
 """Figures as captions, reports and the editor word them."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
-from segcrf.solvers.solution import Status
+from segcrf.solvers.solution import Solution, Status
+
+SOLVER_COLUMNS = ("solver", "energy", "gap", "time", "status")
+# Why a solver ended: in a table's cell, and in full.
+_STATUSES = {
+    "optimal": ("proven best", "It is proven that no labelling has less energy."),
+    "converged": ("settled", "The solver went on until its steps made no more progress."),
+    "max_iter": ("out of iterations", "The solver reached its limit on iterations."),
+    "time_limit": ("out of time", "The solver reached its time limit."),
+    "stopped": ("stopped early", "The solver was told to stop before it had finished."),
+    "banded": (
+        "solved near boundaries",
+        "To save time, the full-size image was solved only where a reduced copy left doubt.",
+    ),
+}
 
 
 def energy_text(energy: float | None) -> str:
@@ -23,6 +39,43 @@ def gap_text(status: Status | None, relative_gap: float | None) -> str:
     # Rounded up to two digits, so that the claim stays true.
     unit = 10.0 ** (math.floor(math.log10(100 * relative_gap)) - 1)
     return f"within {math.ceil(round(100 * relative_gap / unit, 9)) * unit:.3g}% of optimal"
+
+
+def status_text(status: Status | None) -> str:
+    """Return why a solver ended, in a few words."""
+    return _STATUSES[status][0] if status else ""
+
+
+def status_sentence(status: Status | None) -> str:
+    return _STATUSES[status][1] if status else ""
+
+
+def with_best_bound(solutions: Sequence[Solution]) -> list[Solution]:
+    """Give each solution of one energy the best of their bounds, which holds for all."""
+    bound = max((s.lower_bound for s in solutions if s.lower_bound is not None), default=None)
+    return [replace(solution, lower_bound=bound) for solution in solutions]
+
+
+def solver_row(solution: Solution) -> tuple[str, str, str, str, str]:
+    """Return the `SOLVER_COLUMNS` that the terminal, the picture and the report all show."""
+    gap = gap_text(solution.status, solution.relative_gap)
+    figures = energy_text(solution.energy), gap, seconds_text(solve_seconds(solution))
+    return solution.solver, *figures, status_text(solution.status)
+
+
+def solve_seconds(solution: Solution) -> float:
+    """Return the time at which a solver ended its last iteration."""
+    return solution.history[-1].seconds if solution.history else 0.0
+
+
+def setting_text(value: object) -> str:
+    """Return the value of an option as it could be typed."""
+    if isinstance(value, tuple | list):
+        separator = " " if any(isinstance(each, tuple) for each in value) else ","
+        return separator.join(map(setting_text, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def seconds_text(seconds: float) -> str:

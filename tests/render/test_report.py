@@ -20,7 +20,7 @@ class Page(HTMLParser):
         self.feed(html.encode().decode())
 
     def handle_starttag(self, tag, attributes):
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+        self.addresses += [value for name, value in attributes if name == "src"]
 
     def handle_data(self, text):
         self.texts.append(text)
