@@ -42,7 +42,8 @@ _ENERGY = (
 )
 _GAP = (
     "No labelling has less energy than the lower bound, so the gap is the most that any solver "
-    "could still gain. It says nothing of how well the energy suits the image."
+    "could still gain. It is a share of the energy above the least that the data alone would cost, "
+    "and says nothing of how well the energy suits the image."
 )
 _NO_GAP = "No lower bound was computed, so a labelling with less energy may exist."
 _PHONE = "(max-width: 600px)"

@@ -19,7 +19,7 @@ _DARK_CHEQUER, _LIGHT_CHEQUER = np.uint8(200), np.uint8(228)
 _CHEQUER_SIDE = 8
 _SLICE_GAP = 2
 # Captions grow with a large picture, which a viewer shrinks.
-_CAPTION_SIZE, _CAPTIONS_PER_SIDE = 13, 45
+_CAPTION_SIZE, _CAPTIONS_PER_SIDE = 13, 36
 # Unless a size is asked for, a volume's slices fill between this many pixels and that many.
 _VOLUME_SIDES = (512, 4096)
 # A picture that shrinks is drawn this much finer and averaged, which hides the sampling.

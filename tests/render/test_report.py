@@ -20,7 +20,7 @@ class Page(HTMLParser):
         self.feed(html.encode().decode())
 
     def handle_starttag(self, tag, attributes):
-        self.addresses += [value for name, value in attributes if name == "src"]
+        self.addresses += [value for name, value in attributes if name in ("src", "srcset")]
 
     def handle_data(self, text):
         self.texts.append(text)
@@ -32,7 +32,7 @@ class Page(HTMLParser):
 
 def test_a_report_gives_the_areas_settings_and_energies(noisy, result):
     page = Page(report.result_report(NAME, noisy, result, {"mask": NAME, "box": None}))
-    assert page.embedded_pictures() == 5
+    assert page.embedded_pictures() == 6
     assert page.texts.count(NAME) == 3 and "box" not in page.texts
     area = np.count_nonzero(result.labels == 1)
     assert {f"{area:,}", f"{area / noisy.size:.1%}", "graphcut", "optimal"} <= set(page.texts)
@@ -55,7 +55,7 @@ def test_a_denoising_report_has_a_slider_and_no_classes(noisy):
 
 def test_one_solver_s_bound_gives_the_others_their_gap(noisy, result, solutions):
     page = Page(report.compare_report(NAME, noisy, result, solutions, {}))
-    assert page.embedded_pictures() == 6
+    assert page.embedded_pictures() == 7
     energy, gap = page.texts[page.texts.index("icm") + 1 :][:2]
     assert energy == energy_text(solutions[1].energy) and gap.startswith("within")
 
