@@ -10,6 +10,7 @@ from .energy.pairwise import Linear, Potts, Quadratic, Table
 from .io.image_file import ImageFile
 from .io.images import open_image, read_image, write_image
 from .io.labels import read_labels, write_labels
+from .io.objects import write_objects
 from .problem.result import Segmentation
 from .render.overlay import overlay
 from .render.sheet import before_after
@@ -17,6 +18,7 @@ from .sequence.chain import ChainCRF
 from .solvers.marginals import marginals
 from .solvers.solution import Solution
 from .solvers.solve import solve
+from .tasks.counting.objects import Objects, objects
 from .tasks.denoising.denoise import Denoised, denoise
 from .tasks.evaluate import Evaluation, evaluate
 from .tasks.refining.refine import refine
@@ -35,6 +37,7 @@ __all__ = [
     "InputError",
     "Linear",
     "Model",
+    "Objects",
     "Potts",
     "Quadratic",
     "SegcrfWarning",
@@ -46,6 +49,7 @@ __all__ = [
     "denoise",
     "evaluate",
     "marginals",
+    "objects",
     "offsets",
     "open_image",
     "overlay",
@@ -57,4 +61,5 @@ __all__ = [
     "train",
     "write_image",
     "write_labels",
+    "write_objects",
 ]

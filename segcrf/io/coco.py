@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def write_coco(path: PathLike, images: Iterable[CocoImage], classes: Mapping[int
     for image_id, (name, (height, width), objects) in enumerate(images, 1):
         listed.append({"id": image_id, "file_name": name, "width": width, "height": height})
         for annotation in objects:
-            annotations.append({"id": len(annotations) + 1, "image_id": image_id, **annotation})
+            annotations.append(annotation | {"id": len(annotations) + 1, "image_id": image_id})
     content = {
         "info": {"description": "Made with segcrf"},
         "licenses": [],
@@ -60,6 +61,18 @@ def write_coco(path: PathLike, images: Iterable[CocoImage], classes: Mapping[int
         "annotations": annotations,
     }
     write_text(path, json.dumps(content, separators=(",", ":")))
+
+
+def join_coco(path: PathLike, parts: Iterable[Path]) -> None:
+    """Write the files that `write_coco` made of one image each as one file."""
+    images, classes = [], {}
+    for part in parts:
+        content = json.loads(part.read_text("utf-8"))
+        (image,) = content["images"]
+        shape = image["height"], image["width"]
+        images.append(CocoImage(image["file_name"], shape, content["annotations"]))
+        classes |= {each["id"]: each["name"] for each in content["categories"]}
+    write_coco(path, images, dict(sorted(classes.items())))
 
 
 def _run_lengths(mask: np.ndarray, top: int, left: int, shape: Shape) -> list[int]:
