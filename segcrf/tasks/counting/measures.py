@@ -94,7 +94,7 @@ def _perimeters(ids: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
     """
     planes = np.pad(ids.reshape(-1, *ids.shape[-2:]), ((0, 0), (1, 1), (1, 1)))
     diagonal = math.atan2(*sizes)
-    angles = {(0, 1): diagonal, (1, 0): math.pi / 2 - diagonal}
+    angles: dict[tuple[int, ...], float] = {(0, 1): diagonal, (1, 0): math.pi / 2 - diagonal}
     lengths = np.zeros(count + 1)
     for offset in offsets(2, 2):
         here, there = (planes[:, *end] for end in edge_ends(offset))
@@ -107,7 +107,7 @@ def _perimeters(ids: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
 
 def _intensities(values: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> Table:
     """Summarise each channel over each object's finite pixels; NaN if it has none."""
-    table = {}
+    table: Table = {}
     for index, channel in enumerate(values.T):
         finite = np.isfinite(channel)
         known = np.where(finite, channel.astype(np.float64), np.nan)

@@ -108,11 +108,11 @@ def _nearby(marks: np.ndarray, samples: Sequence[np.ndarray]) -> np.ndarray:
     """Count the other `marks` in a wide box around each. They are listed as `_known_pixels` are."""
     from scipy.ndimage import uniform_filter
 
-    counts, start = [], 0
+    counts, stop = [], 0
     for known in (labels != UNKNOWN for labels in samples):
         grid = np.zeros(known.shape, np.float32)
-        grid[known] = marks[start : start + np.count_nonzero(known)]
-        start += np.count_nonzero(known)
+        start, stop = stop, stop + int(np.count_nonzero(known))
+        grid[known] = marks[start:stop]
         total = uniform_filter(grid, _CALM_WIDTH, mode="constant") * _CALM_WIDTH**grid.ndim
         counts.append(np.rint(total - grid)[known])
     return np.concatenate(counts)

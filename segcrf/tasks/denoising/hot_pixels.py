@@ -47,10 +47,10 @@ def picture_range(samples: Sequence[np.ndarray]) -> float:
 def _outliers(values: np.ndarray, least_jump: float) -> np.ndarray:
     found = np.zeros(values.shape, bool)
     jumps = np.zeros(values.shape, np.uint8)
-    for here, there in map(edge_ends, offsets(2)):
-        is_steep = np.abs(values[..., *here] - values[..., *there]) > least_jump
-        jumps[..., *here] += is_steep
-        jumps[..., *there] += is_steep
+    for here, there in map(edge_ends, offsets(values.ndim)[-2:]):
+        is_steep = np.abs(values[here] - values[there]) > least_jump
+        jumps[here] += is_steep
+        jumps[there] += is_steep
     *planes, rows, columns = suspects = np.nonzero(jumps > 1)
     if len(rows):
         margins = [(0, 0)] * len(planes) + [(_RADIUS, _RADIUS)] * 2
