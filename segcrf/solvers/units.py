@@ -111,12 +111,20 @@ def _reach(crf: GridCRF) -> float:
 
 
 def _small_cost(crf: GridCRF) -> float:
-    """Return the size of the smaller unary or pairwise costs, judged from a sample."""
+    return min(typical_costs(crf, _SMALL_SHARE))
+
+
+def typical_costs(crf: GridCRF, one_in: int = 2) -> tuple[float, float]:
+    """Return the unary and the pairwise cost that one in so many is below, judged from a sample.
+
+    Costs are taken above their least, and 0 doesn't count. With none left, the answer is inf.
+    """
     unary = _sample(crf._flat_unary).astype(np.float64)
     costs = crf._costs - crf._costs.min()
-    return min(
-        _low_quantile(unary - unary.min(axis=1, keepdims=True)),
-        _low_quantile(_sample(crf._flat_weights.T)) * float(costs[costs > 0].min()),
+    weight = _quantile(_sample(crf._flat_weights.T), one_in)
+    return (
+        _quantile(unary - unary.min(axis=1, keepdims=True), one_in),
+        weight * float(costs[costs > 0].min(initial=np.inf)),
     )
 
 
@@ -124,9 +132,9 @@ def _sample(rows: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // _SAMPLE_SIZE | 1]
 
 
-def _low_quantile(values: np.ndarray) -> float:
+def _quantile(values: np.ndarray, one_in: int) -> float:
     positive = np.sort(values[(values > 0) & (values < np.inf)])
-    return float(positive[len(positive) // _SMALL_SHARE]) if len(positive) else math.inf
+    return float(positive[len(positive) // one_in]) if len(positive) else math.inf
 
 
 def pair_costs(crf: GridCRF, units: Units) -> np.ndarray:

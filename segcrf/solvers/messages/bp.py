@@ -1,27 +1,55 @@
 """Loopy max-product belief propagation, as min-sum (Pearl 1988).
 
-Exact on chains. On a grid it has no guarantee and may wander, so it returns the best labelling it
+Exact on trees. With loops it has no guarantee and may wander, so it returns the best labelling it
 saw. Messages go in sequence, which carries news across the image in one sweep. A sweep takes O(K)
-an edge for Potts and linear costs. Memory is 4K bytes for each pixel and each edge, with K rounded
-up to a multiple of 8.
+an edge for Potts and linear costs.
+
+From blank messages, evidence echoes round the loops and is counted again and again. Under strong
+smoothing the messages then reach their caps within a few pixels, before a region has pooled its
+evidence, and stay there. So BP warms up: at first a node sends only the share of its belief that
+cancels the echo, as in tree-reweighting, and the share grows to the whole.
 """
+
+import numpy as np
 
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.messages.passing import MessagePassing
+from segcrf.solvers.messages.wavefront import Wavefront
 from segcrf.solvers.run import Run
+from segcrf.solvers.units import typical_costs
 
-_MOST_SWEEPS = 50
-# From blank messages, the first rows' labels echo round the loops and run across the image. So the
-# first sweeps send only a share of each belief, which grows from TRW-S's to the whole.
-_WARM_UP = 8
-_PATIENCE = 3  # sweeps that find nothing better
+# Evidence must pool over more nodes, and so for more sweeps, the more that the edges of a node
+# outweigh its unary costs. These are the sweeps of warm-up for each time that they do.
+_SWEEPS_PER_COUPLING = 8
+_SHORTEST_WARM_UP, _LONGEST_WARM_UP = 8, 400
+# Messages grow by about the blend in each sweep. Over n sweeps it goes from 0.6/n, when they barely
+# do, to 9/n, when the labels have set. From there it may treble.
+_FIRST_GROWTH, _LAST_GROWTH = 0.6, 9.0
+_DECODE_EVERY = 8  # sweeps of warm-up, whose labels matter only if it is cut short
+_MOST_PLAIN_SWEEPS = 40
+_PATIENCE = 3  # plain sweeps that find nothing better
 
 
 def solve_bp(crf: GridCRF, run: Run) -> None:
-    passing = MessagePassing(crf)
-    last_gain = 0
-    for sweep in run.iterations(_MOST_SWEEPS):
-        passing.sweep(boldness=min(1.0, (sweep - 1) / _WARM_UP) ** 2)
-        if run.offer(passing.labels, crf._flat_energy(passing.labels)):
-            last_gain = sweep
-        run.converged = sweep > _WARM_UP and sweep - last_gain >= _PATIENCE
+    passing = Wavefront(crf) if Wavefront.suits(crf) else MessagePassing(crf)
+    blends = _warm_up(crf, run.max_iter)
+    last_gain = len(blends)
+    for sweep in run.iterations(len(blends) + _MOST_PLAIN_SWEEPS):
+        is_plain = sweep > len(blends)
+        decode = is_plain or sweep % _DECODE_EVERY == 1
+        passing.sweep(1.0 if is_plain else blends[sweep - 1], decode)
+        if decode and run.offer(passing.labels, crf._flat_energy(passing.labels)):
+            last_gain = max(last_gain, sweep)
+        run.converged = sweep - last_gain >= _PATIENCE
+
+
+def _warm_up(crf: GridCRF, max_iter: int | None) -> np.ndarray:
+    """Return the blend of each sweep before the plain ones, for which `max_iter` keeps room."""
+    unary, pair = typical_costs(crf)
+    coupling = pair * 2 * len(crf.offsets) / unary if pair < np.inf else 0.0
+    count = int(np.clip(_SWEEPS_PER_COUPLING * coupling, _SHORTEST_WARM_UP, _LONGEST_WARM_UP))
+    if max_iter is not None:
+        count = min(count, max_iter * 3 // 4)
+    slow = np.geomspace(_FIRST_GROWTH, _LAST_GROWTH, count)
+    blends = np.append(slow, _LAST_GROWTH * 3.0 ** np.arange(1, 5))
+    return blends[blends < count] / max(count, 1)

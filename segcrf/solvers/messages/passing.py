@@ -85,16 +85,16 @@ class MessagePassing:
         parts = [self._part(*span, index % 2 == 0) for index, span in enumerate(pairwise(borders))]
         self._strips, self._rows = parts[::2], parts[1::2]
 
-    def sweep(self, boldness: float = 0.0, decode: bool = True) -> float:
+    def sweep(self, blend: float = 0.0, decode: bool = True) -> float:
         """Send every message once, and refresh `labels` if `decode`.
 
-        At a `boldness` of 0 a pixel sends TRW-S's share of its belief, and the value returned is a
+        At a `blend` of 0 a pixel sends TRW-S's share of its belief, and the value returned is a
         lower bound. At 1 it sends all of it, as in BP.
         """
 
         def run(part: _Part, forward: bool) -> int:
             high, low = _sweep(
-                self._field, self._rule, part, forward, boldness, decode and not forward
+                self._field, self._rule, part, forward, blend, decode and not forward
             )
             return (high << 32) + low
 
@@ -122,12 +122,12 @@ def _borders(size: int, reach: int) -> list[int]:
 
 @kernel
 def _sweep(
-    field: _Field, rule: MessageRule, part: _Part, forward: bool, boldness: float, decode: bool
+    field: _Field, rule: MessageRule, part: _Part, forward: bool, blend: float, decode: bool
 ) -> tuple[int, int]:
     """Return the part's share of the bound as its high and low 32 bits, which can't overflow."""
     if rule.width == LANES:  # a known width lets the compiler drop the loops over lanes
-        return _visit_all(field, rule, part, forward, boldness, decode, LANES)
-    return _visit_all(field, rule, part, forward, boldness, decode, rule.width)
+        return _visit_all(field, rule, part, forward, blend, decode, LANES)
+    return _visit_all(field, rule, part, forward, blend, decode, rule.width)
 
 
 @step
@@ -136,7 +136,7 @@ def _visit_all(
     rule: MessageRule,
     part: _Part,
     forward: bool,
-    boldness: float,
+    blend: float,
     decode: bool,
     width: int,
 ) -> tuple[int, int]:
@@ -147,7 +147,7 @@ def _visit_all(
         if visited <= reach or visited >= count - reach:  # between, all pixels have the same edges
             later, edges = _list_edges(field, part, p, forward, width)
             fraction = _WHOLE // max(1, later, edges - later)
-            fraction += int(boldness * (_WHOLE - fraction))
+            fraction += int(blend * (_WHOLE - fraction))
         if decode:
             field.labels[np.uint64(p)] = _best_label(field, rule, part, p, later, edges, width)
         lowest = _believe(field, part, p, edges, fraction, width)
