@@ -2,8 +2,8 @@ from . import tiled as tiled
 from .base.errors import InputError, SegcrfWarning
 from .costs.model import Model
 from .energy.contrast import contrast_weights
+from .energy.factor_graph import FactorGraph
 from .energy.factors import Factor
-from .energy.graph import FactorGraph
 from .energy.grid import GridCRF
 from .energy.neighbours import offsets
 from .energy.pairwise import Linear, Potts, Quadratic, Table

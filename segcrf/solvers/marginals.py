@@ -6,7 +6,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.energy.elimination import Elimination
-from segcrf.energy.graph import FactorGraph, require_possible
+from segcrf.energy.factor_graph import FactorGraph, require_possible
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.messages.sum_product import grid_marginals
 

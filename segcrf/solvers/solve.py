@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import finite_number, one_of, whole_number
 from segcrf.base.errors import InputError, keyword
-from segcrf.energy.graph import FactorGraph
+from segcrf.energy.factor_graph import FactorGraph
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.binary import solve_cut
 from segcrf.solvers.cuts.flow_graph import Backend
@@ -16,8 +16,8 @@ from segcrf.solvers.cuts.maxflow import GridMaxflow
 from segcrf.solvers.cuts.metrics import allows_expansion, allows_swap
 from segcrf.solvers.cuts.moves import solve_expansion, solve_swap
 from segcrf.solvers.cuts.pymaxflow import PyMaxflow
-from segcrf.solvers.graphs.exact import solve_exact, solve_exact_grid
-from segcrf.solvers.graphs.solve import solve_graph
+from segcrf.solvers.factors.exact import solve_exact, solve_exact_grid
+from segcrf.solvers.factors.solve import solve_graph
 from segcrf.solvers.icm import solve_icm
 from segcrf.solvers.messages.bp import solve_bp
 from segcrf.solvers.messages.trws import solve_trws

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from segcrf.energy.elimination import Elimination, require_narrow
-from segcrf.energy.graph import FactorGraph, require_possible
+from segcrf.energy.factor_graph import FactorGraph, require_possible
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends
 from segcrf.solvers.run import Run

@@ -3,11 +3,11 @@
 import numpy as np
 
 from segcrf.base.errors import InputError, warn
-from segcrf.energy.graph import FactorGraph, require_possible
-from segcrf.solvers.graphs.bp import solve_graph_bp
-from segcrf.solvers.graphs.cut import solve_graph_cut
-from segcrf.solvers.graphs.exact import solve_exact
-from segcrf.solvers.graphs.icm import solve_graph_icm
+from segcrf.energy.factor_graph import FactorGraph, require_possible
+from segcrf.solvers.factors.bp import solve_graph_bp
+from segcrf.solvers.factors.cut import solve_graph_cut
+from segcrf.solvers.factors.exact import solve_exact
+from segcrf.solvers.factors.icm import solve_graph_icm
 from segcrf.solvers.run import Run
 
 _SOLVERS = {

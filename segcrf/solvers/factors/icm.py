@@ -7,8 +7,8 @@ A sweep takes time linear in the links times their states.
 import numpy as np
 
 from segcrf.base.jit import kernel, step
-from segcrf.energy.graph import FactorGraph
-from segcrf.solvers.graphs.arrays import GraphArrays, graph_arrays
+from segcrf.energy.factor_graph import FactorGraph
+from segcrf.solvers.factors.arrays import GraphArrays, graph_arrays
 from segcrf.solvers.run import Run
 
 # A smaller share of a variable's cost could be rounding, on which ties would flip for ever.

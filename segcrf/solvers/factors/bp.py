@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from segcrf.base.jit import kernel, step
-from segcrf.energy.graph import FactorGraph
-from segcrf.solvers.graphs.arrays import GraphArrays, graph_arrays, run_starts
+from segcrf.energy.factor_graph import FactorGraph
+from segcrf.solvers.factors.arrays import GraphArrays, graph_arrays, run_starts
 from segcrf.solvers.run import Run
 
 _DEFAULT_ITERATIONS = 100

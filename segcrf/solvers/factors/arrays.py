@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.energy.graph import FactorGraph
+from segcrf.energy.factor_graph import FactorGraph
 from segcrf.energy.ordering import neighbours_in, sweep_order
 
 

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.energy.graph import FactorGraph
+from segcrf.energy.factor_graph import FactorGraph
 from segcrf.solvers.cuts.pymaxflow import source_side
-from segcrf.solvers.graphs.arrays import forbidding_cost
-from segcrf.solvers.graphs.exact import offer_minimum
+from segcrf.solvers.factors.arrays import forbidding_cost
+from segcrf.solvers.factors.exact import offer_minimum
 from segcrf.solvers.run import Run
 
 _WAY_OUT = 'use solver "exact", or "bp" if the graph is too wide for that'
