@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from segcrf.base.errors import InputError
+from segcrf.base.threads import thread_count
 
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # Loading the libraries takes more than this, so no limit can be lower.
 _ALWAYS_FITS = 1 << 26
 _MAPPED_LIBRARIES = 600 << 20  # they take address space, though little memory
+# In the kB of `ulimit -v`: all the libraries with the compiler at work, and a thread's stack.
+_LEAST_ADDRESS_SPACE, _FOR_EACH_THREAD = 880_000, 10_000
 
 
 class OutOfMemoryError(InputError, MemoryError):
@@ -22,12 +25,31 @@ def memory_limit() -> int:
     """Return the least of the machine's memory, its container's limit and ``ulimit -v``."""
     if sys.platform == "win32":
         return sys.maxsize
-    import resource
-
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()]
-    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+    if (address_space := address_space_limit()) is not None:
         limits.append(max(0, address_space - _MAPPED_LIBRARIES))
     return min(limits)
+
+
+def address_space_limit() -> int | None:
+    """Return ``ulimit -v`` in bytes, if it is set."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
+
+
+def require_address_space() -> None:
+    """Refuse a limit under which the libraries would crash or hang as they load."""
+    if (limit := address_space_limit()) is None:
+        return
+    if limit // 1024 < (needed := _LEAST_ADDRESS_SPACE + _FOR_EACH_THREAD * thread_count()):
+        raise InputError(
+            f"ulimit -v allows {limit // 1024} kB of address space, and segcrf needs {needed} kB "
+            "of it to load its libraries, though far less memory: raise the limit"
+        )
 
 
 def _cgroup_limits() -> Iterator[int]:

@@ -12,8 +12,9 @@ import typer
 
 from segcrf import __version__
 from segcrf.base.errors import InputError
+from segcrf.base.memory import require_address_space
 from segcrf.batch.faults import explain
-from segcrf.cli import terminal
+from segcrf.cli import process, terminal
 from segcrf.cli.compare import compare
 from segcrf.cli.denoise import denoise
 from segcrf.cli.evaluate import evaluate
@@ -24,6 +25,7 @@ from segcrf.cli.segment import segment
 from segcrf.cli.train import train
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
+_NEED_NO_LIBRARIES = {"-h", "--help", "--version"}
 
 app = typer.Typer(
     add_completion=False,
@@ -58,6 +60,8 @@ def run(arguments: Sequence[str]) -> int:
     with warnings.catch_warnings():
         terminal.route_warnings()
         try:
+            if arguments and _NEED_NO_LIBRARIES.isdisjoint(arguments):
+                require_address_space()
             status = app(list(arguments), prog_name="segcrf", standalone_mode=False) or 0
         except typer.TyperException as error:
             terminal.error(error.format_message())
@@ -72,6 +76,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """Run the command as a process."""
+    process.prepare()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Decoders log what they make of a damaged file, which gets one line of ours instead.
@@ -81,4 +86,4 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     if status == _INTERRUPTED:
         os._exit(status)  # a normal exit would wait for the kernels that are still running
-    sys.exit(status)
+    process.end(status)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from segcrf import InputError
@@ -23,3 +26,16 @@ def test_a_containers_limit_counts(groups, file, content, fits, tmp_path, monkey
     if not fits:
         with pytest.raises(InputError, match=r"a job needs about 0\.2 GB.* 0\.1 GB: use tiles"):
             memory.require_memory(2e8, "a job", "use tiles")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others don't enforce ulimit -v")
+def test_the_command_refuses_too_little_address_space(tmp_path):
+    def run(*arguments):
+        command = ["sh", "-c", 'ulimit -v 800000; exec "$@"', "sh", sys.executable, "-m", "segcrf"]
+        return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=60)
+
+    refused = run("segment", "sample_images/text.png", "--out", tmp_path)
+    assert refused.returncode == 1
+    assert refused.stderr.startswith("error: ulimit -v allows 800000 kB")
+    assert refused.stderr.count("\n") == 1
+    assert run("segment", "--help").returncode == 0
