@@ -1,6 +1,11 @@
 PYTHON ?= python3
+# The oldest and the newest Python that segcrf supports: a version for uv to find, or a path.
+OLDEST ?= 3.11
+NEWEST ?= 3.15
+TESTS ?= -n 2 --dist loadfile
+UV = .venv-uv/bin/uv
 
-.PHONY: demo test clean
+.PHONY: demo test test-versions test-oldest test-newest clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/segcrf segment sample_images/coffee.png
@@ -10,6 +15,24 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/pytest -n 2 --dist loadfile
+
+test-versions: test-oldest test-newest
+
+test-oldest: INTERPRETER = $(OLDEST)
+test-oldest: RESOLUTION = lowest-direct
+test-newest: INTERPRETER = $(NEWEST)
+test-newest: RESOLUTION = highest
+
+# Wheels only: an install that needed a compiler would fail here.
+test-oldest test-newest: test-%: $(UV)
+	$(UV) venv --quiet --clear --python $(INTERPRETER) .venv-$*
+	$(UV) pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --only-binary :all: \
+		--requirements pyproject.toml --extra test
+	.venv-$*/bin/python -m pytest $(TESTS)
+
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet uv
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -22,4 +45,4 @@ test: .venv/installed
 	touch $@
 
 clean:
-	rm -rf .venv .venv-demo segcrf-out build *.egg-info
+	rm -rf .venv .venv-* segcrf-out build *.egg-info
