@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -161,6 +161,11 @@ def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
     frames = 1 if ndim == 3 and spacing[0] == math.inf else 0
     sizes = [finite_number(size, "spacing", positive=True) for size in spacing[frames:]]
     return (APART,) * frames + tuple(size / min(sizes) for size in sizes)
+
+
+def has_frames(spacing: Sequence[float]) -> bool:
+    """Whether a grid's first axis is `APART`, or was before the others were shrunk."""
+    return spacing[0] > math.sqrt(APART) * min(spacing)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -1,16 +1,19 @@
 """Contrast weights whose scale is learnt once, so that any window of an image gets the same."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from segcrf.base.checks import has_frames
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window, extent, whole
 from segcrf.costs.colors import ColorSpace
 from segcrf.costs.resample import reduced_shape, scattered
 from segcrf.energy.contrast import squared_steps, weights_of_steps
-from segcrf.energy.neighbours import edge_length, offsets
+from segcrf.energy.neighbours import edge_length, joining, offsets
 
 # The mean over the edges of this many pixels is within a few percent of that over all.
 _SAMPLE_SIZE = 5_000
@@ -23,6 +26,11 @@ def connectivity_of(ndim: int) -> int:
 
 def offsets_of(ndim: int) -> tuple[tuple[int, ...], ...]:
     return offsets(ndim, connectivity_of(ndim))
+
+
+def heaviest_edge(spacing: Sequence[float]) -> float:
+    """Return 1, or more in frames: their four edges a pixel must weigh as a picture's eight."""
+    return 1 + math.sqrt(0.5) if has_frames(spacing) else 1.0
 
 
 def color_steps(colors: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
@@ -46,7 +54,8 @@ class Contrast:
     def weights(self, scene: Scene) -> np.ndarray:
         squares = color_steps(self.space.colors(scene.pixels), scene.mask)
         connectivity = connectivity_of(len(scene.shape))
-        return weights_of_steps(squares, self.mean_step, connectivity, scene.spacing, self.floor)
+        sizes = [size / heaviest_edge(scene.spacing) for size in scene.spacing]
+        return weights_of_steps(squares, self.mean_step, connectivity, sizes, self.floor)
 
 
 class Uniform:
@@ -67,7 +76,9 @@ def fit_contrast(
     shape, ndim = extent(window), len(window)
     cells = reduced_shape(shape, (1.0,) * ndim, _SAMPLE_SIZE)
     here = np.reshape(scattered(shape, cells, seed=0), (ndim, 1, -1))
-    ends = here + np.array([(0,) * ndim, *offsets_of(ndim)]).T[..., np.newaxis]
+    ends = (
+        here + np.array([(0,) * ndim, *joining(offsets_of(ndim), image.spacing)]).T[..., np.newaxis]
+    )
     inside = ends.clip(0, np.reshape(shape, (ndim, 1, 1)) - 1)
     pixels, mask = image.at([at + side.start for at, side in zip(inside, window, strict=True)])
     exists = (inside == ends).all(axis=0) & (True if mask is None else mask & mask[0])

@@ -31,7 +31,7 @@ class EdgeTerm(Protocol):
     def halo(self) -> int: ...
 
     def weights(self, scene: Scene) -> np.ndarray:
-        """Return a new float32 array from 0 to 1, for a `GridCRF` of `connectivity_of` the grid."""
+        """Return a new float32 array from 0 to `heaviest_edge`, for `connectivity_of` the grid."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segcrf.base.checks import whole_number
+from segcrf.base.checks import has_frames, whole_number
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Window
 
@@ -57,6 +57,11 @@ def edge_ends(offset: Sequence[int]) -> tuple[Window, Window]:
 def edge_length(offset: Sequence[int], spacing: Sequence[float]) -> float:
     """Return the distance between the two ends of an edge."""
     return math.hypot(*(move * size for move, size in zip(offset, spacing, strict=True)))
+
+
+def joining(steps: Sequence[tuple[int, ...]], spacing: Sequence[float]) -> list[tuple[int, ...]]:
+    """Return those `steps` that don't lead from one frame of a time-lapse to another."""
+    return [step for step in steps if not (step[0] and has_frames(spacing))]
 
 
 def flat_steps(shape: Sequence[int], steps: Sequence[Sequence[int]]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
-from segcrf.base.checks import APART, grid_spacing, mask_array, require_shape
+from segcrf.base.checks import grid_spacing, has_frames, mask_array, require_shape
 from segcrf.base.memory import require_memory
 from segcrf.render.fonts import FAINT_INK, font
 
@@ -60,13 +60,13 @@ class View:
         if self.mask is not None:
             require_shape(self.mask, shape, "mask", "the image's grid")
         given = grid_spacing(spacing, len(shape))
-        sizes = tuple(1.0 if size >= APART else size for size in given)
+        sizes = (1.0, *given[1:]) if has_frames(given) else given
         self._panes = _slices(shape, sizes, side) if len(shape) == 3 else [_plane(shape, side)]
         self.height = max(pane.top + pane.height for pane in self._panes)
         self.width = max(pane.left + pane.width for pane in self._panes)
         self._lettering: np.ndarray | None = None
         if captioned and len(shape) == 3:
-            self._make_room_for(slice_captions(shape, self.full_shape, given[0] >= APART))
+            self._make_room_for(slice_captions(shape, self.full_shape, has_frames(given)))
         require_memory(
             self.height * self.width * _BYTES_PER_PIXEL,
             f"a picture of {self.width:,} × {self.height:,} pixels",

@@ -26,7 +26,7 @@ from segcrf.base.windows import (
     whole,
     within,
 )
-from segcrf.costs.edges import offsets_of
+from segcrf.costs.edges import heaviest_edge, offsets_of
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.problem.problem import Costs, Problem, pinned
 from segcrf.solvers.cuts.binary import minimum_cut
@@ -42,7 +42,8 @@ _WORTHWHILE = 0.25
 
 def common_precisions(problem: Problem) -> list[Units]:
     """List the units for all tiles that may be fine enough, quickest first."""
-    heaviest = float(np.float32(problem.smoothness)) * float(np.ptp(problem.pairwise.costs(2)))
+    strength = problem.smoothness * heaviest_edge(problem.image.spacing)
+    heaviest = float(np.float32(strength)) * float(np.ptp(problem.pairwise.costs(2)))
     reach = 2 * len(offsets_of(len(problem.shape))) * heaviest
     # The tasks' costs are in nats, and a label that smoothing changes costs about one.
     return [

@@ -29,6 +29,7 @@ _BILATERAL_SHARE = 3.0
 _MOST_CHANNELS = 4
 # Pixels this many sigmas apart are strangers anyway; features beyond it would lose their fraction.
 _FARTHEST = 1e6
+_OUT_OF_REACH = 16  # sigmas: a longer step, as between frames, would only cost precision
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,16 @@ def _gaussians(
     scores: Scores, scene: Scene | None, used: slice | np.ndarray, settings: DenseSettings
 ) -> list[Gaussian]:
     indices = np.indices(scores.best.shape, np.float32).reshape(scores.best.ndim, -1)
-    places = indices.T[used] * np.array(scores.spacing, np.float32)
-    near = _in_sigmas(places, settings.gaussian_sigma or _GAUSSIAN_SIGMA)
+
+    def places(sigma: float) -> np.ndarray:
+        steps = np.minimum(scores.spacing, _OUT_OF_REACH * sigma).astype(np.float32)
+        return _in_sigmas(indices.T[used] * steps, sigma)
+
+    near = places(settings.gaussian_sigma or _GAUSSIAN_SIGMA)
     gaussians = [Gaussian(near, settings.gaussian_weight or 0)]
     if scene is not None:
         colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], settings.color_sigma)
-        far = _in_sigmas(places, settings.bilateral_sigma or _BILATERAL_SIGMA)
+        far = places(settings.bilateral_sigma or _BILATERAL_SIGMA)
         gaussians.append(Gaussian(np.hstack([far, colors]), settings.bilateral_weight or 0))
     return gaussians
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from segcrf.base.checks import finite_number
+from segcrf.base.checks import finite_number, has_frames
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window
@@ -163,5 +163,8 @@ def _contrast(patches: Sequence[Scene]) -> Contrast:
     high = max((float(pixels.max()) for pixels in used), default=0.0)
     ones = np.ones(patches[0].pixels.shape[-1])
     space = ColorSpace(low * ones, (high - low or 1.0) * ones, np.diag(ones))
-    squares = [color_steps(space.colors(patch.pixels), patch.mask).ravel() for patch in patches]
+    within = slice(1 if has_frames(patches[0].spacing) else 0, None)  # the first step is in time
+    squares = [
+        color_steps(space.colors(each.pixels), each.mask)[within].ravel() for each in patches
+    ]
     return Contrast(space, mean_step(np.concatenate(squares)), Floor.refine)

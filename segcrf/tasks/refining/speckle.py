@@ -12,8 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
+from segcrf.base.checks import has_frames
 from segcrf.base.windows import Window
-from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.energy.neighbours import edge_ends, joining, offsets
 from segcrf.tasks.refining.scores import Scores
 
 Steps = Sequence[tuple[int, ...]]
@@ -40,7 +41,8 @@ def speckliness(samples: Sequence[Scores]) -> float:
     pixels = sum(s.best.size if s.mask is None else np.count_nonzero(s.mask) for s in samples)
     strays = _STRAY_SPECKS + _STRAY_SPECKS_PER_PIXEL * pixels
     clumping = _FULL_CLUMPING
-    for plane in combinations(range(ndim), min(ndim, 2)):
+    first = 1 if has_frames(samples[0].spacing) else 0
+    for plane in combinations(range(first, ndim), min(ndim, 2)):
         across = [axis for axis in range(ndim) if axis not in plane]
         steps = [step for step in offsets(ndim, ndim) if not any(step[axis] for axis in across)]
         lone, pairs, runs = np.sum([_census(scores, steps) for scores in samples], axis=0)
@@ -54,7 +56,7 @@ def least_smoothness(
     """Return the factor on each sample's edge `weights` that removes a typical lone pixel."""
     at_stake, outlines = [], []
     for scores, planes in zip(samples, weights, strict=True):
-        around = offsets(scores.best.ndim, scores.best.ndim)
+        around = joining(offsets(scores.best.ndim, scores.best.ndim), scores.spacing)
         lone = _surrounded(scores, around) & (_companions(scores, around) == 0)
         outline = planes.sum(axis=0)
         for plane, (here, there) in zip(planes, map(edge_ends, steps), strict=True):

@@ -14,7 +14,7 @@ from segcrf.costs.model import Model
 from segcrf.costs.tones import Tones, tone_mixtures, tone_owners
 from segcrf.costs.weights import Floor, Plain
 from segcrf.energy.grid import GridCRF
-from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.energy.neighbours import edge_ends, joining, offsets
 from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
 from segcrf.tasks.segmenting.hints import Hints
@@ -45,14 +45,14 @@ def fit_tones(survey: Survey, groups: np.ndarray) -> tuple[Mixtures, float]:
     labels[valid] = groups
     weights = fit_contrast(space, sample, Floor.plain).weights(sample)
     for _ in range(_REFITS):
-        smoothness = _sample_smoothness(_agreement_odds(labels, valid), scale)
+        smoothness = _sample_smoothness(_agreement_odds(labels, sample), scale)
         mixtures = tone_mixtures(space, colors, labels[valid])
         solved = improved(sample, mixtures, np.float32(smoothness) * weights, labels)
         if not np.bincount(solved[valid], minlength=count).all():
             break
         labels = solved
     mixtures = tone_mixtures(space, colors, labels[valid])
-    return mixtures, _smoothness(_agreement_odds(labels, valid) * scale)
+    return mixtures, _smoothness(_agreement_odds(labels, sample) * scale)
 
 
 def learn_hinted_tones(survey: Survey, hints: Hints) -> Learnt | None:
@@ -88,10 +88,11 @@ def improved(
     return solve(crf, init=labels, max_iter=1).labels
 
 
-def _agreement_odds(labels: np.ndarray, valid: np.ndarray) -> float:
+def _agreement_odds(labels: np.ndarray, sample: Scene) -> float:
     """Return how many pairs of neighbours there are for each pair whose labels differ."""
     edges = differing = 1
-    for here, there in map(edge_ends, offsets(labels.ndim)):
+    valid = full_mask(sample.mask, sample.shape)
+    for here, there in map(edge_ends, joining(offsets(labels.ndim), sample.spacing)):
         exists = valid[here] & valid[there]
         edges += int(np.count_nonzero(exists))
         differing += int(np.count_nonzero(exists & (labels[here] != labels[there])))
