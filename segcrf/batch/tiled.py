@@ -119,7 +119,7 @@ def _product(
         scratch = Scratch(item.outputs.drafts)
         source = open_image_source(image, "image", item.options["channel_axis"], spacing, scratch)
         pixels, spacing = overview(source, steps).pixels, source.placement.spacing
-        shown = Placement(display=source.placement.display)
+        shown = source.placement if max(steps) == 1 else replace(source.placement, dpi=None)
         pixels, axis = (pixels[..., 0], None) if pixels.shape[-1] == 1 else (pixels, -1)
     sizes = tuple(np.multiply(spacing if len(spacing or ()) == len(steps) else 1, steps))
     small = ImageFile(

@@ -1,22 +1,28 @@
 """The tasks on an item whose files are read whole. `tiled` has the same functions."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import segcrf
-from segcrf.base.checks import ChannelAxis, grid_spacing
+from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
-from segcrf.io.image_file import ImageFile, grid_shape, narrowed, placement_of, without_nodata
+from segcrf.io.image_file import (
+    ImageFile,
+    grid_shape,
+    narrowed,
+    voids_of,
+    with_nodata,
+    with_spacing,
+)
 from segcrf.io.images import open_image
 from segcrf.io.labels import read_mask
-from segcrf.io.scores import ScoreFile, read_scores
+from segcrf.io.scores import ScoreFile, marking_nodata, read_scores, scored_grid
 from segcrf.io.scribbles import read_scribbles
 from segcrf.tasks.refining.layout import find_layout
 
@@ -35,14 +41,12 @@ def open_input(
     """Open an image, with the options in place of its metadata."""
     image = open_image(path, channel_axis=channel_axis)
     if nodata is not None:
-        bands = image.pixels.reshape(*grid_shape(image), -1)
-        image = narrowed(image, without_nodata(bands, nodata))
+        image = with_nodata(image, nodata)
     if mask is not None:
         image = narrowed(image, read_mask(mask, grid_shape(image)))
     if image.mask is not None and not image.mask.any():
         raise InputError("no pixel is left: all are transparent, no-data or masked")
-    grid_spacing(spacing, len(grid_shape(image)))
-    return replace(image, spacing=spacing or image.spacing)
+    return with_spacing(image, spacing)
 
 
 def segment(item: Item, **keywords: Any) -> Product:
@@ -65,14 +69,22 @@ def denoise(item: Item, **keywords: Any) -> Product:
 
 def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords: Any) -> Product:
     scores = read_scores(item.path, are_labels=kind == "labels")
+    scores = marking_nodata(scores, item.options["nodata"], are_labels=kind == "labels")
     axis = scores.class_axis if class_axis == "auto" else class_axis
     path = item.companion("image")
     image = None if path is None else open_input(path, **item.keywords("spacing", "channel_axis"))
     grid, pixels = _grid(item, scores, kind, axis, image), image.pixels if image else None
     item.reserve_memory(scores.values.size)
     keywords |= _geometry(grid) | ({} if image else {"channel_axis": "auto"})
-    result = segcrf.refine(scores.values, pixels, kind=kind, class_axis=axis, **keywords)
+    values = _without_voids(scores.values, grid) if kind == "labels" else scores.values
+    result = segcrf.refine(values, pixels, kind=kind, class_axis=axis, **keywords)
     return Product(item, result, grid, pixels, scores.colors)
+
+
+def _without_voids(labels: np.ndarray, grid: ImageFile) -> np.ndarray:
+    """Give the voids a label that occurs anyway, so that their own value is no class."""
+    voids = voids_of(grid).reshape(labels.shape)
+    return np.where(voids, labels.flat[voids.argmin()], labels) if voids.any() else labels
 
 
 def _opened(item: Item) -> ImageFile:
@@ -90,19 +102,11 @@ def _grid(
     item: Item, scores: ScoreFile, kind: str | None, axis: int | None, image: ImageFile | None
 ) -> ImageFile:
     """Return the image, or a blank in its place, with the masks and metadata of both files."""
-    nodata = scores.nodata if item.options["nodata"] is None else item.options["nodata"]
+    nodata = scores.nodata
     # The layout is told by sums over the classes, in which no-data values have no part.
     values = scores.values if nodata is None else scores.values * (scores.values != nodata)
     layout = find_layout(values, None if image is None else grid_shape(image), kind, axis)
-    grid = image or ImageFile(np.broadcast_to(False, layout.grid), None)
-    grid_spacing(item.options["spacing"], len(layout.grid))
-    own = scores.placement
-    if not placement_of(grid).is_calibrated and len(own.spacing or layout.grid) == len(layout.grid):
-        grid = replace(grid, spacing=item.options["spacing"] or own.spacing, _placement=own)
-    if nodata is not None:
-        grid = narrowed(grid, without_nodata(layout.arrange(scores.values), nodata))
-    if scores.mask is not None:
-        grid = narrowed(grid, scores.mask)
+    grid = scored_grid(scores, layout.arrange(scores.values), image, item.options["spacing"])
     if (mask := item.companion("mask")) is not None:
         grid = narrowed(grid, read_mask(mask, layout.grid))
     return grid

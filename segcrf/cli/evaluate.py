@@ -1,6 +1,8 @@
 """``segcrf evaluate``."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
@@ -72,11 +74,7 @@ def evaluate(
 
 
 def _score(item: Item) -> Outcome:
-    from segcrf.io.labels import read_mask
-
-    labels, path = segcrf.read_labels(item.path), item.companion("mask")
-    truths = [_read_truth(each, labels.shape) for each in item.companions["truth"]]
-    mask = None if path is None else read_mask(path, labels.shape)
+    labels, truths, mask = _read(item)
     item.reserve_memory(labels.size)
     scores = segcrf.evaluate(labels, truths, mask=mask, **item.keywords("ignore", "tolerance"))
     if "errors" in item.kinds:
@@ -99,16 +97,25 @@ def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", mask: "ndarray
     segcrf.write_image(item.outputs.draft("errors", ".png"), picture)
 
 
-def _read_truth(path: Path, shape: tuple[int, ...]) -> "ndarray":
+def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
+    """Return the labels, each truth, and the pixels that are neither masked nor no-data."""
     from segcrf.io.image_file import size_text
+    from segcrf.io.labels import known_labels, read_mask
 
-    truth = segcrf.read_labels(path)
-    if truth.shape != shape:
-        raise InputError(
-            f"the labels are {size_text(shape)} pixels, but the truth {path} is "
-            f"{size_text(truth.shape)}"
-        )
-    return truth
+    labels, known = known_labels(item.path)
+    truths, masks = [], [known]
+    for path in item.companions["truth"]:
+        truth, known = known_labels(path)
+        if truth.shape != labels.shape:
+            raise InputError(
+                f"the labels are {size_text(labels.shape)} pixels, but the truth {path} is "
+                f"{size_text(truth.shape)}"
+            )
+        truths.append(truth)
+        masks.append(known)
+    masks += [read_mask(path, labels.shape) for path in item.companions.get("mask", ())]
+    given = [mask for mask in masks if mask is not None]
+    return labels, truths, reduce(and_, given) if given else None
 
 
 def _means(records: Sequence[dict]) -> str:

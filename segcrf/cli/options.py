@@ -27,6 +27,9 @@ Seed: TypeAlias = Annotated[int, Option(min=0, metavar="N", help="Seeds the samp
 Uncertainty: TypeAlias = Annotated[
     bool, Option("--uncertainty", help="Also draw where the labelling is in doubt.")
 ]
+Palette: TypeAlias = Annotated[
+    bool, Option(help="Give label files colours, or leave them plain grey, for training code.")
+]
 Ignore: TypeAlias = Annotated[
     list[int] | None, Option(metavar="VALUE", help="A label that counts for nothing; repeatable.")
 ]

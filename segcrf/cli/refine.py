@@ -11,6 +11,7 @@ from segcrf.base.errors import InputError, about
 from segcrf.batch.items import Item, Outcome
 from segcrf.cli.options import (
     Output,
+    Palette,
     Reading,
     Solving,
     Tiling,
@@ -83,6 +84,7 @@ def refine(
     solving: Solving,
     reading: Reading,
     output: Output,
+    palette: Palette = True,
     uncertainty: Uncertainty = False,
     tiling: Tiling,
 ) -> None:
@@ -103,7 +105,9 @@ def refine(
     keywords["pairwise"] = meaning.pairwise and _checked_table(meaning.pairwise)
     kinds = ["labels", *wanted(overlay=meaning.image, compare=True, uncertainty=uncertainty)]
     inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
-    batch = batch_of(inputs, kinds, output, meaning, dense, solving, reading, tiling)
+    batch = batch_of(
+        inputs, kinds, output, meaning, dense, solving, reading, tiling, {"palette": palette}
+    )
     run_task("Refining", batch, partial(_refine, keywords), output)
 
 

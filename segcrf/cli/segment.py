@@ -12,6 +12,7 @@ from segcrf.cli.options import (
     Classes,
     Images,
     Output,
+    Palette,
     Reading,
     Solving,
     Tiling,
@@ -36,6 +37,7 @@ def segment(
     solving: Solving,
     reading: Reading,
     output: Output,
+    palette: Palette = True,
     uncertainty: Uncertainty = False,
     save_model: Annotated[
         Path | None, Option(metavar="FILE", help="Store the classes, to use with --model.")
@@ -62,7 +64,7 @@ def segment(
         "overlay",
         *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
     ]
-    batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling)
+    batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling, {"palette": palette})
     job: Job = partial(_segment, classes.keywords() | vars(solving), save_model)
     if hints is not None:
         unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}

@@ -89,12 +89,13 @@ def _example(
     path: Path, truths: Companions, masks: Companions | None, reading: Reading
 ) -> tuple["ImageFile", "ndarray"]:
     from segcrf.batch.whole import open_input
-    from segcrf.io.image_file import grid_shape, require_same_size
+    from segcrf.io.image_file import grid_shape, narrowed, require_same_size
+    from segcrf.io.labels import known_labels
 
     image = open_input(path, **vars(replace(reading, mask=masks.of(path) if masks else None)))
-    labels = segcrf.read_labels(truths.of(path))
+    labels, known = known_labels(truths.of(path))
     require_same_size(labels.shape, grid_shape(image), f"{path}: the labels {truths.of(path)} are")
-    return image, labels
+    return narrowed(image, known), labels
 
 
 def _shared_spacing(files: tuple["ImageFile", ...]) -> tuple[float, ...] | None:

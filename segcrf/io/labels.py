@@ -51,12 +51,26 @@ def read_labels(path: PathLike) -> np.ndarray:
 def open_labels(path: PathLike) -> ImageFile:
     """Like `read_labels`, with the pixels that are no-data masked, and the file's metadata."""
     with reading(path, "a label image") as file:
-        image = as_image(label_raster(read_raster(file), path), None)
+        stored = read_raster(file)
+        image = as_image(label_raster(stored, path), None)
         values = image.pixels
+        if stored.alpha is not None and not stored.placement.has_position:
+            # What is left clear on a painted layer is its background.
+            values = np.where(voids_of(image), 0, values)
+            image = replace(image, _voids=None, _has_mask_band=False)
         if values.dtype.kind == "f" and image._voids is not None:  # NaN, for one, is no integer
             values = np.where(image._voids & ~(np.abs(values) < 2**31), 0, values)
         mask = None if image._voids is None else ~image._voids
         return replace(image, pixels=integer_array(values, "a label image"), mask=mask)
+
+
+def known_labels(path: PathLike) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return labels to learn from or to score, and which of them count. Warn of the others."""
+    labels = open_labels(path)
+    if labels.mask is not None:
+        count = labels.mask.size - np.count_nonzero(labels.mask)
+        warn(f"{path} marks {count:,} pixels as no-data, which are left out")
+    return labels.pixels, labels.mask
 
 
 def label_raster(raster: Raster, path: PathLike) -> Raster:
@@ -68,8 +82,11 @@ def label_raster(raster: Raster, path: PathLike) -> Raster:
     if raster.palette is not None:
         assert values is not None
         colors, is_clear = palette_colors(raster.palette, values), raster.palette[:, 3] == 0
-        if len(np.unique(values[~is_clear.take(values)])) > 1:
-            valid = ~is_clear.take(values) if is_clear.any() else valid
+        # A clear index 0 is background as it stands. Another is no-data, or surrounds a shape.
+        if not is_clear[0] and (clear := is_clear.take(values)).any():
+            if (shape := _shape_in_alpha(as_image(raster))) is not None:
+                return Raster(shape, None, placement=raster.placement)
+            valid = ~clear
     elif raster.placement.legend.is_rgb:
         values, colors = _colors_as_labels(as_image(raster).pixels)
     elif values is None or raster.alpha is not None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,8 @@ def _lenient_pillow() -> Iterator[None]:
 
 def _opened(file: Path, head: bytes) -> Image.Image:
     if head[4:8] == b"ftyp" and any(brand in head[8:40] for brand in _HEIC_BRANDS):
+        if not find_spec("pi_heif"):
+            raise InputError("HEIC needs pi-heif: run pip install pi-heif, or export it as JPEG")
         from pi_heif import HeifImageFile
 
         return HeifImageFile(file)

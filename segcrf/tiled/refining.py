@@ -96,7 +96,11 @@ def refine(
         scores = surveyed(masked(source, mask if image is None else None, folder))
         if kind == "labels":
             scores = scores.with_rare_values(_MOST_RARE_IDS)
-        coding = find_coding([scores.read(window)[0] for window in scores.windows], kind, pairwise)
+        samples = [scores.read(window)[0] for window in scores.windows]
+        if kind == "labels":  # the value of the voids is no class
+            pairs = zip(samples, map(source.voids, scores.windows), strict=True)
+            samples = [sample[~voids] for sample, voids in pairs]
+        coding = find_coding(samples, kind, pairwise)
         pairwise.costs(len(coding.class_ids))  # refuses a table of another size
         guide, read = _Guide(scores.source, scores.windows, image), partial(_read, coding, scores)
         problem, guesses = learn_refinement(guide, read, pairwise, smoothness, balance)

@@ -45,7 +45,9 @@ def test_a_map_keeps_its_place_and_its_no_data_is_masked(command, square, chance
         "a.tif", bands, photometric="minisblack", planarconfig="contig", extratags=tags
     )
     assert "(64 masked)" in command("refine a.tif --smoothness 1").out
-    np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), square)
+    labels = read_labels("segcrf-out/a.labels.tif")
+    np.testing.assert_array_equal(labels[:-2], square[:-2])
+    assert (labels[-2:] == 255).all()
     assert segcrf.open_image("segcrf-out/a.labels.tif").spacing == (10, 10)
 
 

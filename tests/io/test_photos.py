@@ -46,6 +46,7 @@ def test_the_profile_and_dpi_carry_over(tmp_path, source, target):
 
 
 def test_heic_opens_upright_with_its_profile():
+    pytest.importorskip("pi_heif")
     image = open_image(Path(__file__).parent.parent / "fixtures" / "turned.heic")
     assert image.pixels.shape == (96, 64, 3)
     assert np.abs(image.pixels[[5, 90], 5] - np.array([[200, 30, 30], [30, 30, 200]])).max() < 4

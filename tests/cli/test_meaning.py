@@ -1,0 +1,138 @@
+"""What an input means reaches the commands' outputs, whole and in tiles."""
+
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageCms
+
+import segcrf
+from tests.geotiffs import RIGHT, VOID, VOID_MAPS, bands, read_map, write_map
+
+pytestmark = pytest.mark.parametrize("tiles", ["", "--tile 32"])
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+def output(kind):
+    (path,) = Path("segcrf-out").glob(f"*.{kind}.*")
+    return path
+
+
+def nodata_of(path):
+    with rasterio.open(path) as file:
+        return file.nodata
+
+
+@pytest.mark.parametrize("kind", ["value", "nan", "alpha-first", "band"])
+def test_voids_stay_void(command, tiles, kind):
+    VOID_MAPS[kind]("a.tif")
+    command(f"segment a.tif --classes 2 {tiles}")
+    labels, voids = read_map(output("labels"))
+    assert_array_equal(labels[0], (1 + RIGHT) * ~VOID)
+    assert_array_equal(voids, VOID)
+    command(f"denoise a.tif {tiles}")
+    values, voids = read_map(output("denoised"))
+    assert_array_equal(voids, VOID)
+    assert np.abs(values - (60.0 + 120 * RIGHT))[:, ~VOID].max() < 15
+
+
+def test_no_data_never_takes_a_class_of_refine(command, tiles):
+    write_map("a.tif", np.where(VOID, np.nan, 0.1 + 0.8 * RIGHT)[None].astype(np.float32))
+    write_map("b.tif", np.where(VOID, 99, RIGHT)[None].astype(np.uint8), nodata=99)
+    for given, nodata in ("a.tif", 255), ("b.tif --kind labels", 99):
+        command(f"refine {given} {tiles}")
+        path = f"segcrf-out/{given[0]}.labels.tif"
+        assert_array_equal(read_map(path)[0][0], np.where(VOID, nodata, RIGHT))
+        assert nodata_of(path) == nodata
+    write_map("truth.tif", (RIGHT | VOID)[None].astype(np.uint8))
+    scored = command(f"evaluate {path} truth.tif --json")
+    assert scored.records[0]["mean_iou"] == 1
+    assert "256 pixels as no-data" in scored.err
+
+
+def test_the_voids_of_the_image_are_those_of_its_scores_but_a_mask_makes_none(command, tiles):
+    VOID_MAPS["band"]("image.tif")
+    np.save("a.npy", 0.1 + 0.8 * RIGHT)
+    segcrf.write_image("kept.png", np.arange(48) * np.ones((40, 1)) < 44)
+    command(f"refine a.npy --image image.tif --mask kept.png {tiles}")
+    assert_array_equal(read_map(output("labels"))[0][0], np.where(VOID, 255, RIGHT))
+
+
+def test_a_time_lapse_is_not_smoothed_across_time(command, tiles):
+    # In every frame, half of the image changes places with the other.
+    truth = np.stack([RIGHT, ~RIGHT] * 3)
+    noise = np.random.default_rng(0).normal(0, 12, truth.shape)
+    entries = {"axes": "TYX", "finterval": 2.5, "unit": "um"}
+    frames = (100 + 30 * truth + noise).astype(np.uint8)
+    tifffile.imwrite("a.tif", frames, imagej=True, resolution=(4, 4), metadata=entries)
+    scores = np.clip(0.4 + 0.2 * truth + noise / 200, 0, 1).astype(np.float32)
+    tifffile.imwrite("p.tif", scores, imagej=True, resolution=(4, 4), metadata=entries)
+
+    def result(line, name):
+        command(f"{line} {tiles}")
+        with tifffile.TiffFile(f"segcrf-out/{name}.tif") as tiff:
+            assert (tiff.series[0].axes, tiff.pages[0].get_resolution()) == ("TYX", (4, 4))
+            assert (tiff.imagej_metadata["finterval"], tiff.imagej_metadata["unit"]) == (2.5, "um")
+            return tiff.asarray()
+
+    assert np.mean(result("segment a.tif --classes 2", "a.labels") == 1 + truth) > 0.99
+    assert np.std(result("denoise a.tif", "a.denoised") - 30.0 * truth) < 3
+    refine = "refine p.tif --smoothness 2"
+    assert np.mean(result(refine, "p.labels") == truth) > 0.99
+    assert np.mean(result(f"{refine} --spacing 0.25,0.25,0.25", "p.labels") == truth) < 0.7
+
+
+def test_nifti_gives_nifti(command, tiles):
+    affine = np.array([[0, -0.7, 0, 90], [0.5, 0, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]])
+    nibabel.Nifti1Image(bands(5, np.int16).T, affine).to_filename("scan.nii.gz")
+    command(f"segment scan.nii.gz --classes 2 {tiles}")
+    command(f"denoise scan.nii.gz {tiles}")
+    labels, denoised = (nibabel.load(f"segcrf-out/scan.{k}.nii.gz") for k in ("labels", "denoised"))
+    assert_array_equal(labels.get_fdata().T, [1 + RIGHT] * 5)
+    assert (denoised.shape, denoised.get_data_dtype()) == (labels.shape, np.int16)
+    assert_allclose([labels.affine, denoised.affine], [affine] * 2, atol=1e-5)
+
+
+def test_the_profile_and_dpi_reach_every_picture(command, photo, tiles):
+    Image.fromarray(photo).save("b.jpg", icc_profile=PROFILE, dpi=(300, 300), quality=95)
+    command(f"segment b.jpg --box 7,3,25,21 {tiles}")
+    command(f"denoise b.jpg {tiles}")
+    for kind in ("labels", "cutout", "overlay", "denoised"):
+        with Image.open(output(kind)) as picture:
+            assert picture.info.get("icc_profile") == (None if kind == "labels" else PROFILE)
+            assert_allclose(np.array(picture.info["dpi"], float), 300, atol=0.01)
+
+
+@pytest.mark.parametrize("other", [(0, 0, 200), (0, 200, 0), (200, 0, 0)])
+def test_a_mask_keeps_its_colors(command, square, tiles, other):
+    colors = np.where(square[..., None], other, (0, 0, 90)).astype(np.uint8)
+    Image.fromarray(colors).save("a.tif")
+    command(f"refine a.tif --kind labels {tiles}")
+    with Image.open(output("labels")) as picture:
+        assert_array_equal(picture.convert("RGB"), colors)
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_mask_in_alpha_is_refined(command, square, tiles, ink):
+    Image.fromarray(np.dstack([square * ink, square * 255]).astype(np.uint8)).save("a.png")
+    command(f"refine a.png {tiles}")
+    assert_array_equal(segcrf.read_labels(output("labels")), square)
+    assert command("evaluate", output("labels"), "a.png", "--json").records[0]["mean_iou"] == 1
+
+
+def test_no_palette_gives_plain_grey(command, photo, square, tiles):
+    command(f"segment a.png --classes 2 --no-palette {tiles}")
+    with Image.open(output("labels")) as picture:
+        assert picture.mode == "L"
+        assert_array_equal(picture, 1 + square)
+
+
+@pytest.mark.parametrize("task", ["segment a.png", "denoise a.png", "refine a.npy"])
+def test_a_spacing_with_too_many_numbers_is_named(command, photo, square, tiles, task):
+    np.save("a.npy", square * 0.8 + 0.1)
+    complaint = command(f"{task} --spacing 1,2,3 {tiles}", status=1).err
+    assert "--spacing needs one number for each of 2 axes" in complaint
