@@ -1,8 +1,25 @@
 """Kernels check no bounds in use. Under test they all do, so that a stray index is an error."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
+
+import pytest
 
 # Set NUMBA_BOUNDSCHECK=0 to test them as users run them.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache")
+
+# `make test` has Firefox's driver, but the wheels-only runs of `make test-versions` don't.
+collect_ignore = [] if find_spec("marionette_driver") else ["editor/test_firefox.py"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skip the tests that need PyMaxflow where it has no wheel."""
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        if "maxflow" not in str(error).lower() or find_spec("maxflow"):
+            raise
+        pytest.skip("PyMaxflow is not installed")

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -152,8 +153,7 @@ def _written_part(tiff: tifffile.TiffFile) -> FileArray | None:
 
 
 def _is_on(series: tifffile.TiffPageSeries, grid: tuple[int, int]) -> bool:
-    sizes = series.sizes
-    return series.axes.replace("S", "") == "YX" and (sizes["height"], sizes["width"]) == grid
+    return series.axes.replace("S", "") == "YX" and series.keyframe.shaped[2:4] == grid
 
 
 def _per_pixel(kind: type[Marked], tiff: tifffile.TiffFile, index: int = 0) -> Marked:
@@ -191,8 +191,10 @@ def require_complete(tiff: tifffile.TiffFile) -> None:
     series, size = tiff.series[0], tiff.filehandle.size
     pages = math.prod(series.shape) // series.keyframe.size
     described = (tiff.imagej_metadata or {}).get("images", pages)
-    last = tiff.pages[-1]
-    end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False)), default=0)
+    # A cloud-optimised file stores its first page, and that page's mask, last.
+    outer = [tiff.pages[-1], *(each.keyframe for each in tiff.series[:2])]
+    spans = (zip(page.dataoffsets, page.databytecounts, strict=False) for page in outer)
+    end = max(map(sum, chain(*spans)), default=0)
     # The last page of a whole file links to no further one.
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     (link,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))

@@ -143,3 +143,11 @@ def test_what_might_pass_4_gb_is_a_bigtiff(tmp_path, monkeypatch):
         with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
             assert tiff.is_bigtiff == (slices == 2)
             assert_array_equal(tiff.asarray(), labels)
+
+
+def test_a_cloud_optimised_file_that_is_cut_short_is_refused(tmp_path):
+    values = np.tile(bands(), (1, 8, 8))
+    path = write_map(tmp_path / "a.tif", values, driver="COG", blocksize=128, compress="none")
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(InputError, match="the file is cut short"):
+        open_image(path)

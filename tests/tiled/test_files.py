@@ -65,7 +65,7 @@ def ome_zarr(path, values, axes, scale=None):
     finest = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale or 1}]}
     image = {"datasets": [finest]} | ({"axes": axes} if axes else {})
     group = zarr.create_group(path, attributes={"multiscales": [image]}, zarr_format=2)
-    group.create_array("0", data=values)
+    group.create_array("0", shape=values.shape, dtype=values.dtype)[...] = values
     return open_raster(path)
 
 

@@ -1,9 +1,11 @@
 """Cuts by PyMaxflow. It is GPL: this module alone imports it, and only when asked to."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 
 import numpy as np
 
+from segcrf.base.errors import MissingExtraError, keyword
 from segcrf.solvers.cuts.flow_graph import SINK, SOURCE, FlowGraph, Pose
 
 
@@ -15,6 +17,11 @@ def source_side(
     Node p gains ``gains[p]`` on the source's side. Edge e, with ``p, q = ends[e]``, costs
     ``forward[e]`` if of the two only p is on that side, and ``backward[e]`` if only q is.
     """
+    if not find_spec("maxflow"):
+        raise MissingExtraError(
+            f"{keyword('maxflow', 'pymaxflow')} needs PyMaxflow, which is installed only where it "
+            "has a wheel: use the default back end, or build it with pip install PyMaxflow"
+        )
     import maxflow
 
     # PyMaxflow returns the least *sink* set, so it gets the graph with every arc reversed.

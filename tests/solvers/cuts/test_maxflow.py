@@ -1,9 +1,12 @@
 """The grid max-flow against PyMaxflow, on grids large enough to be cut in strips."""
 
+import sys
+
 import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter
 
+import segcrf
 from segcrf import GridCRF, offsets, solve
 from segcrf.solvers.cuts import search
 
@@ -49,3 +52,11 @@ def test_a_search_that_returns_to_python_resumes_or_gives_up(monkeypatch):
     late = solve(crf, time_limit=0, certify=True)
     assert late.status == "time_limit"
     assert late.lower_bound <= whole.energy < late.energy == crf.energy(late.labels)
+
+
+def test_without_pymaxflow_its_back_end_says_what_to_do(monkeypatch):
+    monkeypatch.setitem(sys.modules, "maxflow", None)
+    crf = segcrf.GridCRF(np.random.default_rng(0).random((4, 4, 2)), 0.3)
+    assert solve(crf).status == "optimal"
+    with pytest.raises(segcrf.InputError, match="pip install PyMaxflow"):
+        solve(crf, maxflow="pymaxflow")

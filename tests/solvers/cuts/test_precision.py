@@ -1,6 +1,5 @@
 """Cuts are exact however far apart the costs are."""
 
-import maxflow
 import numpy as np
 import pytest
 from skimage import data
@@ -12,6 +11,7 @@ from tests.oracles import all_labellings, energies, minimum
 
 
 def pymaxflow_energy(crf):
+    maxflow = pytest.importorskip("maxflow")
     graph = maxflow.Graph[float]()
     nodes = graph.add_grid_nodes(crf.shape)
     for weights, offset in zip(crf.weights, crf.offsets, strict=True):
