@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, with_pixels
 from segcrf.io.formats import TIFF_SUFFIXES
@@ -12,6 +14,7 @@ from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.labels import labels_suffix, write_classes, write_in_palette
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
+from segcrf.render.objects import overlay_of
 from segcrf.render.overlay import cutout
 from segcrf.render.sheet import PANEL_SIDE, result_sheet
 from segcrf.solvers.messages.sum_product import grid_marginals
@@ -58,7 +61,7 @@ def _written_by_the_task(_: Product) -> None:
 
 
 def _overlay(product: Product) -> None:
-    product.picture("overlay", product.stage().overlay(product.shown.labels))
+    product.picture("overlay", overlay_of(product.stage(), product.shown, product.objects))
 
 
 def _cutout(product: Product) -> None:
@@ -86,11 +89,12 @@ def _uncertainty(product: Product) -> None:
 
 
 def _report(product: Product) -> None:
-    product.write_report(report.result_report)
+    product.write_report(partial(report.result_report, things=product.objects, unit=product.unit))
 
 
 OUTPUTS: Mapping[str, Writers] = {
     "labels": Writers(_labels, _written_by_the_task),
+    "objects": Writers(write_objects_of, None),
     "denoised": Writers(_denoised, _written_by_the_task),
     "overlay": Writers(_overlay, _overlay),
     "cutout": Writers(_cutout, _streamed_cutout),

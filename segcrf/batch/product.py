@@ -15,6 +15,7 @@ from segcrf.io.palette import Color
 from segcrf.render import report
 from segcrf.render.panels import result_stage
 from segcrf.render.stage import Stage
+from segcrf.tasks.counting.objects import Objects
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Product:
         In tiles, `result` reduced for pictures. So are `image` and `pixels` then.
     source : Source or None
         In tiles, the image at full size.
+    objects : Objects or None
+        Those of `result`, once they are written, with lengths in `unit`.
     record, findings : dict
         What else was found, such as a score: as values for JSON, and in words by their title.
     contact : str
@@ -45,6 +48,8 @@ class Product:
     colors: Mapping[int, Color] | None = None
     preview: Any = None
     source: Any = None
+    objects: Objects | None = None
+    unit: str = ""
     record: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, str] = field(default_factory=dict)
     contact: str = ""
@@ -74,7 +79,9 @@ class Product:
         write_text(
             draft, compose(*shown, *more, settings, in_batch=not item.is_alone, **self.style)
         )
-        self.contact = report.contact_entry(*shown, report_name=draft.name, **self.style)
+        self.contact = report.contact_entry(
+            *shown, report_name=draft.name, things=self.objects, **self.style
+        )
 
     def draft(self, kind: str, suffix: str) -> Path:
         return self.item.outputs.draft(kind, suffix)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from segcrf.base.errors import InputError, about
 from segcrf.batch.items import Item, Outcome
+from segcrf.cli.counting import Counting
 from segcrf.cli.options import (
     Output,
     Palette,
@@ -81,6 +82,7 @@ def refine(
     *,
     meaning: Meaning,
     dense: Dense,
+    counting: Counting,
     solving: Solving,
     reading: Reading,
     output: Output,
@@ -103,10 +105,20 @@ def refine(
     keywords = vars(meaning) | vars(solving) | (vars(dense) if dense.dense else {})
     del keywords["image"]
     keywords["pairwise"] = meaning.pairwise and _checked_table(meaning.pairwise)
-    kinds = ["labels", *wanted(overlay=meaning.image, compare=True, uncertainty=uncertainty)]
+    kinds = ["labels", *wanted(objects=counting.objects, overlay=meaning.image)]
+    kinds += wanted(compare=True, uncertainty=uncertainty)
     inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
     batch = batch_of(
-        inputs, kinds, output, meaning, dense, solving, reading, tiling, {"palette": palette}
+        inputs,
+        kinds,
+        output,
+        meaning,
+        dense,
+        counting,
+        solving,
+        reading,
+        tiling,
+        {"palette": palette},
     )
     run_task("Refining", batch, partial(_refine, keywords), output)
 

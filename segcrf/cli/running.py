@@ -61,13 +61,14 @@ def deliver(product: "Product", chosen: str) -> Outcome:
 
 def described(product: "Product", chosen: str) -> Outcome:
     """Return what to print of a product. `chosen` is what the task found, such as "4 classes"."""
+    from segcrf.render.objects import count_text
     from segcrf.render.wording import energy_text, gap_text, size_text
 
-    result = product.result
+    result, things = product.result, product.objects
     ids = getattr(result, "class_ids", None)
     record = {"solver": result.solver, "classes": ids and len(ids), "class_ids": ids}
     record |= {name: getattr(result, name) for name in _FIGURES} | product.record
-    guesses = dict(getattr(result, "guesses", {}))
+    guesses = {**getattr(result, "guesses", {}), **getattr(things, "guesses", {})}
     if hasattr(result, "guesses"):
         record["guesses"] = guesses
     # A batch prints only headlines, which always have the classes and the smoothness.
@@ -76,6 +77,7 @@ def described(product: "Product", chosen: str) -> Outcome:
     headline = [
         size_text(result.mask.shape) + (f" ({masked:,} masked)" if masked else ""),
         chosen,
+        "" if things is None else count_text(things),
         "" if result.smoothness is None else f"smoothness {result.smoothness:.3g}",
         *(_as_typed(name, guesses[name]) for name in untold),
         gap_text(result.status, result.relative_gap),
@@ -96,6 +98,7 @@ def run_task(
 ) -> None:
     """Run a batch of a task, write its contact sheet if one is wanted, and end the command."""
     from segcrf.batch.contact_sheet import amend_contact_sheet, write_contact_sheet
+    from segcrf.batch.objects import amend_batch_tables, write_batch_tables
 
     with terminal.announcing_compilation():
         outcomes = run_batch(verb, batch, job, output, workers or _workers(batch))
@@ -103,6 +106,11 @@ def run_task(
         tell(f"wrote {write_contact_sheet(batch, outcomes, terminal.as_options)}", output)
     else:
         amend_contact_sheet(batch, outcomes)
+    if "objects" in batch.kinds and len(outcomes) > 1:
+        for path in write_batch_tables(batch, outcomes):
+            tell(f"wrote {path}", output)
+    else:
+        amend_batch_tables(batch)
     finish(batch, outcomes, output)
 
 

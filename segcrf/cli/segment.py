@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from segcrf.batch.items import Item, Job, Outcome
+from segcrf.cli.counting import Counting
 from segcrf.cli.options import (
     Classes,
     Images,
@@ -34,6 +35,7 @@ def segment(
     hints: Annotated[
         Path | None, paired_option("A STEM.hints.json from paint: gives the labels of the page.")
     ] = None,
+    counting: Counting,
     solving: Solving,
     reading: Reading,
     output: Output,
@@ -61,10 +63,12 @@ def segment(
             save_model = save_model.absolute()  # a worker has its own current folder
     kinds = [
         "labels",
-        "overlay",
+        *wanted(objects=counting.objects, overlay=True),
         *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
     ]
-    batch = batch_of(inputs, kinds, output, classes, solving, reading, tiling, {"palette": palette})
+    batch = batch_of(
+        inputs, kinds, output, classes, counting, solving, reading, tiling, {"palette": palette}
+    )
     job: Job = partial(_segment, classes.keywords() | vars(solving), save_model)
     if hints is not None:
         unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}

@@ -65,7 +65,8 @@ def write_coco(path: PathLike, images: Iterable[CocoImage], classes: Mapping[int
 
 def join_coco(path: PathLike, parts: Iterable[Path]) -> None:
     """Write the files that `write_coco` made of one image each as one file."""
-    images, classes = [], {}
+    images = []
+    classes: dict[int, str] = {}
     for part in parts:
         content = json.loads(part.read_text("utf-8"))
         (image,) = content["images"]

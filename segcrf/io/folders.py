@@ -25,6 +25,7 @@ _ROLE_WORDS = {
     "scribbles": ("scribbles", "scribble", "strokes"),
     "mask": ("mask",),
     "labels": ("labels", "label", "seg"),
+    "objects": ("objects",),
     "truth": ("truth", "gt"),
     "reference": ("reference", "clean"),
     "denoised": ("denoised",),

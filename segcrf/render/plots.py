@@ -1,4 +1,4 @@
-"""The plot of energy against time."""
+"""The plots: energy against time, and the sizes of objects."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from segcrf.problem.result import TaskResult
 from segcrf.render.regions import class_colors
@@ -23,6 +23,7 @@ _COLOR_IDS = (1, 2, 3, 4, 7, 6)
 _MARKERS = "osD^vP"
 # An axis turns logarithmic when its values span more than this factor.
 _WIDEST_LINEAR = 30
+_MOST_BARS = 40
 _INK, _GRID = "#58606c", "#e4e7eb"
 
 
@@ -54,11 +55,30 @@ def energy_plot(
         axes.axhline(
             energy - floor, color=_INK, linestyle=style, linewidth=1, label=label, zorder=1
         )
-    _dress(axes, f"energy above the {floor_name}")
+    _dress(axes, "seconds", f"energy above the {floor_name}")
     if narrow:
         figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     else:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
+    return _drawn(figure)
+
+
+def size_histogram(sizes: np.ndarray, title: str, narrow: bool = False) -> np.ndarray:
+    """Plot how many objects there are of each size; return an RGB picture."""
+    figure = Figure(*(_NARROW if narrow else _WIDE), facecolor="white", layout="constrained")
+    axes = figure.add_subplot()
+    count = min(math.ceil(2 * math.sqrt(len(sizes))), _MOST_BARS)
+    bins = np.linspace(0, sizes.max(), count + 1)
+    if sizes.max() > _WIDEST_LINEAR * np.median(sizes):  # a giant would leave the rest one bar
+        axes.set_xscale("log")
+        bins = np.geomspace(sizes.min(), sizes.max(), count + 1)
+    axes.hist(sizes, bins.tolist(), color=class_colors([1], None)[0] / 255, edgecolor="white")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    _dress(axes, title, "objects")
+    return _drawn(figure)
+
+
+def _drawn(figure: Figure) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3].copy()
@@ -98,9 +118,9 @@ def _choose_scales(axes: Axes, levels: list[float]) -> None:
     axes.autoscale_view()
 
 
-def _dress(axes: Axes, height_name: str) -> None:
-    for axis, name in ((axes.xaxis, "seconds"), (axes.yaxis, height_name)):
-        axis.set_label_text(name, color=_INK)
+def _dress(axes: Axes, width_name: str, height_name: str) -> None:
+    for axis, name in ((axes.xaxis, width_name), (axes.yaxis, height_name)):
+        axis.set_label_text(name, color=_INK, parse_math=False)
         axis.set_major_formatter(FuncFormatter(lambda value, _: energy_text(value)))
         axis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="both", length=0, colors=_INK, labelsize=9)

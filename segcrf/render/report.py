@@ -1,7 +1,8 @@
 """Self-contained HTML reports: of one result, of several solvers, and of a batch."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from urllib.parse import quote
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.markup import Html, card, data_address, page, picture, table, tag
+from segcrf.render.objects import count_text, overlay_of, sizes_of
 from segcrf.render.panels import (
     Panel,
     after_panel,
@@ -33,6 +35,7 @@ from segcrf.render.wording import (
     with_best_bound,
 )
 from segcrf.solvers.solution import Solution
+from segcrf.tasks.counting.objects import Objects
 
 # The longest sides of the slider's pictures, of the others, and of a contact sheet's.
 _SLIDER_SIDE, _FIGURE_SIDE, _THUMBNAIL_SIDE = 1400, 640, 240
@@ -56,6 +59,8 @@ def result_report(
     result: TaskResult,
     settings: Mapping[str, object],
     *,
+    things: Objects | None = None,
+    unit: str = "",
     in_batch: bool = False,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -64,6 +69,7 @@ def result_report(
     """Return the page of one result of `segment`, `refine` or `denoise`.
 
     `settings` are listed with the solver and the smoothness, except those that are None.
+    `things` are the result's objects, if they were counted, with lengths in `unit`.
     """
     stage = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
     figures = [_slider(before_panel(stage, result), after_panel(stage, result))]
@@ -72,11 +78,14 @@ def result_report(
         facts.insert(0, _class_card(result.labels, result, colors))
         if image is not None:
             small = result_stage(image, result, colors, channel_axis, spacing, _FIGURE_SIDE)
-            overlay = Panel(small.overlay(result.labels), "Overlay")
+            overlay = Panel(overlay_of(small, result, things), "Overlay")
             figures.append(_gallery([*input_panels(small), overlay]))
+    if things is not None:
+        facts.insert(0, _object_card(things, unit))
+        figures += [_size_card(things, unit)] if len(things) else []
     if result.history:
         figures.append(_plot_card([result], result.before_energy))
-    return _report(name, _summary(stage, result), figures, facts, in_batch)
+    return _report(name, _summary(stage, result, things), figures, facts, in_batch)
 
 
 def compare_report(
@@ -117,6 +126,7 @@ def contact_entry(
     result: TaskResult,
     *,
     report_name: str | None = None,
+    things: Objects | None = None,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
@@ -124,8 +134,10 @@ def contact_entry(
     """Return one image's part of a contact sheet: some 20 kB of text, whatever the image's size."""
     stage = result_stage(image, result, colors, channel_axis, spacing, _THUMBNAIL_SIDE)
     after = after_panel(stage, result)
-    thumbnail = stage.overlay(result.labels) if isinstance(result, Segmentation) else after.picture
-    figure = _figure(Panel(thumbnail, name, joined(_summary(stage, result), after.note)))
+    thumbnail = (
+        overlay_of(stage, result, things) if isinstance(result, Segmentation) else after.picture
+    )
+    figure = _figure(Panel(thumbnail, name, joined(_summary(stage, result, things), after.note)))
     if report_name is None:
         return figure
     return tag("a", figure, href=f"{quote(os.fsencode(report_name))}#batch")
@@ -150,9 +162,10 @@ def _report(name: str, summary: str, figures: list[Html], facts: list[Html], in_
     return page(name, summary, tag("div", *figures), tag("aside", *facts), lead=back)
 
 
-def _summary(stage: Stage, result: TaskResult) -> str:
+def _summary(stage: Stage, result: TaskResult, things: Objects | None) -> str:
     count = len(result.class_ids) if isinstance(result, Segmentation) else 0
-    return joined(size_text(stage.shape), f"{count} class{'es' * (count > 1)}" if count else "")
+    classes = f"{count} class{'es' * (count > 1)}" if count else ""
+    return joined(size_text(stage.shape), classes, "" if things is None else count_text(things))
 
 
 def _chosen(result: TaskResult) -> dict[str, object]:
@@ -201,6 +214,24 @@ def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None)
     return card("Classes", table(rows, ("Label", "Pixels", "Share")))
 
 
+def _object_card(things: Objects, unit: str) -> Html:
+    sizes, title = sizes_of(things, unit)
+    rows = [("Count", f"{len(things):,}"), ("At an edge", f"{things.table['on_edge'].sum():,}")]
+    if len(things):
+        rows.append((f"Median {title}", energy_text(float(np.median(sizes)))))
+    rows += [
+        (f"{name.replace('_', ' ').capitalize()} (chosen)", setting_text(value))
+        for name, value in things.guesses.items()
+    ]
+    return card("Objects", table(rows))
+
+
+def _size_card(things: Objects, unit: str) -> Html:
+    from segcrf.render.plots import size_histogram
+
+    return _card_of_plot("Sizes of the objects", partial(size_histogram, *sizes_of(things, unit)))
+
+
 def _energy_card(result: TaskResult) -> Html:
     gap = gap_text(result.status, result.relative_gap)
     facts = {
@@ -242,7 +273,9 @@ def _note(text: str) -> Html:
 def _plot_card(solutions: Sequence[Solution | TaskResult], before: float | None) -> Html:
     from segcrf.render.plots import energy_plot  # a contact sheet need not wait for matplotlib
 
-    wide = picture(energy_plot(solutions, before), "Energy curve", "png")
-    narrow = data_address(energy_plot(solutions, before, narrow=True), "png")
-    plot = tag("picture", tag("source", media=_PHONE, srcset=narrow), wide)
-    return card("Energy against time", plot)
+    return _card_of_plot("Energy against time", partial(energy_plot, solutions, before))
+
+
+def _card_of_plot(title: str, plot: Callable[..., np.ndarray]) -> Html:
+    narrow = tag("source", media=_PHONE, srcset=data_address(plot(narrow=True), "png"))
+    return card(title, tag("picture", narrow, picture(plot(), title, "png")))

@@ -10,7 +10,9 @@ _RADIUS = 2
 _PASSES = 2  # the highest pixels of a clump hide the others until they are gone
 HOT_REACH = _PASSES * _RADIUS
 # The 24 pixels around one, nearest first: 4 beside it, 4 diagonal ones, and an outer ring.
-_AROUND = np.array(sorted(np.ndindex(5, 5), key=lambda at: np.hypot(at[0] - 2, at[1] - 2))[1:])
+_AROUND: np.ndarray = np.array(
+    sorted(np.ndindex(5, 5), key=lambda at: np.hypot(at[0] - 2, at[1] - 2))[1:]
+)
 _LEAST_KNOWN = 3  # of the 8 nearest, as in a corner
 # A Gaussian spot only half a pixel wide still lifts the pixels beside it by 0.135 of its height.
 _MOST_SPILL = 1 / 8
