@@ -4,6 +4,7 @@ from .costs.model import Model
 from .energy.contrast import contrast_weights
 from .energy.factor_graph import FactorGraph
 from .energy.factors import Factor
+from .energy.graph_crf import GraphCRF
 from .energy.grid import GridCRF
 from .energy.neighbours import offsets
 from .energy.pairwise import Linear, Potts, Quadratic, Table
@@ -32,6 +33,7 @@ __all__ = [
     "Evaluation",
     "Factor",
     "FactorGraph",
+    "GraphCRF",
     "GridCRF",
     "ImageFile",
     "InputError",

@@ -9,6 +9,9 @@ import segcrf
 
 def edges(crf):
     """Yield (p, q, weight) for each edge, with p and q as flat pixel numbers."""
+    if isinstance(crf, segcrf.GraphCRF):
+        yield from zip(*crf.edges.T, crf.weights, strict=True)
+        return
     for weights, offset in zip(crf.weights, crf.offsets, strict=True):
         for p in np.ndindex(crf.shape):
             q = tuple(np.add(p, offset))
@@ -24,6 +27,10 @@ def energies(crf, labellings):
     total = unary[np.arange(len(unary)), labellings].sum(axis=1)
     for p, q, weight in edges(crf):
         total += float(weight) * costs[labellings[:, p], labellings[:, q]]
+    if getattr(crf, "label_costs", None) is not None:
+        total += (labellings[..., np.newaxis] == np.arange(crf.n_labels)).any(
+            axis=1
+        ) @ crf.label_costs
     return total
 
 
@@ -42,3 +49,15 @@ def random_crf(seed, shape, n_labels, pairwise=None, connectivity=1, forbid=0.0,
     unary[worse & (rng.random(unary.shape) < forbid)] = np.inf
     weights = strength * rng.random((len(segcrf.offsets(len(shape), connectivity)), *shape))
     return segcrf.GridCRF(unary, weights, pairwise or segcrf.Potts(), connectivity)
+
+
+def random_graph_crf(
+    seed, nodes, n_labels, pairwise=None, forbid=0.0, strength=1.0, label_costs=None
+):
+    """Return an energy with edges in any order, some repeated, and a last node that has none."""
+    rng = np.random.default_rng(seed)
+    ends = rng.integers(max(1, nodes - 1), size=(2 * nodes, 2))
+    ends = ends[ends[:, 0] != ends[:, 1]]
+    unary = random_crf(seed, (nodes,), n_labels, forbid=forbid).unary
+    weights = strength * rng.random(len(ends))
+    return segcrf.GraphCRF(unary, ends, weights, pairwise or segcrf.Potts(), label_costs)

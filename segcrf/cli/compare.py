@@ -62,7 +62,8 @@ def _compare(keywords: dict[str, Any], limits: Limits, item: Item) -> Outcome:
 def _solved(crf: "GridCRF", solver: str, limits: Limits) -> "Solution":
     import numpy as np
 
-    from segcrf.solvers.solve import CUT_SOLVERS, solve
+    from segcrf.solvers.pairwise import CUT_SOLVERS
+    from segcrf.solvers.solve import solve
 
     maxflow = limits.maxflow if solver in CUT_SOLVERS else None
     # Loading a solver's kernels would otherwise count as its time.

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from segcrf.base.checks import finite_number, integer_array, real_array, require_shape
 from segcrf.base.errors import InputError
 from segcrf.base.jit import accumulate, kernel, step
 from segcrf.base.threads import over_light_spans
+from segcrf.energy.pairwise import Pairwise
 
 LARGEST_COST = 1e250  # so that sums over any grid stay finite
 _FLOAT32_INTEGERS = 2.0**24 - 1  # an integer that float32 holds as this or less wasn't rounded
@@ -26,7 +29,7 @@ def first_dtype(given: np.ndarray) -> np.dtype:
     return np.dtype(np.float32 if fits else np.float64)
 
 
-def checked_unary(given: np.ndarray) -> Unary:
+def checked_unary(given: np.ndarray, site: str = "pixel") -> Unary:
     """Copy costs of shape (..., K), as float32 where that loses nothing."""
     for dtype in (first_dtype(given), np.dtype(np.float64)):
         own = _copy(given, dtype)
@@ -38,7 +41,7 @@ def checked_unary(given: np.ndarray) -> Unary:
         least, least_size = map(sum, zip(*sums, strict=True))
         if math.isfinite(least):
             return Unary(own, least, least_size)
-    raise _fault_in(own)
+    raise _fault_in(own, site)
 
 
 def checked_weights(
@@ -55,6 +58,41 @@ def checked_weights(
         where = tuple(np.argwhere(~np.isfinite(own) | (own < 0))[0].tolist())
         raise InputError(f"weights must be finite and not negative; got {own[where]} at {where}")
     return own, heaviest
+
+
+def given_weights(weights: ArrayLike) -> np.ndarray:
+    """Return the weights as an array. One number is float32 if that loses nothing."""
+    given = real_array(weights, "weights")
+    if given.ndim:
+        return given
+    weight = finite_number(given.item(), "weights")
+    fits = weight < 1e38 and float(np.float32(weight)) == weight
+    return np.array(weight, np.float32 if fits else np.float64)
+
+
+def checked_costs(pairwise: Pairwise, n_labels: int, heaviest: float) -> np.ndarray:
+    """Return V, for edges that weigh up to `heaviest`."""
+    if not isinstance(pairwise, Pairwise):
+        raise InputError(
+            f"pairwise must be Potts(), Linear(), Quadratic() or a Table; got {pairwise!r}"
+        )
+    costs = pairwise.costs(n_labels)
+    if heaviest * float(np.abs(costs).max()) > LARGEST_COST:
+        raise InputError(f"weights times pairwise costs must stay below {LARGEST_COST:g}")
+    return costs
+
+
+def checked_labels(
+    labels: ArrayLike, name: str, shape: tuple[int, ...], n_labels: int, owner: str
+) -> np.ndarray:
+    """Return a flat int32 copy of a labelling."""
+    array = integer_array(labels, name)
+    require_shape(array, shape, name, owner)
+    if array.min() < 0 or array.max() >= n_labels:
+        raise InputError(
+            f"{name} must be from 0 to {n_labels - 1}; got {array.min()} to {array.max()}"
+        )
+    return array.astype(np.int32, order="C").ravel()
 
 
 def all_whole(array: np.ndarray) -> bool:
@@ -81,7 +119,7 @@ def _copy(given: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return own
 
 
-def _fault_in(unary: np.ndarray) -> InputError:
+def _fault_in(unary: np.ndarray, site: str) -> InputError:
     size = np.abs(unary, dtype=np.float64)
     faults = {
         "is NaN": np.isnan(unary).any(axis=-1),
@@ -92,7 +130,8 @@ def _fault_in(unary: np.ndarray) -> InputError:
         ).any(axis=-1),
     }
     fault, pixels = next((fault, pixels) for fault, pixels in faults.items() if pixels.any())
-    return InputError(f"unary {fault} at pixel {tuple(np.argwhere(pixels)[0].tolist())}")
+    where = tuple(np.argwhere(pixels)[0].tolist())
+    return InputError(f"unary {fault} at {site} {where[0] if site == 'node' else where}")
 
 
 @step

@@ -13,6 +13,7 @@ from segcrf.base.errors import InputError
 from segcrf.base.memory import require_memory
 from segcrf.energy.elimination import Elimination, Tables
 from segcrf.energy.factors import Factor, whole_numbers
+from segcrf.energy.graph_crf import GraphCRF, as_graph
 from segcrf.energy.grid import GridCRF
 from segcrf.io.atomic import PathLike
 from segcrf.io.uai import read_uai, write_uai
@@ -57,16 +58,18 @@ class FactorGraph:
         """Convert a small grid. Its pixels become variables in the order of ``labels.ravel()``."""
         if not isinstance(crf, GridCRF):
             raise InputError(f"crf must be a GridCRF; got {type(crf).__name__}")
-        pixels, edges = math.prod(crf.shape), int(np.count_nonzero(crf.weights))
-        size = (pixels + edges) * _BYTES_PER_FACTOR + edges * crf._costs.nbytes
-        require_memory(size, f"a factor graph of {pixels:,} pixels", "use a smaller grid")
-        factors = [Factor((p,), energy=costs) for p, costs in enumerate(crf._flat_unary)]
-        for step, weights in zip(crf._steps, crf._flat_weights, strict=True):
-            factors += [
-                Factor((p, p + step), energy=weights[p] * crf._costs)
-                for p in np.flatnonzero(weights).tolist()
-            ]
-        return cls([crf.n_labels] * pixels, factors)
+        return cls._from_crf(as_graph(crf))
+
+    @classmethod
+    def _from_crf(cls, crf: GraphCRF) -> "FactorGraph":
+        """Convert all but the label costs."""
+        nodes, edges = len(crf.unary), len(crf.edges)
+        size = (nodes + edges) * _BYTES_PER_FACTOR + edges * crf._costs.nbytes
+        require_memory(size, f"a factor graph of {nodes:,} variables", "use fewer")
+        factors = [Factor((p,), energy=costs) for p, costs in enumerate(crf.unary)]
+        for ends, weight in zip(crf.edges.tolist(), crf.weights.tolist(), strict=True):
+            factors.append(Factor(ends, energy=weight * crf._costs))
+        return cls([crf.n_labels] * nodes, factors)
 
     @classmethod
     def from_uai(cls, path: PathLike) -> "FactorGraph":

@@ -9,17 +9,19 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import finite_number, frozen, integer_array, real_array, require_shape
+from segcrf.base.checks import frozen, real_array
 from segcrf.base.errors import InputError
 from segcrf.base.jit import accumulate, kernel
 from segcrf.base.memory import within_memory
 from segcrf.base.threads import over_light_spans
 from segcrf.energy.arrays import (
-    LARGEST_COST,
     all_whole,
+    checked_costs,
+    checked_labels,
     checked_unary,
     checked_weights,
     first_dtype,
+    given_weights,
 )
 from segcrf.energy.neighbours import flat_steps, offsets
 from segcrf.energy.pairwise import Pairwise, Potts
@@ -79,20 +81,14 @@ class GridCRF:
             raise InputError(
                 f"unary must have shape (*grid, K), with 1 to 3 grid axes; got {given.shape}"
             )
-        if not isinstance(pairwise, Pairwise):
-            raise InputError(
-                f"pairwise must be Potts(), Linear(), Quadratic() or a Table; got {pairwise!r}"
-            )
         shape, n_labels = given.shape[:-1], given.shape[-1]
         steps = offsets(len(shape), connectivity)
-        given_weights = _as_given(weights)
-        with _room(given, given_weights, len(steps)):
-            own_weights, heaviest = _grid_weights(given_weights, shape, steps)
+        strengths = given_weights(weights)
+        with _room(given, strengths, len(steps)):
+            own_weights, heaviest = _grid_weights(strengths, shape, steps)
             own_unary, least_unary, least_unary_size = checked_unary(given)
-            costs = pairwise.costs(n_labels)
-            is_whole = all(map(all_whole, (costs, given_weights, given)))
-        if heaviest * float(np.abs(costs).max()) > LARGEST_COST:
-            raise InputError(f"weights times pairwise costs must stay below {LARGEST_COST:g}")
+            costs = checked_costs(pairwise, n_labels, heaviest)
+            is_whole = all(map(all_whole, (costs, strengths, given)))
         vars(self).update(
             unary=frozen(own_unary),
             weights=frozen(own_weights),
@@ -113,14 +109,7 @@ class GridCRF:
         return self._flat_energy(self._checked_labels(labels, "labels"))
 
     def _checked_labels(self, labels: ArrayLike, name: str) -> np.ndarray:
-        """Return a flat int32 copy of a labelling."""
-        array = integer_array(labels, name)
-        require_shape(array, self.shape, name, "the grid")
-        if array.min() < 0 or array.max() >= self.n_labels:
-            raise InputError(
-                f"{name} must be from 0 to {self.n_labels - 1}; got {array.min()} to {array.max()}"
-            )
-        return array.astype(np.int32, order="C").ravel()
+        return checked_labels(labels, name, self.shape, self.n_labels, "the grid")
 
     def _flat_energy(self, labels: np.ndarray) -> float:
         arrays = self.unary.ravel(), self._flat_weights, self._steps, self._costs
@@ -132,9 +121,18 @@ class GridCRF:
         return sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in self._steps)
 
     @property
-    def _heaviest_node(self) -> float:
-        """The weights of no pixel's edges add up to more."""
-        return 2 * len(self.offsets) * self._heaviest
+    def _reach(self) -> float:
+        """The most that changing one pixel's label can change the terms beside its unary."""
+        return self._mean_degree * self._heaviest * float(np.ptp(self._costs))
+
+    @property
+    def _mean_degree(self) -> float:
+        return 2 * len(self.offsets)
+
+    @property
+    def _sum_length(self) -> int:
+        """A bound allows for the rounding of this many additions."""
+        return len(self._flat_unary) + 2 * len(self.offsets)
 
     @property
     def _flat_unary(self) -> np.ndarray:
@@ -161,16 +159,6 @@ def _room(unary: np.ndarray, weights: np.ndarray, directions: int) -> Iterator[N
         if pixels > MOST_PIXELS:
             raise InputError(f"{job} is past the limit of {MOST_PIXELS:,} pixels: {WAY_OUT}")
         yield
-
-
-def _as_given(weights: ArrayLike) -> np.ndarray:
-    """Return the weights as an array. One number is float32 if that loses nothing."""
-    given = real_array(weights, "weights")
-    if given.ndim:
-        return given
-    weight = finite_number(given.item(), "weights")
-    fits = weight < 1e38 and float(np.float32(weight)) == weight
-    return np.array(weight, np.float32 if fits else np.float64)
 
 
 def _grid_weights(

@@ -13,7 +13,7 @@ from segcrf.problem.coarse import wants_coarse_start
 from segcrf.problem.problem import WAY_OUT, Problem
 from segcrf.problem.result import Labelling, full_mask, id_array, solution_fields
 from segcrf.problem.solving import Solved, SolverChoice
-from segcrf.solvers.solve import CUT_SOLVERS
+from segcrf.solvers.pairwise import CUT_SOLVERS
 
 _BYTES_PER_PIXEL = 12  # for the labels and `before`, under any strategy
 

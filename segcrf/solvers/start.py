@@ -1,4 +1,4 @@
-"""The labelling that a grid solver starts from."""
+"""The labelling that a solver starts from."""
 
 import math
 
@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
 from segcrf.energy.arrays import least_cost
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.graph_crf import PairwiseCRF
 from segcrf.solvers.run import Run
 
 
-def offer_start(crf: GridCRF, run: Run, init: ArrayLike | None) -> None:
+def offer_start(crf: PairwiseCRF, run: Run, init: ArrayLike | None) -> None:
     """Give the run its first labelling: `init`, or if that is None, each pixel's cheapest label."""
     if init is None:
         labels = np.empty(len(crf._flat_unary), np.int32)

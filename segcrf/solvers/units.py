@@ -16,7 +16,7 @@ import numpy as np
 from segcrf.base.jit import kernel
 from segcrf.base.threads import over_spans
 from segcrf.energy.arrays import least_cost
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.graph_crf import PairwiseCRF
 
 # A path rounds a residual by 2⁻⁵³ of its size, which on an arc of the found or the true minimum cut
 # is at most twice the cut. So this share of the cut covers 2²⁸ paths through one and the same arc.
@@ -55,9 +55,9 @@ class Units(NamedTuple):
     def are_floats(self) -> bool:
         return self.ceiling.dtype.kind == "f"
 
-    def are_exact_for(self, crf: GridCRF) -> bool:
+    def are_exact_for(self, crf: PairwiseCRF) -> bool:
         """Cuts halve some costs, so a whole cost must be two units."""
-        return _reach(crf) == 0 or (crf._whole and self.scale >= 2)
+        return crf._reach == 0 or (crf._whole and self.scale >= 2)
 
     def resolve(self, cost: float) -> bool:
         """Return whether a cost of this size keeps enough of its digits."""
@@ -78,9 +78,9 @@ def all_precisions(reach: float) -> list[Units]:
     return [Units.for_reach(reach, np.int32), Units.for_reach(reach, np.int64), FLOATS]
 
 
-def precisions(crf: GridCRF, headroom: float = 1) -> list[Units]:
+def precisions(crf: PairwiseCRF, headroom: float = 1) -> list[Units]:
     """List the units that may be fine enough for a cut, quickest first. The last always are."""
-    narrow, wide, _ = all_precisions(headroom * _reach(crf))
+    narrow, wide, _ = all_precisions(headroom * crf._reach)
     for units in (narrow, wide):
         if units.are_exact_for(crf):
             return [units]
@@ -89,32 +89,28 @@ def precisions(crf: GridCRF, headroom: float = 1) -> list[Units]:
     return [units for units in (narrow, wide, FLOATS)[skips_narrow:] if units.resolve(small)]
 
 
-def units_for(crf: GridCRF, headroom: int = 1) -> Units:
+def units_for(crf: PairwiseCRF, headroom: int = 1) -> Units:
     """Return 32-bit units, unless the heaviest edge would make them too coarse for other costs.
 
     They leave room for edges `headroom` times as heavy.
     """
-    reach = headroom * _reach(crf)
+    reach = headroom * crf._reach
     narrow = Units.for_reach(reach, np.int32)
     if narrow.are_exact_for(crf) or narrow.resolve(_small_cost(crf)):
         return narrow
     return Units.for_reach(reach, np.int64)
 
 
-def excess_of(crf: GridCRF, energy: float) -> float:
+def excess_of(crf: PairwiseCRF, energy: float) -> float:
     """Return what the costs of a labelling add to their least values."""
     return abs(energy - crf._least_unary - _least_pairs(crf))
 
 
-def _reach(crf: GridCRF) -> float:
-    return crf._heaviest_node * float(np.ptp(crf._costs))
-
-
-def _small_cost(crf: GridCRF) -> float:
+def _small_cost(crf: PairwiseCRF) -> float:
     return min(typical_costs(crf, _SMALL_SHARE))
 
 
-def typical_costs(crf: GridCRF, one_in: int = 2) -> tuple[float, float]:
+def typical_costs(crf: PairwiseCRF, one_in: int = 2) -> tuple[float, float]:
     """Return the unary and the pairwise cost that one in so many is below, judged from a sample.
 
     Costs are taken above their least, and 0 doesn't count. With none left, the answer is inf.
@@ -137,7 +133,7 @@ def _quantile(values: np.ndarray, one_in: int) -> float:
     return float(positive[len(positive) // one_in]) if len(positive) else math.inf
 
 
-def pair_costs(crf: GridCRF, units: Units) -> np.ndarray:
+def pair_costs(crf: PairwiseCRF, units: Units) -> np.ndarray:
     """Return V such that an edge costs ``weight * V[a, b]`` units, before rounding."""
     return (crf._costs - crf._costs.min()) * (units.scale if crf._heaviest else 0.0)
 
@@ -150,28 +146,28 @@ def ramp(costs: np.ndarray) -> tuple[float, float]:
     return slope if fits else 0.0, cap
 
 
-def fill_unary(crf: GridCRF, units: Units, out: np.ndarray) -> None:
+def fill_unary(crf: PairwiseCRF, units: Units, out: np.ndarray) -> None:
     """Write the unary costs in units to `out`, which has shape (pixels, K) and any strides."""
     over_spans(_fill_unary, len(out), crf._flat_unary, *units, out)
 
 
-def bound_above_least(crf: GridCRF, excess: float) -> float:
+def bound_above_least(crf: PairwiseCRF, excess: float) -> float:
     """Turn a lower bound on what the costs add to their least values into one on the energy."""
     return safe_bound(crf, crf._least_unary + _least_pairs(crf) + excess)
 
 
-def safe_bound(crf: GridCRF, bound: float) -> float:
+def safe_bound(crf: PairwiseCRF, bound: float) -> float:
     """Make a lower bound hold however floats round the sums in it and in an energy."""
     least_pairs = _least_pairs(crf)
     size = crf._least_unary_size + abs(least_pairs) + abs(bound - crf._least_unary - least_pairs)
     # Each addition of a sum can be off by half an epsilon of the sum of sizes.
-    error = size * _EPSILON * (len(crf._flat_unary) + 2 * len(crf.offsets))
+    error = size * _EPSILON * crf._sum_length
     if crf._whole and size < 2**52:  # sums are exact, and so the minimum is whole
         return float(math.ceil(bound - min(error, 0.5)))
     return bound - error
 
 
-def _least_pairs(crf: GridCRF) -> float:
+def _least_pairs(crf: PairwiseCRF) -> float:
     least = float(crf._costs.min())
     return least and least * float(crf.weights.sum(dtype=np.float64))
 

@@ -20,8 +20,8 @@ from segcrf.problem.shares import Share, relaxed_bound, summed
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.binary import cut_rounding
 from segcrf.solvers.cuts.metrics import allows_swap
+from segcrf.solvers.pairwise import CUT_SOLVERS, maxflow_backend
 from segcrf.solvers.solution import Status
-from segcrf.solvers.solve import CUT_SOLVERS, maxflow_backend
 from segcrf.solvers.units import Units, safe_bound
 from segcrf.tiled.descent import Descent
 from segcrf.tiled.exact import common_precisions, settle

@@ -1,4 +1,4 @@
-"""What every grid solver promises, checked against brute force."""
+"""What every solver promises on a grid and on a graph, checked against brute force."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import segcrf
-from segcrf import GridCRF, InputError, Linear, Potts, Quadratic, Table, solve
-from tests.oracles import all_labellings, energies, minimum, random_crf
+from segcrf import GraphCRF, GridCRF, InputError, Linear, Potts, Quadratic, Table, solve
+from segcrf.energy.graph_crf import as_graph
+from tests.oracles import all_labellings, energies, minimum, random_crf, random_graph_crf
 
 CUTS = ["graphcut", "expansion", "swap"]
 ITERATIVE = [*CUTS, "icm", "bp", "trws"]
@@ -22,6 +23,14 @@ def small_problems(n_labels, forms):
     for seed, (shape, connectivity) in enumerate(GRIDS * 2):
         pairwise = forms[seed % len(forms)]
         yield random_crf(seed, shape, n_labels, pairwise, connectivity, forbid=0.15)
+    for seed, nodes in enumerate([1, 2, 5, 7, 8, 8, 8, 8]):
+        yield random_graph_crf(seed, nodes, n_labels, forms[seed % len(forms)], forbid=0.15)
+
+
+@pytest.fixture(params=["grid", "graph"])
+def pose(request):
+    """Return what turns a grid's energy into the kind under test."""
+    return as_graph if request.param == "graph" else lambda crf: crf
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -62,6 +71,18 @@ def test_messages_are_exact_on_chains(solver, shape):
         assert solve(crf, solver).energy == pytest.approx(minimum(crf), abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_one_sweep_of_bp_is_exact_on_a_forest_with_ties(seed):
+    rng = np.random.default_rng(seed)
+    branches = rng.permutation(9)[[(rng.integers(new), new) for new in (1, 2, 3, 5, 6, 7)],]
+    edges = [*branches, branches[0][::-1]]
+    graph = GraphCRF(rng.integers(3, size=(9, 3)), edges, rng.integers(1, 3, 7), REPELLING)
+    comb = rng.integers(1, 3, (2, 3, 3))
+    comb[0, :, [0, 2]] = 0
+    for crf in (graph, GridCRF(rng.integers(3, size=(3, 3, 3)), comb)):
+        assert solve(crf, "bp", max_iter=1).energy == pytest.approx(minimum(crf))
+
+
 def test_no_expansion_improves_the_answer():
     for crf in small_problems(3, [Potts(), Linear(), UNEVEN_METRIC]):
         solution, options = solve(crf, "expansion"), all_labellings(crf)
@@ -87,9 +108,9 @@ def test_no_single_change_improves_icm():
 
 @pytest.mark.parametrize("solver", CUTS)
 @pytest.mark.parametrize("n_labels", [2, 4])
-def test_the_back_ends_agree(solver, n_labels):
+def test_the_back_ends_agree(solver, n_labels, pose):
     for seed, (shape, connectivity) in enumerate([((30, 40), 1), ((25, 31), 2), ((7, 8, 9), 3)]):
-        crf = random_crf(seed, shape, n_labels, None, connectivity, 0.05, 2 / connectivity**2)
+        crf = pose(random_crf(seed, shape, n_labels, None, connectivity, 0.05, 2 / connectivity**2))
         ours, theirs = solve(crf, solver), solve(crf, solver, maxflow="pymaxflow")
         np.testing.assert_array_equal(ours.labels, theirs.labels)
 
@@ -109,36 +130,38 @@ def test_labels_do_not_depend_on_threads(solver, n_labels, monkeypatch):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("n_labels", [2, 3])
-def test_extreme_costs(solver, n_labels):
+def test_extreme_costs(solver, n_labels, pose):
     crf = random_crf(3, (3, 3), n_labels, forbid=0.2)
     for factor in (2.0**-30, 2.0**40, 2.0**-400, 2.0**400):
         scaled = GridCRF(crf.unary * factor, crf.weights * factor)
-        np.testing.assert_array_equal(solve(scaled, solver).labels, solve(crf, solver).labels)
+        np.testing.assert_array_equal(
+            solve(pose(scaled), solver).labels, solve(pose(crf), solver).labels
+        )
     for unary, weight in [(crf.unary * 1e12, 1), (crf.unary * 1e-9, 0), (crf.unary, 1e-300)]:
-        labels = solve(GridCRF(unary, weight), solver).labels
+        labels = solve(pose(GridCRF(unary, weight)), solver).labels.reshape(3, 3)
         np.testing.assert_array_equal(labels, crf.unary.argmin(axis=-1))
 
 
 @pytest.mark.parametrize("solver", [*CUTS, "trws"])
 @pytest.mark.parametrize("n_labels", [2, 3])
 @pytest.mark.parametrize(("size", "weight"), [(1, 1e12), (1e-9, 1)])
-def test_small_costs_decide_under_huge_weights(solver, n_labels, size, weight):
+def test_small_costs_decide_under_huge_weights(solver, n_labels, size, weight, pose):
     unary = np.random.default_rng(1).random((3, 3, n_labels)) * size
-    crf = GridCRF(unary, weight)
-    solution = solve(crf, solver, certify=True, init=np.zeros((3, 3), int))
+    crf = pose(GridCRF(unary, weight))
+    solution = solve(crf, solver, certify=True, init=np.zeros(crf.shape, int))
     assert (solution.labels == unary.sum(axis=(0, 1)).argmin()).all()
     assert solution.lower_bound <= minimum(crf)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_one_label(solver):
-    solution = solve(GridCRF(np.ones((3, 4, 1))), solver, certify=True)
+def test_one_label(solver, pose):
+    solution = solve(pose(GridCRF(np.ones((3, 4, 1)))), solver, certify=True)
     assert (solution.energy, solution.status, solution.labels.max()) == (12, "optimal", 0)
 
 
 @pytest.mark.parametrize("solver", ITERATIVE)
-def test_history_and_limits(solver):
-    crf = random_crf(1, (40, 40), 5, strength=3)
+def test_history_and_limits(solver, pose):
+    crf = pose(random_crf(1, (40, 40), 5, strength=3))
     seen = []
     full = solve(crf, solver, callback=seen.append)
     assert seen == list(full.history)
@@ -156,16 +179,16 @@ def test_history_and_limits(solver):
 
 
 @pytest.mark.parametrize("solver", ITERATIVE)
-def test_a_good_start_is_never_lost_nor_changed(solver):
-    crf = random_crf(2, (20, 20), 4, strength=3, forbid=0.1)
+def test_a_good_start_is_never_lost_nor_changed(solver, pose):
+    crf = pose(random_crf(2, (20, 20), 4, strength=3, forbid=0.1))
     good = solve(crf, "trws")
     assert solve(crf, solver, init=good.labels).energy <= good.energy
-    assert solve(crf, solver, init=np.zeros((20, 20), np.uint8)).energy < np.inf
+    assert solve(crf, solver, init=np.zeros(crf.shape, np.uint8)).energy < np.inf
 
 
-def test_whole_costs_get_a_bound_with_no_rounding():
+def test_whole_costs_get_a_bound_with_no_rounding(pose):
     rng = np.random.default_rng(0)
-    crf = GridCRF(rng.integers(0, 50, (30, 30, 2)), rng.integers(0, 20, (2, 30, 30)))
+    crf = pose(GridCRF(rng.integers(0, 50, (30, 30, 2)), rng.integers(0, 20, (2, 30, 30))))
     assert solve(crf).gap == 0
     assert solve(crf, "icm", certify=True).lower_bound == solve(crf).energy
 

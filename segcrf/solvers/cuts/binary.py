@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from segcrf.base.jit import kernel
+from segcrf.energy.graph_crf import PairwiseCRF
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import SOURCE, Backend, FlowGraph
 from segcrf.solvers.cuts.maxflow import GridMaxflow
@@ -30,7 +31,7 @@ def solve_cut(crf: GridCRF, run: Run, backend: Backend) -> None:
     cut_exactly(crf, run, lambda units: minimum_cut(crf, units, backend, run.out_of_time))
 
 
-def cut_exactly(crf: GridCRF, run: Run, cut: Callable[[Units], np.ndarray | None]) -> None:
+def cut_exactly(crf: PairwiseCRF, run: Run, cut: Callable[[Units], np.ndarray | None]) -> None:
     """Cut in ever finer units, until their rounding can't matter. `cut` is as `minimum_cut`."""
     for _ in run.iterations():
         coarser = None
@@ -55,8 +56,7 @@ def minimum_cut(
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> np.ndarray | None:
     """Return the flat labels of the least minimum cut in `units`, or None if time ran out."""
-    (both_0, differ), (_, both_1) = pair_costs(crf, units)
-    lean, apart = (both_0 - both_1) / 2, max(0.0, differ - (both_0 + both_1) / 2)
+    lean, apart = lean_and_apart(crf, units)
     size = len(crf._flat_unary)
     graph = FlowGraph.empty(size, crf._steps, units.ceiling.dtype)
     terms = crf.unary.ravel(), crf._flat_weights, lean, apart, units.scale, float(units.ceiling)
@@ -65,7 +65,13 @@ def minimum_cut(
     return np.equal(graph.side, SOURCE, out=graph.terminal.view(np.int32)[:size])
 
 
-def cut_rounding(crf: GridCRF, units: Units, labels: np.ndarray) -> float:
+def lean_and_apart(crf: PairwiseCRF, units: Units) -> tuple[float, float]:
+    """Split V, in units, into what each end gains from label 1 and what ends that differ pay."""
+    (both_0, differ), (_, both_1) = pair_costs(crf, units)
+    return (both_0 - both_1) / 2, max(0.0, differ - (both_0 + both_1) / 2)
+
+
+def cut_rounding(crf: PairwiseCRF, units: Units, labels: np.ndarray) -> float:
     """Return the most by which `labels` cost less in units than in truth: one for each term paid.
 
     No labelling costs less in units than the cut, nor less in truth than in units.

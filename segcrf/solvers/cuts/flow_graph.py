@@ -67,8 +67,13 @@ class FlowGraph(NamedTuple):
         return cls(steps, columns, terminal.view(dtype)[:size], side[:size], scratch)
 
     @method
-    def arcs(self, p: int) -> range:
+    def entries(self, p: int) -> range:
+        """Return where p's arcs are listed. On a grid, every node has the same list."""
         return range(len(self.steps))
+
+    @method
+    def arc(self, entry: int) -> int:
+        return entry
 
     @method
     def head(self, p: int, arc: int) -> np.uint32:

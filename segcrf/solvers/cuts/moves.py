@@ -18,6 +18,7 @@ import numpy as np
 
 from segcrf.base.errors import keyword
 from segcrf.base.memory import require_memory
+from segcrf.energy.graph_crf import PairwiseCRF
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import Backend, FlowGraph
 from segcrf.solvers.cuts.move_graphs import (
@@ -43,8 +44,10 @@ Move: TypeAlias = tuple[int, int]  # the label on the sink's side, and the one o
 class Mover(Protocol):
     """Makes moves on one energy, in one kind of `Units`."""
 
-    labels: np.ndarray
     paid: np.ndarray  # the unary cost of each label, in units
+
+    @property
+    def labels(self) -> np.ndarray: ...
 
     def __call__(self, move: Move, out_of_time: Callable[[], bool]) -> bool:
         """Make the best move of this kind. Return whether any label changed."""
@@ -69,7 +72,7 @@ def swaps(n_labels: int) -> list[Move]:
 
 
 def improve(
-    crf: GridCRF, run: Run, moves: list[Move], new_mover: Callable[[Units, np.ndarray], Mover]
+    crf: PairwiseCRF, run: Run, moves: list[Move], new_mover: Callable[[Units, np.ndarray], Mover]
 ) -> None:
     """Cycle through the moves, and go on in finer units if the answer turns out to need them."""
     units, *finer = precisions(crf)

@@ -15,7 +15,7 @@ import numpy as np
 from segcrf.base.jit import kernel, step
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
 
-# A NamedTuple with the `residual`, `terminal` and `side` of `FlowGraph`, and its four methods.
+# A NamedTuple with the `residual`, `terminal` and `side` of `FlowGraph`, and its methods.
 Network: TypeAlias = Any
 
 _ROOT, _ORPHAN = -1, -2  # in place of the arc to a parent
@@ -108,7 +108,8 @@ def _advance(graph: Network, trees: Trees, search: np.ndarray, most_steps: int) 
 def _grow(graph: Network, trees: Trees, search: np.ndarray, p: int) -> int:
     """Add the free neighbours of p to its tree. Return an arc to the other tree, or -1."""
     side = graph.side[p]
-    for arc in graph.arcs(p):
+    for entry in graph.entries(p):
+        arc = graph.arc(entry)
         q = graph.head(p, arc)
         if (
             not _inside(search, q)
@@ -170,7 +171,8 @@ def _adopt(graph: Network, trees: Trees, search: np.ndarray, p: int) -> bool:
     """Attach an orphan to its neighbour nearest a root, if any is still connected to one."""
     side = graph.side[p]
     best_arc, best_depth = -1, _NONE
-    for arc in graph.arcs(p):
+    for entry in graph.entries(p):
+        arc = graph.arc(entry)
         q = graph.head(p, arc)
         if (
             _inside(search, q)
@@ -209,7 +211,8 @@ def _release(graph: Network, trees: Trees, search: np.ndarray, p: int) -> None:
     """Free an orphan: its children become orphans, and neighbours that could regrow it, active."""
     side = graph.side[p]
     graph.side[p] = FREE
-    for arc in graph.arcs(p):
+    for entry in graph.entries(p):
+        arc = graph.arc(entry)
         q = graph.head(p, arc)
         if _inside(search, q) and graph.side[q] == side:
             if _capacity(graph, side, q, graph.reverse(arc), p):

@@ -31,7 +31,7 @@ class _Messages(NamedTuple):
     total: np.ndarray  # room for one belief
 
 
-def solve_graph_bp(graph: FactorGraph, run: Run) -> None:
+def solve_factor_bp(graph: FactorGraph, run: Run) -> None:
     arrays = graph_arrays(graph)
     sent_start, belief_start = run_starts(arrays.states[arrays.variable]), run_starts(arrays.states)
     sent, beliefs = np.zeros(sent_start[-1]), np.zeros(belief_start[-1])

@@ -10,6 +10,8 @@ import numpy as np
 
 from segcrf.energy.elimination import Elimination, require_narrow
 from segcrf.energy.factor_graph import FactorGraph, require_possible
+from segcrf.energy.factors import Factor
+from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends
 from segcrf.solvers.run import Run
@@ -27,13 +29,14 @@ def solve_exact(graph: FactorGraph, run: Run) -> None:
             offer_minimum(graph, run, elimination.best_labels(), rounding)
 
 
-def solve_exact_grid(crf: GridCRF, run: Run) -> None:
-    """Solve a grid as a factor graph, and score the answer as the grid itself does."""
-    graph = _narrow_graph(crf)
+def solve_exact_crf(crf: PairwiseCRF, run: Run) -> None:
+    """Solve an energy as a factor graph, and score the answer as the energy itself does."""
+    graph = _narrow_graph(crf) if isinstance(crf, GridCRF) else _with_label_variables(crf)
     for _ in run.iterations():
         elimination = run.sequel()
         solve_exact(graph, elimination)
-        run.offer(elimination.labels, crf._flat_energy(elimination.labels))
+        labels = elimination.labels[: len(run.labels)]
+        run.offer(labels, crf._flat_energy(labels))
         if elimination.exact:
             run.raise_bound(safe_bound(crf, run.energy - elimination.gap))
             run.exact = True
@@ -52,6 +55,19 @@ def _narrow_graph(crf: GridCRF) -> FactorGraph:
             math.prod(crf.shape) // max(crf.shape), crf.n_labels ** sorted(crf.shape)[-2]
         )
     return FactorGraph.from_grid(crf)
+
+
+def _with_label_variables(crf: GraphCRF) -> FactorGraph:
+    """Convert a graph. After its nodes comes a variable for each label cost: 1 if it is paid."""
+    plain, nodes = FactorGraph._from_crf(crf), len(crf.unary)
+    states, factors = [*plain.states], [*plain.factors]
+    for label in np.flatnonzero(crf._label_costs):
+        unpaid = np.zeros((crf.n_labels, 2))
+        unpaid[label, 0] = np.inf
+        factors.append(Factor((len(states),), energy=[0, crf._label_costs[label]]))
+        factors += [Factor((p, len(states)), energy=unpaid) for p in range(nodes)]
+        states.append(2)
+    return FactorGraph(states, factors)
 
 
 def offer_minimum(graph: FactorGraph, run: Run, labels: np.ndarray, rounding: float) -> None:

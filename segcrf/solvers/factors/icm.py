@@ -15,7 +15,7 @@ from segcrf.solvers.run import Run
 _LEAST_GAIN = 1e-13
 
 
-def solve_graph_icm(graph: FactorGraph, run: Run) -> None:
+def solve_factor_icm(graph: FactorGraph, run: Run) -> None:
     arrays, labels = graph_arrays(graph), run.labels.copy()
     for _ in run.iterations():
         run.converged = not _sweep(arrays, labels)

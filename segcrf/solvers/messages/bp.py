@@ -10,8 +10,11 @@ evidence, and stay there. So BP warms up: at first a node sends only the share o
 cancels the echo, as in tree-reweighting, and the share grows to the whole.
 """
 
+from typing import cast
+
 import numpy as np
 
+from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF, as_graph
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.messages.passing import MessagePassing
 from segcrf.solvers.messages.wavefront import Wavefront
@@ -30,9 +33,14 @@ _MOST_PLAIN_SWEEPS = 40
 _PATIENCE = 3  # plain sweeps that find nothing better
 
 
-def solve_bp(crf: GridCRF, run: Run) -> None:
-    passing = Wavefront(crf) if Wavefront.suits(crf) else MessagePassing(crf)
-    blends = _warm_up(crf, run.max_iter)
+def solve_bp(crf: PairwiseCRF, run: Run) -> None:
+    passing: Wavefront | MessagePassing
+    if forest := _as_forest(crf):
+        passing, blends = MessagePassing(forest), np.empty(0)  # with no loops, nothing echoes
+    else:
+        is_wide = isinstance(crf, GridCRF) and Wavefront.suits(crf)
+        passing = Wavefront(cast(GridCRF, crf)) if is_wide else MessagePassing(crf)
+        blends = _warm_up(crf, run.max_iter)
     last_gain = len(blends)
     for sweep in run.iterations(len(blends) + _MOST_PLAIN_SWEEPS):
         is_plain = sweep > len(blends)
@@ -43,10 +51,19 @@ def solve_bp(crf: GridCRF, run: Run) -> None:
         run.converged = sweep - last_gain >= _PATIENCE
 
 
-def _warm_up(crf: GridCRF, max_iter: int | None) -> np.ndarray:
+def _as_forest(crf: PairwiseCRF) -> GraphCRF | None:
+    """Return the energy as a graph if its edges of any weight form no loop."""
+    if isinstance(crf, GridCRF):
+        if np.count_nonzero(crf.weights > 0) >= len(crf._flat_unary):
+            return None
+        crf = as_graph(crf)
+    return crf if crf._layout.is_forest else None
+
+
+def _warm_up(crf: PairwiseCRF, max_iter: int | None) -> np.ndarray:
     """Return the blend of each sweep before the plain ones, for which `max_iter` keeps room."""
     unary, pair = typical_costs(crf)
-    coupling = pair * 2 * len(crf.offsets) / unary if pair < np.inf else 0.0
+    coupling = pair * crf._mean_degree / unary if pair < np.inf else 0.0
     count = int(np.clip(_SWEEPS_PER_COUPLING * coupling, _SHORTEST_WARM_UP, _LONGEST_WARM_UP))
     if max_iter is not None:
         count = min(count, max_iter * 3 // 4)

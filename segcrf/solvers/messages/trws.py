@@ -5,7 +5,7 @@ relaxation. Where the bound meets the best labelling seen, that labelling is opt
 memory for a sweep are those of BP.
 """
 
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.graph_crf import PairwiseCRF
 from segcrf.solvers.messages.passing import MessagePassing
 from segcrf.solvers.run import Run
 
@@ -14,7 +14,7 @@ _MOST_SWEEPS = 500
 _RECENT_SWEEPS, _SMALL_PROGRESS = 20, 0.02
 
 
-def solve_trws(crf: GridCRF, run: Run, decode: bool = True) -> None:
+def solve_trws(crf: PairwiseCRF, run: Run, decode: bool = True) -> None:
     """Without `decode`, only bound the labelling that `run` already has."""
     passing = MessagePassing(crf)
     gaps = []

@@ -122,7 +122,7 @@ class Wavefront:
 
 
 def _scale(crf: GridCRF) -> float:
-    return (_CEILING - 1) / (crf._heaviest_node * float(crf._costs[0, 1]))
+    return (_CEILING - 1) / crf._reach
 
 
 def _blank_vectors(count: int) -> np.ndarray:

@@ -11,9 +11,9 @@ from segcrf.base.scene import Scene
 from segcrf.energy.levels import LevelEnergy
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.levels import solve_levels
+from segcrf.solvers.pairwise import maxflow_backend
 from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
-from segcrf.solvers.solve import maxflow_backend
 from segcrf.tasks.denoising.contexts import REACH
 from segcrf.tasks.denoising.filters import FILL_REACH, filled
 from segcrf.tasks.denoising.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot

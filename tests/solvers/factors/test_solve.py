@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -111,9 +113,36 @@ def test_graphcut_refuses_what_no_cut_represents(table, message):
         segcrf.solve(graph, "graphcut")
 
 
-def test_grid_solvers_are_refused():
+def test_trws_refuses_larger_cliques():
     with pytest.raises(InputError, match="FactorGraph"):
         segcrf.solve(random_graph(0), "trws")
+
+
+def pairwise_graph(seed, matrix):
+    """Each table is a multiple of `matrix`, plus costs of its rows and columns."""
+    rng, states = np.random.default_rng(seed), len(matrix)
+    factors = [Factor((v,), energy=rng.normal(size=states)) for v in range(6)]
+    for _ in range(9):
+        table = rng.random() * matrix + rng.normal(size=(states, 1)) + rng.normal(size=states)
+        factors.append(Factor(rng.permutation(6)[:2], energy=table))
+    return FactorGraph([states] * 6 + [1], factors)
+
+
+@pytest.mark.parametrize("solver", ["graphcut", "expansion", "swap", "trws"])
+@pytest.mark.parametrize("states", [2, 4])
+def test_a_pairwise_graph_takes_the_solvers_of_a_graph_crf(solver, states, monkeypatch):
+    monkeypatch.setitem(sys.modules, "maxflow", None)  # none of them needs PyMaxflow
+    for seed in range(5):
+        graph = pairwise_graph(seed, segcrf.Linear(2).costs(states)).condition({0: 1})
+        solution, best = segcrf.solve(graph, solver), joint_energy(graph).min()
+        assert solution.energy == graph.energy(solution.labels) == pytest.approx(best, abs=0.3)
+        assert solution.lower_bound is None or best - 0.3 <= solution.lower_bound <= best
+
+
+def test_tables_of_different_forms_are_refused():
+    factors = [Factor((0, 1), energy=1 - np.eye(3)), Factor((1, 2), energy=np.eye(3))]
+    with pytest.raises(InputError, match=r"one symmetric matrix.*\(1, 2\)"):
+        segcrf.solve(FactorGraph([3] * 3, factors), "trws")
 
 
 def test_exact_stops_when_out_of_time():

@@ -1,0 +1,1 @@
+"""Cuts, moves and ICM for a `GraphCRF`."""
