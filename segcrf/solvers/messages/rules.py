@@ -50,7 +50,7 @@ class MessageRule(NamedTuple):
         table = np.pad(costs, ((0, 0), (0, width - n_labels)), constant_values=cap)
         return cls(form, n_labels, width, window, cap, table.ravel())
 
-    def scratch(self, ceiling: np.signedinteger) -> np.ndarray:
+    def scratch(self, ceiling: np.number) -> np.ndarray:
         """Return room for `spread`: a vector between two margins that no shift can win from."""
         return np.full(3 * self.width, ceiling)
 
