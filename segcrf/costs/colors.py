@@ -27,13 +27,18 @@ class ColorSpace:
         """Map pixels of shape ``(*grid, channels)`` to float32 of shape ``(planes, *grid)``."""
         planes = np.zeros((len(self.axes), *pixels.shape[:-1]), np.float32)
         for channel, shares in enumerate(self.axes.T.astype(np.float32)):
-            values = np.subtract(pixels[..., channel], self.origin[channel], dtype=np.float64)
-            values /= self.span[channel]
-            unit = np.clip(values, -_FARTHEST, _FARTHEST, out=values).astype(np.float32)
-            unit = self._curve(unit)
+            if pixels.dtype == np.uint8:  # a look-up is several times as fast
+                unit = self._unit(np.arange(256), channel).take(pixels[..., channel])
+            else:
+                unit = self._unit(pixels[..., channel], channel)
             for plane in np.flatnonzero(shares):
                 planes[plane] += shares[plane] * unit
         return planes
+
+    def _unit(self, samples: np.ndarray, channel: int) -> np.ndarray:
+        values = np.subtract(samples, self.origin[channel], dtype=np.float64)
+        values /= self.span[channel]
+        return self._curve(np.clip(values, -_FARTHEST, _FARTHEST, out=values).astype(np.float32))
 
     def _curve(self, unit: np.ndarray) -> np.ndarray:
         return unit

@@ -35,7 +35,7 @@ def heaviest_edge(spacing: Sequence[float]) -> float:
 
 def color_steps(colors: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     """Return `squared_steps` of colours of shape ``(planes, *grid)``."""
-    return squared_steps(np.moveaxis(colors, 0, -1), connectivity_of(colors.ndim - 1), mask)
+    return squared_steps(colors, connectivity_of(colors.ndim - 1), mask)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,29 @@
 """Gaussians with full covariances, fitted to colours of shape ``(planes, n)``."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.jit import kernel
+from segcrf.base.jit import kernel, step
 
 # Added to each standard deviation, in units of the image's range: about 2.5 grey levels of 255.
 # Without it a flat or saturated area would get an infinitely narrow Gaussian.
 LEAST_SPREAD = 0.01
 _SAMPLES_EACH = 64  # enough for a covariance
+
+
+class Whitening(NamedTuple):
+    """Gaussian g costs ``log_volumes[g] + |factors[g] @ colour + shifts[g]|²``.
+
+    The length of `planes` is part of its type, so the compiler unrolls the loops over them.
+    """
+
+    factors: np.ndarray
+    shifts: np.ndarray
+    log_volumes: np.ndarray
+    planes: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +38,17 @@ class Gaussians:
 
     def costs(self, colors: np.ndarray) -> np.ndarray:
         """Return ``-log density`` up to a constant, as float32 of shape ``(count, n)``."""
+        costs = np.empty((len(self), colors.shape[1]), np.float32)
+        _gaussian_costs(self.whitening, np.ascontiguousarray(colors), costs)
+        return costs
+
+    @cached_property
+    def whitening(self) -> "Whitening":
         log_volumes = -np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
         shifts = -np.einsum("gij,gj->gi", self.whiteners, self.means)
-        costs = np.empty((len(self), colors.shape[1]), np.float32)
-        terms = (np.ascontiguousarray(a, np.float32) for a in (self.whiteners, shifts, log_volumes))
-        _gaussian_costs(np.ascontiguousarray(colors), *terms, np.empty_like(costs[0]), costs)
-        return costs
+        terms = self.whiteners / np.sqrt(2), shifts / np.sqrt(2), log_volumes
+        factors, shifts, log_volumes = (np.ascontiguousarray(a, np.float32) for a in terms)
+        return Whitening(factors, shifts, log_volumes, tuple(range(self.means.shape[1])))
 
     def nearest(self, colors: np.ndarray) -> np.ndarray:
         """Return the number of each colour's likeliest Gaussian."""
@@ -98,30 +117,26 @@ def fit_palette(colors: np.ndarray, count: int) -> Gaussians:
     return fit_gaussians(some, fit_gaussians(some, split_colors(some, count)).nearest(some))
 
 
-@kernel
-def _gaussian_costs(
-    colors: np.ndarray,
-    whiteners: np.ndarray,
-    shifts: np.ndarray,
-    log_volumes: np.ndarray,
-    whitened: np.ndarray,
-    costs: np.ndarray,
+@step
+def fill_costs(
+    whitening: Whitening, g: int, colors: np.ndarray, first: int, out: np.ndarray
 ) -> None:
-    # Pixels run innermost, so that every loop is vectorised whatever the number of planes.
-    planes, size = colors.shape
-    for g in range(len(costs)):
-        for p in range(size):
-            costs[g, p] = log_volumes[g]
-        for i in range(planes):
-            shift = shifts[g, i]
-            for p in range(size):
-                whitened[p] = shift
+    """Write what Gaussian g costs for the colours from `first` on."""
+    factors, shifts, log_volumes, planes = whitening
+    for p in range(np.uint64(len(out))):
+        cost = log_volumes[g]
+        for i in range(len(planes)):
+            whitened = shifts[g, i]
             for j in range(i + 1):
-                factor = whiteners[g, i, j]
-                for p in range(size):
-                    whitened[p] += factor * colors[j, p]
-            for p in range(size):
-                costs[g, p] += np.float32(0.5) * whitened[p] * whitened[p]
+                whitened += factors[g, i, j] * colors[j, np.uint64(first) + p]
+            cost += whitened * whitened
+        out[p] = cost
+
+
+@kernel
+def _gaussian_costs(whitening: Whitening, colors: np.ndarray, costs: np.ndarray) -> None:
+    for g in range(len(costs)):
+        fill_costs(whitening, g, colors, 0, costs[g])
 
 
 @kernel

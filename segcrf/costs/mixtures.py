@@ -8,13 +8,14 @@ import numpy as np
 from segcrf.base.jit import kernel
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
-from segcrf.base.threads import parallel_map
+from segcrf.base.threads import parallel_map, spans
 from segcrf.costs.colors import ColorSpace, PhotoSpace
-from segcrf.costs.gaussians import Gaussians, fit_palette
+from segcrf.costs.gaussians import Gaussians, Whitening, fill_costs, fit_palette
+from segcrf.energy.contrast import decay
 from segcrf.costs.stored import checked_arrays
 
 # The densities of this many pixels under a whole palette stay in the processor's cache.
-_CHUNK = 1 << 12
+_BLOCK = 256
 # Every pixel pays for every Gaussian, and more than these tell a photo's classes no further apart.
 _PALETTE_SIZE = 24
 # The share of a class that may have any colour at all, which bounds what one pixel can cost.
@@ -46,15 +47,17 @@ class Mixtures:
 
     def color_costs(self, colors: np.ndarray) -> np.ndarray:
         """Like `costs`, for colours of shape ``(planes, *grid)``."""
-        flat = colors.reshape(len(colors), colors[0].size)
-        costs = np.empty((flat.shape[1], len(self.shares)), np.float32)
+        flat = np.ascontiguousarray(colors).reshape(len(colors), colors[0].size)
+        densities = np.empty((flat.shape[1], self.classes), np.float32)
+        arrays = self.palette.whitening, np.ascontiguousarray(self.shares, np.float32), flat
 
-        def fill(start: int) -> None:
-            likelihoods = self.palette.likelihoods(flat[:, start : start + _CHUNK])
-            costs[start : start + _CHUNK] = _mixture_costs(self.shares, likelihoods).T
+        def fill(span: tuple[int, int]) -> None:
+            _mix(*arrays, np.empty((len(self.palette) + 1, _BLOCK), np.float32), densities, *span)
+            part = densities[slice(*span)]
+            np.negative(np.log(part, out=part), out=part)
 
-        parallel_map(fill, range(0, len(costs), _CHUNK))
-        return costs.reshape(*colors.shape[1:], len(self.shares))
+        parallel_map(fill, spans(len(densities)))
+        return densities.reshape(*colors.shape[1:], self.classes)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         photo = np.array(isinstance(self.space, PhotoSpace))
@@ -90,13 +93,6 @@ def fit_mixtures(space: ColorSpace, pixels: np.ndarray, members: np.ndarray) -> 
     return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
 
 
-def _mixture_costs(shares: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
-    """Return ``-log(shares @ likelihoods)``, with the same rounding wherever a pixel stands."""
-    densities = np.zeros((len(shares), likelihoods.shape[1]), np.float32)
-    _mix(np.ascontiguousarray(shares, np.float32), likelihoods, densities)
-    return np.negative(np.log(densities, out=densities), out=densities)
-
-
 def count_shares(counts: np.ndarray, doubt: float) -> np.ndarray:
     """Turn counts ``(K, palette)`` into shares, of which `doubt` is spread over the palette."""
     seen = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)
@@ -104,9 +100,35 @@ def count_shares(counts: np.ndarray, doubt: float) -> np.ndarray:
 
 
 @kernel
-def _mix(shares: np.ndarray, likelihoods: np.ndarray, densities: np.ndarray) -> None:
-    for k in range(len(shares)):
-        for g in range(len(likelihoods)):
-            share = shares[k, g]
-            for p in range(likelihoods.shape[1]):
-                densities[k, p] += share * likelihoods[g, p]
+def _mix(
+    whitening: Whitening,
+    shares: np.ndarray,
+    colors: np.ndarray,
+    work: np.ndarray,
+    densities: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Write ``shares @ likelihoods``, with the same rounding wherever a pixel stands."""
+    count = shares.shape[1]
+    for first in range(start, stop, _BLOCK):
+        size = min(_BLOCK, stop - first)
+        least = total = work[count, :size]
+        least[:] = np.inf
+        for g in range(count):
+            costs = work[g, :size]
+            fill_costs(whitening, g, colors, first, costs)
+            for p in range(size):
+                least[p] = costs[p] if costs[p] < least[p] else least[p]
+        for g in range(count):
+            costs = work[g, :size]
+            for p in range(size):
+                costs[p] = decay(costs[p] - least[p])
+        for k in range(len(shares)):
+            total[:] = 0
+            for g in range(count):
+                share, likelihoods = shares[k, g], work[g, :size]
+                for p in range(size):
+                    total[p] += share * likelihoods[p]
+            for p in range(size):
+                densities[first + p, k] = total[p]

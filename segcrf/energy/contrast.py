@@ -1,5 +1,6 @@
 """Edge weights that let label boundaries follow the edges of an image."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
 from segcrf.base.errors import InputError
+from segcrf.base.jit import kernel, step
 from segcrf.base.threads import parallel_map
-from segcrf.energy.neighbours import edge_ends, edge_length, offsets
+from segcrf.energy.neighbours import edge_ends, edge_length, flat_steps, offsets
 
 
 def contrast_weights(
@@ -52,28 +54,28 @@ def contrast_weights(
         raise InputError("image holds NaN or infinite values: leave those pixels out with mask=")
     pixels -= pixels.min()
     pixels /= pixels.max() or 1  # so that squares neither overflow nor vanish in float32
-    squares = squared_steps(pixels.astype(np.float32), connectivity, valid)
+    squares = squared_steps(np.moveaxis(pixels, -1, 0).astype(np.float32), connectivity, valid)
     sizes = grid_spacing(spacing, pixels.ndim - 1)
     return weights_of_steps(squares, mean_step(squares), connectivity, sizes)
 
 
-def squared_steps(pixels: np.ndarray, connectivity: int, mask: np.ndarray | None) -> np.ndarray:
+def squared_steps(planes: np.ndarray, connectivity: int, mask: np.ndarray | None) -> np.ndarray:
     """Return ``|I_p - I_q|²`` in the layout of weights; inf where an end is masked or off the grid.
 
-    `pixels` is float32, of shape ``(*grid, channels)``.
+    `planes` is float32, of shape ``(channels, *grid)``.
     """
-    steps = offsets(pixels.ndim - 1, connectivity)
-    squares = np.full((len(steps), *pixels.shape[:-1]), np.inf, np.float32)
+    shape = planes.shape[1:]
+    steps, flat = offsets(len(shape), connectivity), np.ascontiguousarray(planes)
+    squares = np.zeros((len(steps), *shape), np.float32)
 
     def fill(direction: int) -> None:
-        here, there = edge_ends(steps[direction])
-        target = squares[direction][here]
-        target[...] = 0
-        for channel in np.moveaxis(pixels, -1, 0):
-            difference = channel[here] - channel[there]
-            target += np.square(difference, out=difference)
+        offset, plane = steps[direction], squares[direction]
+        _add_squares(flat.reshape(len(flat), -1), flat_steps(shape, [offset])[0], plane.ravel())
+        for axis in np.flatnonzero(offset):
+            plane.swapaxes(0, axis)[-1 if offset[axis] > 0 else 0] = np.inf
         if mask is not None:
-            target[~(mask[here] & mask[there])] = np.inf
+            here, there = edge_ends(offset)
+            plane[here][~(mask[here] & mask[there])] = np.inf
 
     parallel_map(fill, range(len(steps)))
     return squares
@@ -95,11 +97,37 @@ def weights_of_steps(
 ) -> np.ndarray:
     """Turn `squared_steps` into weights, in place. The strongest edge keeps `floor` of its 1."""
     for plane, offset in zip(squares, offsets(len(spacing), connectivity), strict=True):
-        exists = np.isfinite(plane)
-        plane *= np.float32(-0.5 / max(mean, 1e-30))
-        np.exp(np.maximum(plane, -80, out=plane), out=plane)  # subnormal numbers are slow
-        plane *= np.float32(1 - floor)
-        plane += np.float32(floor)
-        plane *= exists
-        plane /= np.float32(edge_length(offset, spacing))
+        length = edge_length(offset, spacing)
+        terms = 0.5 / max(mean, 1e-30), (1 - floor) / length, floor / length
+        _weigh(plane.ravel(), *np.array(terms, np.float32))
     return squares
+
+
+@step
+def decay(x: np.float32) -> np.float32:
+    """Return ``exp(-x)`` to 1e-5 of itself, for x from 0 to 60; the compiler can vectorise this.
+
+    With x = n·ln 2 - r, the float's exponent takes n, and a Taylor series gives exp(r).
+    """
+    x = x if x < np.float32(60) else np.float32(60)  # subnormal numbers are slow
+    n = np.rint(x * np.float32(1 / math.log(2)))
+    r = n * np.float32(math.log(2)) - x
+    series = np.float32(1 / 24) + r * np.float32(1 / 120)
+    series = np.float32(1 / 2) + r * (np.float32(1 / 6) + r * series)
+    series = np.float32(1) + r * (np.float32(1) + r * series)
+    return series * np.int32((np.int32(127) - np.int32(n)) << 23).view(np.float32)
+
+
+@kernel
+def _add_squares(planes: np.ndarray, distance: int, squares: np.ndarray) -> None:
+    for channel in range(len(planes)):
+        here, there = planes[channel], planes[channel, distance:]
+        for p in range(len(there)):
+            squares[p] += (here[p] - there[p]) * (here[p] - there[p])
+
+
+@kernel
+def _weigh(squares: np.ndarray, rate: float, height: float, floor: float) -> None:
+    for p in range(len(squares)):
+        weight = floor + height * decay(rate * squares[p])
+        squares[p] = weight if squares[p] < np.inf else np.float32(0)
