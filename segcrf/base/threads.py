@@ -70,6 +70,16 @@ def serially() -> Iterator[None]:
         _this_thread.is_serial = was_serial
 
 
+def each_alone(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Like `parallel_map`, for items so small that each is best done on one core."""
+
+    def alone(item: Item) -> Outcome:
+        with serially():
+            return function(item)
+
+    return parallel_map(alone, items)
+
+
 def spans(size: int) -> list[tuple[int, int]]:
     """Split ``range(size)`` into (start, stop) parts that depend on nothing but the size."""
     count = 1

@@ -11,8 +11,8 @@ from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map, spans
 from segcrf.costs.colors import ColorSpace, PhotoSpace
 from segcrf.costs.gaussians import Gaussians, Whitening, fill_costs, fit_palette
-from segcrf.energy.contrast import decay
 from segcrf.costs.stored import checked_arrays
+from segcrf.energy.contrast import decay
 
 # The densities of this many pixels under a whole palette stay in the processor's cache.
 _BLOCK = 256

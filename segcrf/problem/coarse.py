@@ -1,24 +1,29 @@
-"""A smaller problem whose answer is a good start for a large one."""
+"""A smaller problem whose answer is a good start for a large one.
+
+A cell costs the sum of its pixels. A boundary between two cells will take the cheapest way between
+them, so their edge weighs, on each line from one to the other, as much as its lightest edge.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from segcrf.base.scene import Scene
-from segcrf.base.windows import Window, area, extent, grown, thinned
-from segcrf.costs.edges import Contrast, fit_contrast
-from segcrf.costs.resample import WORKING_SIZE, enlarged, reduced_shape, shrunk, shrunk_scene
-from segcrf.problem.problem import Problem
+from segcrf.base.windows import Tiles, Window, area, extent, grown, placed_in, within
+from segcrf.costs.edges import offsets_of
+from segcrf.costs.resample import enlarged
+from segcrf.energy.neighbours import edge_ends
+from segcrf.problem.problem import Costs, Problem
 
+WHOLE_CELLS = 400_000  # up to this many, solving all is about as quick as solving a band
+_FEWEST_CELLS = 40_000  # below this, no start saves time
+_MOST_CELLS = 1 << 22  # a level is held in memory, whatever the size of the image
+_MOST_SHRINKING = 16  # pixels to a cell, unless memory needs more
 # Above this smoothness a cut must move flow a long way, and a coarse start pays.
 _STRONG = 6.0
-_MOST_SHRINKING = 25  # pixels to a cell, from one level to the next
-_MOST_CELLS = 1 << 22  # a level is held in memory, whatever the size of the image
-# A cell costs the mean of true pixels, not its mean colour. All cells together take this many.
-_SAMPLES = 200_000
-_RIM = 1 / 32  # of a box's side: so much of its outside still shows at the coarsest level
 
 
 class Start(NamedTuple):
@@ -30,7 +35,7 @@ class Start(NamedTuple):
     @property
     def reach(self) -> int:
         """How many pixels a boundary may be off: two cells."""
-        return math.ceil(2 * (area(self.covered) / self.cells.size) ** (1 / self.cells.ndim))
+        return 2 * extent(self.covered)[0] // len(self.cells)
 
     def labels(self, problem: Problem, window: Window) -> np.ndarray:
         labels, pins = enlarged(self.cells, self.covered, window), problem.pins.within(window)
@@ -38,43 +43,91 @@ class Start(NamedTuple):
         return labels
 
 
+class Pooled(NamedTuple):
+    """The costs of a tile's cells."""
+
+    unary: np.ndarray
+    weights: np.ndarray
+
+
 def wants_coarse_start(problem: Problem) -> bool:
-    """Only terms that look at one pixel mean the same on a thinned image."""
-    is_local = problem.halo == 0 and isinstance(problem.edges, Contrast)
-    return is_local and problem.smoothness > _STRONG and can_shrink(problem)
+    return problem.smoothness > _STRONG and area(problem.region) > _FEWEST_CELLS
 
 
-def can_shrink(problem: Problem) -> bool:
-    return area(problem.region) > 2 * WORKING_SIZE[len(problem.shape)]
+class Coarsening:
+    """Pools a problem's region into cells, in `tiles` of about a given side."""
 
+    def __init__(self, problem: Problem, side: int) -> None:
+        self.problem, region = problem, problem.region
+        size, shrinking, self.halvings = area(region), 2 ** len(region), 1
+        while (cells := size / shrinking**self.halvings) > WHOLE_CELLS and (
+            cells > _MOST_CELLS or shrinking ** (self.halvings + 1) <= _MOST_SHRINKING
+        ):
+            self.halvings += 1
+        self.factor = 1 << self.halvings
+        self.side = max(self.factor, side - side % self.factor)
+        self.tiles = [placed_in(tile, region) for tile in Tiles.regular(extent(region), self.side)]
 
-def coarsened(problem: Problem) -> tuple[Problem, Window]:
-    """Return the next smaller level, and the window that it covers."""
-    assert isinstance(problem.edges, Contrast)
-    covered = grown(problem.region, int(_RIM * max(extent(problem.region))), problem.shape)
-    shape, size, ndim = extent(covered), area(covered), len(covered)
-    excess = size / WORKING_SIZE[ndim]
-    count = size / excess ** (1 / math.ceil(math.log(excess, _MOST_SHRINKING)))
-    cells = reduced_shape(shape, problem.image.spacing, min(round(count), _MOST_CELLS))
-    samples = reduced_shape(shape, problem.image.spacing, max(math.prod(cells), _SAMPLES))
-    sample = problem.image.crop(thinned(covered, np.floor_divide(shape, samples).tolist()))
-    small = shrunk_scene(sample, cells)
-    return replace(
-        problem,
-        image=small,
-        terms=(_Given(shrunk(problem.evidence(sample), cells).astype(np.float32)),),
-        edges=fit_contrast(problem.edges.space, small, problem.edges.floor),
-        # Areas shrink faster than their outlines.
-        smoothness=problem.smoothness * (math.prod(cells) / size) ** (1 / ndim),
-        pins=problem.pins.within(covered).scaled(shape, cells),
-        observed=None,
-    ), covered
+    def costs(self, tile: Window) -> Costs:
+        return self.problem.costs(grown(tile, 1, self.problem.shape))
+
+    def pooled(self, tile: Window, costs: Costs | None = None) -> Pooled:
+        costs = costs or self.costs(tile)
+        own = within(tile, costs.window)
+        pooled = Pooled(costs.unary[own], costs.weights[:, *own])
+        for _ in range(self.halvings):
+            pooled = _halved(*pooled)
+        return pooled
+
+    def level(self, parts: Sequence[Pooled]) -> Problem:
+        """Return the problem of the cells, given those of each tile."""
+        problem = self.problem
+        shape = tuple(math.ceil(length / self.factor) for length in extent(problem.region))
+        unary = np.empty((*shape, problem.n_labels), np.float32)
+        weights = np.empty((len(parts[0].weights), *shape), np.float32)
+        for tile, part in zip(self.tiles, parts, strict=True):
+            sides = within(tile, problem.region)
+            cells = [slice(s.start // self.factor, math.ceil(s.stop / self.factor)) for s in sides]
+            unary[*cells], weights[:, *cells] = part
+        unary[np.isinf(unary).all(axis=-1)] = 0  # these cells hold pins of several labels
+        given = _Given(unary, weights / np.float32(problem.smoothness))
+        blank = Scene(np.broadcast_to(0, (*shape, 1)), None, problem.image.spacing)
+        ids, smoothness = problem.class_ids, problem.smoothness
+        return Problem(blank, ids, (given,), given, smoothness, pairwise=problem.pairwise)
+
+    def start(self, cells: np.ndarray) -> Start:
+        sides = tuple(slice(0, count * self.factor) for count in cells.shape)
+        return Start(cells.astype(self.problem.label_dtype), placed_in(sides, self.problem.region))
 
 
 @dataclass(frozen=True, eq=False)
 class _Given:
+    halo: ClassVar[int] = 0
+
     unary: np.ndarray
-    halo: int = 0
+    edges: np.ndarray
 
     def costs(self, scene: Scene) -> np.ndarray:
         return self.unary[scene.window].copy()
+
+    def weights(self, scene: Scene) -> np.ndarray:
+        return self.edges[:, *scene.window].copy()
+
+
+def _halved(unary: np.ndarray, weights: np.ndarray) -> Pooled:
+    axes, planes = range(unary.ndim - 1), []
+    for plane, offset in zip(weights, offsets_of(len(axes)), strict=True):
+        lightest, (here, there) = plane.copy(), edge_ends(offset)
+        np.minimum(plane[here], plane[there], out=lightest[here])
+        along = offset.index(1)
+        lines = lightest[(slice(None),) * along + (slice(None, None, 2),)]
+        planes.append(_pair_sums(lines, [axis for axis in axes if axis != along]))
+    return Pooled(_pair_sums(unary, axes), np.stack(planes))
+
+
+def _pair_sums(array: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+    for axis in axes:
+        leading = (slice(None),) * axis
+        odd, array = array[*leading, 1::2], array[*leading, ::2].copy()
+        array[*leading, : odd.shape[axis]] += odd
+    return array

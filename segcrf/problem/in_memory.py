@@ -7,15 +7,16 @@ import numpy as np
 
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import Scene
-from segcrf.base.windows import Shape
-from segcrf.problem.banded import coarse_start, solve_banded, wants_band
-from segcrf.problem.coarse import wants_coarse_start
+from segcrf.base.windows import Shape, area, extent
+from segcrf.problem.banded import solve_banded
+from segcrf.problem.coarse import WHOLE_CELLS, Coarsening, wants_coarse_start
 from segcrf.problem.problem import WAY_OUT, Problem
 from segcrf.problem.result import Labelling, full_mask, id_array, solution_fields
 from segcrf.problem.solving import Solved, SolverChoice
 from segcrf.solvers.pairwise import CUT_SOLVERS
 
 _BYTES_PER_PIXEL = 12  # for the labels and `before`, under any strategy
+_WHOLE_PIXELS_IF_LIGHT = 1 << 22  # under light smoothing a cut is quick, and only memory counts
 
 
 def require_room(shape: Shape, input_bytes_per_pixel: int) -> None:
@@ -28,9 +29,7 @@ def require_room(shape: Shape, input_bytes_per_pixel: int) -> None:
 def solve_in_memory(problem: Problem, choice: SolverChoice) -> Labelling:
     scene = problem.image
     assert isinstance(scene, Scene)
-    proves_optimum = choice.certify and problem.n_labels == 2
-    strategy = solve_banded if wants_band(problem) and not proves_optimum else solve_whole
-    solved = strategy(problem, choice)
+    solved = _solved(problem, choice)
     labels, sizes = _named(problem, scene.mask, solved.labels)
     before, before_sizes = _named(problem, scene.mask, solved.before)
     # `result.crf` is built later, when the caller may have changed the array.
@@ -41,12 +40,32 @@ def solve_in_memory(problem: Problem, choice: SolverChoice) -> Labelling:
     return Labelling(labels, before, mask, sizes, before_sizes, figures)
 
 
-def solve_whole(problem: Problem, choice: SolverChoice) -> Solved:
-    problem.require_room(problem.region, 100 + 12 * problem.n_labels)
-    costs, start = problem.costs(problem.region), None
+def wants_band(problem: Problem) -> bool:
+    limit = WHOLE_CELLS if wants_coarse_start(problem) else _WHOLE_PIXELS_IF_LIGHT
+    return area(problem.region) > limit
+
+
+def level_labels(level: Problem) -> np.ndarray:
+    """Solve a coarse level. Graph cuts do that whatever the solver, so all get the same start."""
+    return _solved(level, SolverChoice()).labels
+
+
+def _solved(problem: Problem, choice: SolverChoice) -> Solved:
+    proves_optimum = choice.certify and problem.n_labels == 2
+    if wants_band(problem) and not proves_optimum:
+        return solve_banded(problem, choice, level_labels)
+    return _solved_whole(problem, choice)
+
+
+def _solved_whole(problem: Problem, choice: SolverChoice) -> Solved:
+    region = problem.region
+    problem.require_room(region, 100 + 12 * problem.n_labels)
+    costs, start = problem.costs(region), None
     is_one_cut = problem.n_labels == 2 and choice.solver in CUT_SOLVERS
     if wants_coarse_start(problem) and not is_one_cut:
-        start = coarse_start(problem).labels(problem, costs.window)
+        grid = Coarsening(problem, 2 * max(extent(region)))
+        cells = level_labels(grid.level([grid.pooled(region, costs)]))
+        start = grid.start(cells).labels(problem, region)
     crf, before = costs.crf(), costs.before
     del costs  # the energy has its own copy
     solution = choice.solve(crf, start)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.windows import Window, within
+from segcrf.base.windows import Window
 from segcrf.energy.grid import GridCRF
 from segcrf.problem.problem import Costs
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
@@ -23,14 +23,10 @@ class Share(NamedTuple):
     @classmethod
     def of(cls, costs: Costs, tile: Window, labels: np.ndarray) -> "Share":
         """Score the `labels` of a window that reaches at least one pixel past the tile."""
-        label, table = labels.flat[0], costs.problem.pairwise.costs(costs.problem.n_labels)
-        labellings = labels, costs.before, costs.cheapest
-        if table[label, label] == 0 and all((each == label).all() for each in labellings):
-            # No edge is cut, so the weights need not be computed.
-            energy = float(costs.unary[*within(tile, costs.window), label].sum(dtype=np.float64))
-            return cls(energy, energy, energy)
         crf = costs.share(tile)
-        return cls(crf.energy(labels), crf.energy(costs.before), crf._least_unary)
+        energy = crf.energy(labels)
+        before_energy = energy if labels is costs.before else crf.energy(costs.before)
+        return cls(energy, before_energy, crf._least_unary)
 
     def solution(
         self,

@@ -12,8 +12,8 @@ import numpy as np
 from segcrf.base.errors import keyword, warn
 from segcrf.base.windows import Window, grown, whole, within
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.problem.banded import coarse_start, wants_band
-from segcrf.problem.coarse import wants_coarse_start
+from segcrf.problem.coarse import Coarsening, wants_coarse_start
+from segcrf.problem.in_memory import level_labels, wants_band
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Labelling, full_mask, id_array, solution_fields
 from segcrf.problem.shares import Share, relaxed_bound, summed
@@ -106,7 +106,10 @@ def _descended(
     scratch: Scratch,
     proven: ScratchArray | None,
 ) -> _Found:
-    start = coarse_start(problem) if wants_coarse_start(problem) and wants_band(problem) else None
+    start = None
+    if wants_coarse_start(problem) and wants_band(problem):
+        grid = Coarsening(problem, tiling.side)
+        start = grid.start(level_labels(grid.level(each_tile(grid.pooled, grid.tiles))))
     descent = Descent(problem, replace(choice, certify=False, max_iter=None), start, proven)
     passes = []
     for outcome in islice(descent.passes(tiling, scratch), choice.max_iter):

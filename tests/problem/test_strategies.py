@@ -12,7 +12,7 @@ import segcrf
 from segcrf import tiled
 from segcrf.base import patches
 from segcrf.base.scene import Scene
-from segcrf.problem import banded
+from segcrf.problem import banded, in_memory
 from segcrf.problem.band import widened
 from segcrf.tasks.segmenting.request import Request
 
@@ -33,8 +33,8 @@ every_mode = pytest.mark.parametrize("hints", MODES.values(), ids=MODES)
 @pytest.fixture
 def all_are_large(monkeypatch):
     """Send small images down the path of large ones."""
-    monkeypatch.setattr(banded, "_WHOLE_PIXELS", 0)
-    monkeypatch.setattr(banded, "_WHOLE_PIXELS_IF_LIGHT", 0)
+    monkeypatch.setattr(in_memory, "WHOLE_CELLS", 0)
+    monkeypatch.setattr(in_memory, "_WHOLE_PIXELS_IF_LIGHT", 20_000)
     monkeypatch.setattr(banded, "_TILE_PIXELS", 100**2)
 
 
@@ -84,7 +84,7 @@ def test_certify_gives_the_optimum_of_two_labels_at_any_size(all_are_large):
 
 
 def test_certify_bounds_more_labels_in_a_band(all_are_large):
-    result = segcrf.segment(COFFEE[:150, :150], classes=3, smoothness=1, certify=True)
+    result = segcrf.segment(COFFEE[:150, :170], classes=3, smoothness=1, certify=True)
     assert result.status == "banded"
     assert 0 <= result.relative_gap < 0.1
     assert_true_and_near_a_plain_solve(result)
