@@ -61,7 +61,8 @@ class Mixtures:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         photo = np.array(isinstance(self.space, PhotoSpace))
-        return {**vars(self.space), **vars(self.palette), "shares": self.shares, "photo": photo}
+        palette = {"means": self.palette.means, "whiteners": self.palette.whiteners}
+        return {**vars(self.space), **palette, "shares": self.shares, "photo": photo}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Mixtures":

@@ -105,14 +105,14 @@ def weights_of_steps(
 
 @step
 def decay(x: np.float32) -> np.float32:
-    """Return ``exp(-x)`` to 1e-5 of itself, for x from 0 to 60; the compiler can vectorise this.
+    """Return ``exp(-x)`` for x from 0 to 60, in a form that the compiler can vectorise.
 
     With x = n·ln 2 - r, the float's exponent takes n, and a Taylor series gives exp(r).
     """
     x = x if x < np.float32(60) else np.float32(60)  # subnormal numbers are slow
     n = np.rint(x * np.float32(1 / math.log(2)))
     r = n * np.float32(math.log(2)) - x
-    series = np.float32(1 / 24) + r * np.float32(1 / 120)
+    series = np.float32(1 / 24) + r * (np.float32(1 / 120) + r * np.float32(1 / 720))
     series = np.float32(1 / 2) + r * (np.float32(1 / 6) + r * series)
     series = np.float32(1) + r * (np.float32(1) + r * series)
     return series * np.int32((np.int32(127) - np.int32(n)) << 23).view(np.float32)

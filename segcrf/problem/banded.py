@@ -34,7 +34,7 @@ from segcrf.solvers.solution import Status
 
 _TILE_PIXELS = 1 << 16  # their costs stay in the processor's cache
 _BYTES_PER_PIXEL = 14  # the labels at work, and the two arrays of ids
-_LIGHT_REACH = 3  # from a start at full resolution
+_LIGHT_REACH = 12  # from the cheapest labels: twice the width of what light smoothing can erase
 # Rounds end with one that gains less than this part of `energy - Σ min unary`.
 _SMALL_GAIN = 1e-4
 
