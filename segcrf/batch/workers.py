@@ -1,7 +1,8 @@
 """Where the inputs of a batch run: on threads, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ Map: TypeAlias = Callable[..., Iterator[Any]]
 Workers: TypeAlias = AbstractContextManager[Map]
 
 _CONNECT_SECONDS = 10
+_WAIT_SECONDS = 0.25
 
 
 @contextmanager
@@ -23,11 +25,19 @@ def threads(count: int | None = None) -> Iterator[Map]:
     """Work on other threads, which leaves the main one free to answer Ctrl-C at once."""
     pool = ThreadPoolExecutor(count or thread_count())
     try:
-        yield pool.map
+        yield partial(_on_threads, pool)
     except BaseException as fault:
         pool.shutdown(wait=not isinstance(fault, KeyboardInterrupt), cancel_futures=True)
         raise
     pool.shutdown()
+
+
+def _on_threads(pool: Executor, job: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like ``pool.map``, but in short waits: on Windows, Ctrl-C doesn't end a wait."""
+    futures = deque(pool.submit(job, item) for item in items)
+    while futures:
+        if wait([futures[0]], _WAIT_SECONDS).done:
+            yield futures.popleft().result()
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from segcrf.editor.start import Options, begin
 from segcrf.io.hints_file import Annotation, Reading
 from segcrf.io.hints_folder import HintsFolder, KeptFile, relative
 from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.io.outputs import distinct_stems
+from segcrf.io.outputs import distinct_stems, shared_depth
 
 # The image on show, the next and the last.
 _OPEN_IMAGES = 3
@@ -43,8 +43,8 @@ class Folder:
     def __init__(self, paths: Sequence[Path], out: Path, options: Options) -> None:
         self.paths = [Path(os.path.abspath(path)) for path in paths]
         self.out, self.options = out.absolute(), options
-        root = os.path.commonpath({path.parent for path in self.paths})
-        self.names = [path.relative_to(root).as_posix() for path in self.paths]
+        shared = shared_depth(self.paths)
+        self.names = [Path(*path.parts[shared:]).as_posix() for path in self.paths]
         self.token = secrets.token_hex(8)
         self.project = SharedProject(self.out)
         self.states, self.states_version = ["new"] * len(paths), 0

@@ -1,13 +1,15 @@
 """The output folder: names that don't clash, and results that appear only when complete."""
 
 import os
+import re
+import secrets
 import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from segcrf.io.folders import stem_of
@@ -53,7 +55,9 @@ def drafting(folder: Path) -> Iterator[Path]:
     is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        drafts = Path(tempfile.mkdtemp(prefix=".partial-", dir=folder))
+        # Not mkdtemp: on Windows, files would keep its owner-only access when they are moved out.
+        drafts = folder / f".partial-{secrets.token_hex(6)}"
+        drafts.mkdir()
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(folder)) from error
     try:
@@ -89,6 +93,12 @@ def distinct_stems(
     return [stems[Path(os.path.abspath(path))] for path in inputs]
 
 
+def shared_depth(files: Iterable[Path]) -> int:
+    """Count the folders that all `files` lie in. Unlike ``commonpath``, it takes several drives."""
+    levels = zip(*(file.parent.parts for file in files), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+
 def real_paths_in(folder: Path, files: Iterable[Path]) -> frozenset[str]:
     """Return the real paths of those `files` that lie directly in `folder`."""
     here, paths = os.path.realpath(folder), map(os.path.realpath, files)
@@ -106,8 +116,8 @@ def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -
 
 
 def _distinguished(path: Path, namesakes: list[Path]) -> str:
-    shared = os.path.commonpath([other.parent for other in namesakes])
-    parts = [stem_of(path), *path.parent.relative_to(shared).parts]
+    folders = path.parent.parts[shared_depth(namesakes) :]
+    parts = [stem_of(path), *(re.sub(r"[:\\]", "", part) for part in folders)]  # C:\ becomes C
     if sum(other.parent == path.parent for other in namesakes) > 1:
         parts.append(path.name.removeprefix(f"{stem_of(path)}.").replace(".", "-"))
     return "-".join(parts)
