@@ -83,7 +83,7 @@ def label_raster(raster: Raster, path: PathLike) -> Raster:
         assert values is not None
         colors, is_clear = palette_colors(raster.palette, values), raster.palette[:, 3] == 0
         # A clear index 0 is background as it stands. Another is no-data, or surrounds a shape.
-        if not is_clear[0] and (clear := is_clear.take(values)).any():
+        if raster.nodata is None and not is_clear[0] and (clear := is_clear.take(values)).any():
             if (shape := _shape_in_alpha(as_image(raster))) is not None:
                 return Raster(shape, None, placement=raster.placement)
             valid = ~clear

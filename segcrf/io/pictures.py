@@ -38,6 +38,7 @@ EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
 # Higher levels take several times as long and save a few percent.
 _PNG_LEVEL = 2
 _PNG_HEADER_BYTES = 33
+_NODATA_KEY = "nodata"  # a PNG's text that tells its transparent colour from a clear ground
 _INCHES_PER_METRE = 1 / 0.0254
 
 # libpng remarks on valid files, such as every interlaced one; with no handler Python prints that.
@@ -102,10 +103,16 @@ def _orientation(picture: Image.Image) -> int:
 
 
 def _decoded(picture: Image.Image, file: Path) -> Raster:
+    text = picture.info.get(_NODATA_KEY, "") if "transparency" in picture.info else ""
+    nodata = int(text) if text.isdecimal() else None
     if picture.mode == "P":
-        return Raster(np.array(picture), None, palette=_palette(picture))
+        return Raster(np.array(picture), None, palette=_palette(picture), nodata=nodata)
     if picture.format == "PNG":  # Pillow would cut its colours to 8 bits
         samples = imagecodecs.png_decode(file.read_bytes())
+        if nodata is not None:  # which says all that the alpha made of it would
+            is_grey = samples.shape[2] == 2
+            colors = samples[..., 0] if is_grey else samples[..., :3]
+            return Raster(colors, None if is_grey else 2, nodata=nodata)
     else:
         grey = "LA" if picture.has_transparency_data else "L"
         mode = {"1": grey, "L": grey, "CMYK": "RGB", "RGBa": "RGBA"}.get(picture.mode, picture.mode)
@@ -152,7 +159,12 @@ def write_png(file: Path, raster: Raster) -> None:
     if raster.palette is not None:
         picture = Image.fromarray(samples)
         picture.putpalette(raster.palette[:, :3].tobytes())
-        picture.save(file, "PNG", compress_level=_PNG_LEVEL, dpi=dpi, transparency=key)
+        text = PngImagePlugin.PngInfo()
+        if key is not None:
+            text.add_text(_NODATA_KEY, str(key))
+        picture.save(
+            file, "PNG", compress_level=_PNG_LEVEL, dpi=dpi, transparency=key, pnginfo=text
+        )
         return
     # Pillow can't write 16-bit colour, and imagecodecs writes nothing but pixels.
     encoded = imagecodecs.png_encode(np.ascontiguousarray(samples), level=_PNG_LEVEL)
@@ -164,6 +176,7 @@ def write_png(file: Path, raster: Raster) -> None:
         PngImagePlugin.putchunk(chunks, b"pHYs", struct.pack(">IIB", *per_metre, 1))
     if key is not None:
         PngImagePlugin.putchunk(chunks, b"tRNS", struct.pack(">H", key) * raster.colors)
+        PngImagePlugin.putchunk(chunks, b"tEXt", f"{_NODATA_KEY}\0{key}".encode())
     file.write_bytes(encoded[:_PNG_HEADER_BYTES] + chunks.getvalue() + encoded[_PNG_HEADER_BYTES:])
 
 

@@ -145,3 +145,13 @@ def test_a_failure_of_a_library_is_not_called_damage(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"a\.png: numpy failed .*ValueError") as caught:
         read_image(tmp_path / "a.png")
     assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("label", "void"), [(0, 255), (1, 0), (300, 7)])
+def test_labels_whose_voids_are_clear_are_no_mask_in_alpha(tmp_path, label, void):
+    Image.fromarray(np.dstack([PHOTO, DISC * np.uint8(255)])).save(tmp_path / "a.png")
+    labels = np.where(DISC, label, void)
+    write_labels(tmp_path / "b.png", labels, like=open_image(tmp_path / "a.png"))
+    assert Image.open(tmp_path / "b.png").info["transparency"] == void
+    assert_array_equal(read_labels(tmp_path / "b.png"), labels)
+    assert_array_equal(open_image(tmp_path / "b.png").mask, DISC)
