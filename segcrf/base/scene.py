@@ -1,14 +1,21 @@
 """The image arguments that all tasks share, checked once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
-from segcrf.base.errors import InputError, warn
+from segcrf.base.checks import (
+    ChannelAxis,
+    channels_last,
+    grid_spacing,
+    integer_array,
+    mask_array,
+    require_shape,
+)
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.patches import patch_windows
 from segcrf.base.windows import Shape, Window, whole
 
@@ -36,6 +43,9 @@ class Image(Protocol):
 
     def patches(self) -> list["Scene"]:
         """Return parts at full resolution from all over the image; a small image is one part."""
+
+    def with_channels(self, channels: list[int]) -> "Image":
+        """Return the image with only these channels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +89,9 @@ class Scene:
     def patches(self) -> list["Scene"]:
         return list(map(self.crop, patch_windows(self.shape, self.mask)))
 
+    def with_channels(self, channels: list[int]) -> "Scene":
+        return replace(self, pixels=self.pixels[..., channels])
+
     def valid_pixels(self) -> np.ndarray:
         """Return the pixels that count, as ``(n, channels)``."""
         if self.mask is None:
@@ -103,6 +116,18 @@ def checked_scene(
     if valid is not None:
         pixels = np.where(valid[..., np.newaxis], pixels, pixels.dtype.type(0))
     return Scene(pixels, valid, grid_spacing(spacing, pixels.ndim - 1))
+
+
+def checked_channels(channels: ArrayLike, image: Image) -> list[int]:
+    """Return one or more numbers of the image's channels."""
+    count = image.crop(whole((1,) * len(image.shape))).pixels.shape[-1]
+    picked = integer_array(np.ravel(channels), "channels").tolist() if np.size(channels) else []
+    if not picked or len(set(picked) & set(range(count))) < len(picked):
+        raise InputError(
+            f"{keyword('channels')} must be distinct numbers from 0 to {count - 1}, the image's "
+            f"last channel; got {picked}"
+        )
+    return picked
 
 
 def checked_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None:

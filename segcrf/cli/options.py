@@ -117,6 +117,12 @@ def _spacing(text: str) -> tuple[float, ...]:
     raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
 
 
+def _channels(text: str) -> tuple[int, ...]:
+    with suppress(ValueError):
+        return tuple(map(int, _listed(text)))
+    raise usage_error(f"it takes whole numbers, as in 0,2; got {text!r}")
+
+
 def _listed(text: str) -> list[str]:
     return text.strip("()[] ").replace(",", " ").split()
 
@@ -125,6 +131,25 @@ def _listed(text: str) -> list[str]:
 class Classes:
     """Where `segment` and `compare` get their classes from."""
 
+    find: Annotated[
+        Literal["foreground", "tones", "regions"] | None,
+        Option(
+            help="With no hints: ink, cells or a product as 1 on 0; flat tones; or a photo's "
+            "regions. By default chosen.",
+        ),
+    ] = None
+    subject: Annotated[
+        Literal["ink", "blobs", "product"] | None,
+        Option(help="What the foreground is; by default guessed."),
+    ] = None
+    polarity: Annotated[
+        Literal["light", "dark", "both"] | None,
+        Option(help="The foreground against its ground; by default guessed."),
+    ] = None
+    object_size: Annotated[
+        float | None,
+        Option(metavar="PIXELS", help="The width of an object or stroke; by default measured."),
+    ] = None
     classes: Annotated[
         int | None, Option(min=1, metavar="K", help="The number of classes; by default chosen.")
     ] = None
@@ -135,9 +160,14 @@ class Classes:
     model: Annotated[
         Path | None, Option(metavar="FILE", help="Classes from train or --save-model.")
     ] = None
+    channels: Annotated[
+        Any, Option(metavar="C,...", parser=_channels, help="Look only at these, numbered from 0.")
+    ] = None
     seed: Seed = 0
 
     def __post_init__(self) -> None:
+        if self.find is not None:
+            refuse_with("--find", box=self.box, scribbles=self.scribbles, model=self.model)
         if self.classes is not None:
             refuse_with("--classes", box=self.box, scribbles=self.scribbles, model=self.model)
         if self.model is not None:

@@ -24,6 +24,7 @@ _DOUBT = 1e-5
 _GROUND_WIDTH = 0.25
 # A flat tone varies less than this share of the range, besides noise.
 _FLAT = 0.03
+_LIKE_NOISE = 1.3
 _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # A mark contradicts its class if another's tone is this many nats likelier. This share of the
 # marks may, or one in five or more.
@@ -86,6 +87,14 @@ class Tones:
             and glance._are_flat(glance._distinct)
             and self._are_flat(self._distinct)
         )
+
+    def are_flat(self) -> bool:
+        """Say whether each of several tones, however rare, varies no more than noise does."""
+        groups = self._distinct
+        residuals = self._raw - moments(self.smooth, groups)[1].T.take(groups, axis=1)
+        squares = np.minimum(np.square(residuals).sum(axis=0), 1)
+        spreads = np.sqrt(np.bincount(groups, squares) / np.bincount(groups))
+        return bool(groups.any() and spreads.max() < max(_FLAT, _LIKE_NOISE * self.noise))
 
     def are_grey(self) -> bool:
         """Say whether the colours all lie on one line."""

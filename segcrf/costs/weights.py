@@ -54,11 +54,35 @@ class Plain:
     most_smoothness = 3.0  # more would cost a line of one pixel more than its color can pay
 
 
+class Ink:
+    """Writing. A stroke's outline gains about 1 for each pixel of its length."""
+
+    smoothness = 2.0  # a cut off the edges costs more than any outline gains
+    tone = 1.8  # across a stroke: enough to fill a bold one, too little to lose a faint one
+    deviations = 13.0  # of the paper: an edge must be steeper than its grain and what shows through
+    faintest = (0.15, 0.85)  # of the typical edge, on the cleanest paper and on the dirtiest
+    weak = 0.4  # of a strong edge: Canny's usual ratio of thresholds
+
+
+class Blobs:
+    """Nuclei, particles and products. Heights are in units of a typical one's contrast."""
+
+    level = 0.42  # a little under half, as people outline what the optics blurred
+    reach = 0.6  # of an edge's width: from its middle to the thing's full height
+    faintest = 0.2  # anything lower is haze
+    deviations = 3.0  # of the ground, which a thing must clear
+    steepness = 3.0  # the cost of calling bare ground a thing
+    smoothness = 0.05  # for each pixel of a thing's width
+    least_smoothness = 0.3  # less leaves ragged outlines
+    most_smoothness = 1.5  # more would cut off parts that are one pixel wide
+
+
 class Floor:
     """The share of the smoothness that even the strongest edge of the image keeps."""
 
     photo = 0.05  # so that outlines stay short
     plain = 0.3  # where noise makes the steepest steps, an edge must hold a pixel across them
+    blobs = 0.2  # so that a speck of noise pays for its outline
     refine = 0.15  # so that specks on the image's edges go too
 
 

@@ -17,6 +17,7 @@ from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Request
+from segcrf.tasks.segmenting.sought import Sought
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.results import published
@@ -27,6 +28,10 @@ from segcrf.tiled.source import checked_array, masked, open_image_source, reacha
 def segment(
     image: Any,
     *,
+    find: str | None = None,
+    subject: str | None = None,
+    polarity: str | None = None,
+    object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
     scribbles: Any = None,
@@ -39,6 +44,7 @@ def segment(
     mask: Any = None,
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    channels: Sequence[int] | None = None,
     seed: int = 0,
     tile: int | None = None,
     out: PathLike | None = None,
@@ -54,6 +60,8 @@ def segment(
     image : Dask, Zarr or NumPy array, or path
         A 2-D or 3-D image. TIFF, .npy and Zarr files are read a tile at a time.
     classes, model, smoothness, solver, certify, maxflow, spacing, channel_axis, seed
+        As in `segcrf.segment`.
+    find, subject, polarity, object_size, channels
         As in `segcrf.segment`.
     box, scribbles : optional
         As in `segcrf.segment`; the scribbles may be any kind of array.
@@ -86,7 +94,14 @@ def segment(
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
     request = Request(
-        classes=classes, box=box, scribbles=scribbles, model=model, smoothness=smoothness, seed=seed
+        sought=Sought(find, subject, polarity, object_size),
+        channels=channels,
+        classes=classes,
+        box=box,
+        scribbles=scribbles,
+        model=model,
+        smoothness=smoothness,
+        seed=seed,
     )
     with workspace(scratch, out, image, mask) as folder:
         source = open_image_source(image, "image", channel_axis, spacing, folder)

@@ -132,3 +132,10 @@ def test_a_job_past_the_memory_limit_is_refused_with_the_estimate(command, monke
     assert "GB" in line
     assert "--tile" in line
     assert written() == []
+
+
+def test_find_foreground_reports_its_guesses(command, photo, square):
+    record = command("segment a.png --find foreground --channels 0,1 --json").records[0]
+    assert record["guesses"]["polarity"] == "light"
+    assert np.mean(segcrf.read_labels(record["outputs"][0]) == square) > 0.99
+    assert "--find" in command("segment a.png --find foreground --box 1,1,9,9", status=2).err

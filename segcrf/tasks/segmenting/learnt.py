@@ -17,7 +17,7 @@ class Learnt:
     """`is_distinct` is False if a box holds nothing that differs from its surroundings."""
 
     problem: Problem
-    model: Model
+    model: Model | None
     guesses: dict[str, object] = field(default_factory=dict)
     is_distinct: bool = True
 
@@ -34,6 +34,7 @@ class Learnt:
 
     def keeping(self, kept: np.ndarray) -> "Learnt":
         """Return only those of the classes found with no hints that are `kept`, numbered afresh."""
+        assert self.model is not None
         model = renumbered(self.model, np.flatnonzero(kept))
         problem = replace(self.problem, class_ids=model.class_ids, terms=(model._appearance,))
         return replace(self, problem=problem, model=model)

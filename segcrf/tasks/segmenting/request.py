@@ -1,14 +1,14 @@
 """What `segment` is asked for, and the steps from that to a result under any strategy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from segcrf.base.checks import finite_number, whole_number
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.base.scene import Image
+from segcrf.base.scene import Image, checked_channels
 from segcrf.costs.model import Model
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Labelling
@@ -17,6 +17,7 @@ from segcrf.tasks.segmenting.hints import Hints, Marks, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import learn_hinted_tones
 from segcrf.tasks.segmenting.saved import learn_with_model
+from segcrf.tasks.segmenting.sought import Sought
 from segcrf.tasks.segmenting.survey import Survey
 from segcrf.tasks.segmenting.unhinted import learn_unhinted
 
@@ -28,6 +29,8 @@ _MOST_SMOOTHNESS = 1e9  # far beyond any use, and far within float32
 class Request:
     """The keywords of `segment` that decide its problem. Checked on creation."""
 
+    sought: Sought = field(default_factory=Sought)
+    channels: Sequence[int] | None = None
     classes: int | None = None
     box: Sequence[float] | None = None
     scribbles: Any = None
@@ -54,16 +57,21 @@ class Request:
                 f"{keyword(given[0])} can't be used with {keyword(given[1])}, which defines the "
                 f"classes itself: leave out {keyword(given[0])}"
             )
+        self.sought.check_beside(given, classes)
 
     def answer(
         self, image: Image, marks: Marks | None, solve: Callable[[Problem], Labelling]
     ) -> Labelling:
         """Learn the problem, have it solved, and warn of a result that may not be meant."""
+        if self.channels is not None:
+            image = image.with_channels(checked_channels(self.channels, image))
         hints = checked_hints(image, self.box, marks)
         learnt = self.learn(image, hints)
         found = solve(learnt.problem)
         is_chosen = hints is None and (self.classes, self.model, self.smoothness) == (None,) * 3
-        if is_chosen and not found.sizes.all():  # no one asked for the classes that were erased
+        if "foreground" in (self.sought.way, learnt.guesses.get("find")):
+            _warn_of_no_foreground(learnt, found)
+        elif is_chosen and not found.sizes.all():  # no one asked for the classes that were erased
             learnt = learnt.keeping(found.sizes > 0)
             found = solve(learnt.problem)
         elif self.box is not None:
@@ -71,7 +79,12 @@ class Request:
         else:
             self._warn_of_erased(learnt.problem, found)
         problem, guesses = learnt.problem, dict(learnt.guesses)
-        if hints is None and self.classes is None and self.model is None:
+        if (
+            hints is None
+            and self.classes is None
+            and self.model is None
+            and self.sought.find != "foreground"
+        ):
             guesses["classes"] = problem.n_labels
         if self.smoothness is None:
             guesses["smoothness"] = problem.smoothness
@@ -84,7 +97,7 @@ class Request:
         elif self.model is not None:
             learnt = learn_with_model(survey, self.model)
         else:
-            learnt = learn_unhinted(survey, self.classes)
+            learnt = learn_unhinted(survey, self.classes, self.sought)
         if self.smoothness is None:
             return learnt
         return replace(learnt, problem=replace(learnt.problem, smoothness=float(self.smoothness)))
@@ -101,6 +114,17 @@ class Request:
                 f"smoothing erased class {', '.join(map(str, erased))}: lower "
                 f"{keyword('smoothness')} to keep it"
             )
+
+
+def _warn_of_no_foreground(learnt: Learnt, found: Labelling) -> None:
+    if not found.before_sizes.all():
+        warn(
+            "nothing stands out from the ground, so the foreground is empty: to split the image "
+            f"anyway, pass {keyword('find', 'tones')}"
+        )
+    elif not found.sizes.all():
+        erased = learnt.problem.class_ids[found.sizes.argmin()]
+        warn(f"smoothing erased class {erased}: lower {keyword('smoothness')} to keep it")
 
 
 def _warn_of_no_object(learnt: Learnt, found: Labelling) -> None:

@@ -13,11 +13,16 @@ from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Request
+from segcrf.tasks.segmenting.sought import Sought
 
 
 def segment(
     image: ArrayLike,
     *,
+    find: str | None = None,
+    subject: str | None = None,
+    polarity: str | None = None,
+    object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
     scribbles: ArrayLike | None = None,
@@ -31,6 +36,7 @@ def segment(
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
+    channels: Sequence[int] | None = None,
     seed: int = 0,
 ) -> Segmentation:
     """Give each pixel of an image a class, by minimising the energy of a CRF.
@@ -41,6 +47,16 @@ def segment(
     ----------
     image : array_like
         A 1-D to 3-D image of any real dtype, with or without channels.
+    find : {"foreground", "tones", "regions"}, optional
+        What to find with no hints: ink, cells or a product, labelled 1 on a ground of 0; a few flat
+        tones; or a photo's regions. By default the way is chosen from the image, and the labels
+        are 1..K whichever it is.
+    subject : {"ink", "blobs", "product"}, optional
+        What the foreground is. This and the next two are guessed unless given.
+    polarity : {"light", "dark", "both"}, optional
+        How the foreground differs from the ground.
+    object_size : float, optional
+        The width of a typical object or stroke of the foreground, in pixels.
     classes : int, optional
         How many classes to find with no hints. They are labelled 1..K, dark to light. By default
         their number is chosen from the image.
@@ -63,6 +79,8 @@ def segment(
         The pixel size along each axis.
     channel_axis : int, None or "auto"
         The axis of the channels. "auto" takes a last axis of length 1 to 4, beyond 2-D.
+    channels : sequence of int, optional
+        The only channels to look at, numbered from 0.
     seed : int
         Chooses the pixels that colours are learnt from.
 
@@ -77,7 +95,14 @@ def segment(
     """
     choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
     request = Request(
-        classes=classes, box=box, scribbles=scribbles, model=model, smoothness=smoothness, seed=seed
+        sought=Sought(find, subject, polarity, object_size),
+        channels=channels,
+        classes=classes,
+        box=box,
+        scribbles=scribbles,
+        model=model,
+        smoothness=smoothness,
+        seed=seed,
     )
     pixels = channels_last(image, channel_axis)
     require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)

@@ -1,9 +1,11 @@
-"""Finding classes with no hints: tones where they describe the image, else a photo's regions."""
+"""Segmenting with no hints: flat tones, things on a ground, or else a photo's regions."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from segcrf.base.errors import InputError, keyword
 from segcrf.costs.colors import photo_space
 from segcrf.costs.edges import fit_contrast
 from segcrf.costs.mixtures import Mixtures
@@ -14,21 +16,53 @@ from segcrf.costs.sketch import Sketch
 from segcrf.costs.weights import Floor, Regions
 from segcrf.tasks.segmenting.learnt import Learnt, renumbered
 from segcrf.tasks.segmenting.plain import fit_tones, improved, sampled_tones
+from segcrf.tasks.segmenting.sought import Sought
 from segcrf.tasks.segmenting.survey import Survey
 
+# From this prominence an image is things on a ground. A wish for two classes is evidence too.
+_PROMINENT, _PROMINENT_OF_TWO = 4.0, 2.5
 _REGION_SIZE = 12_000
 _TRIES = 3  # at ever less smoothness, for one that leaves each class asked for half its size
 
 
-def learn_unhinted(survey: Survey, count: int | None) -> Learnt:
-    """Find `count` classes, or as many as suit the image, numbered from dark to light."""
-    tones, shape = sampled_tones(survey), survey.sample.shape
-    is_picture = len(shape) == 2 and min(shape) > 1
-    if not is_picture or (count is not None and tones.are_grey()) or tones.are_plain():
+def learn_unhinted(survey: Survey, count: int | None, sought: Sought) -> Learnt:
+    """Find the foreground, or `count` classes, or as many as suit the image."""
+    # These load SciPy and OpenCV, which no other way needs.
+    from segcrf.tasks.segmenting.foreground import learn_foreground, measure_foreground
+
+    found, way = None, sought.way
+    if way == "foreground" or (way is None and count in (None, 2) and min(survey.shape[-2:]) > 8):
+        found = measure_foreground(survey, sought)
+    way = way or _way(survey, count, 0.0 if found is None else found.prominence)
+    if way == "foreground":
+        learnt = learn_foreground(survey, found, by_tone=sought.find is None)
+    else:
+        learnt = _learn_classes(survey, count, way)
+    guesses = {"find": way} | learnt.guesses
+    return replace(learnt, guesses={k: v for k, v in guesses.items() if k not in sought.given})
+
+
+def _way(survey: Survey, count: int | None, prominence: float) -> str:
+    if prominence > (_PROMINENT if count is None else _PROMINENT_OF_TWO):
+        return "tones" if sampled_tones(survey, with_neighbours=True).are_flat() else "foreground"
+    tones = sampled_tones(survey)
+    is_grey = count is not None and tones.are_grey()
+    return "tones" if not _is_picture(survey) or is_grey or tones.are_plain() else "regions"
+
+
+def _is_picture(survey: Survey) -> bool:
+    return len(survey.sample.shape) == 2 and min(survey.sample.shape) > 1
+
+
+def _learn_classes(survey: Survey, count: int | None, way: str) -> Learnt:
+    """Return tones or regions, numbered from dark to light."""
+    if way == "tones":
         groups = sampled_tones(survey, with_neighbours=True).classes(count)
         (mixtures, smoothness), floor = fit_tones(survey, groups), Floor.plain
-    else:
+    elif _is_picture(survey):
         (mixtures, smoothness), floor = _fit_regions(survey, count), Floor.photo
+    else:
+        raise InputError(f"{keyword('find', way)} needs a 2-D image; got {survey.shape}")
     centres = mixtures.palette.means @ np.linalg.pinv(mixtures.space.axes).T
     order = np.argsort(mixtures.shares @ centres.mean(axis=1), kind="stable")
     return Learnt.of(survey, renumbered(Model._of(mixtures, (), smoothness, floor), order))

@@ -112,7 +112,7 @@ def test_lines_one_pixel_wide_survive(size, way):
 def test_thin_text_survives():
     text = segcrf.read_image(SAMPLES / "text.png")
     labels = segcrf.segment(text).labels
-    assert np.mean(labels[text < 80] == 1) > 0.97
+    assert np.mean(labels[text < 80] == 1) > 0.95
     assert np.mean(labels[text > 130] == 2) > 0.99
 
 

@@ -1,0 +1,54 @@
+"""Filters for float32 images of any dimension. Lengths are in the units of `spacing`."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy import ndimage
+
+Spacing: TypeAlias = Sequence[float] | np.ndarray
+
+_TRUNCATE = 3.0  # deviations
+
+
+def gaussian_halo(sigma: float) -> int:
+    return math.ceil(_TRUNCATE * sigma)
+
+
+def smoothed(plane: np.ndarray, sigma: float, spacing: Spacing) -> np.ndarray:
+    return ndimage.gaussian_filter(plane, np.divide(sigma, spacing), truncate=_TRUNCATE)
+
+
+def box_sides(radius: float, spacing: Spacing) -> list[int]:
+    return [2 * round(radius / size) + 1 for size in spacing]
+
+
+def gradient(plane: np.ndarray, spacing: Spacing) -> np.ndarray:
+    """Return central differences as ``(ndim, *grid)``; 0 across the border."""
+    slopes = np.zeros((plane.ndim, *plane.shape), np.float32)
+    for axis, size in enumerate(spacing):
+        values, slope = np.moveaxis(plane, axis, 0), np.moveaxis(slopes[axis], axis, 0)
+        np.subtract(values[2:], values[:-2], out=slope[1:-1])
+        slope *= np.float32(0.5 / size)
+    return slopes
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    """Return the norm along the first axis."""
+    return np.sqrt(np.square(vectors).sum(axis=0))
+
+
+def noise_of(plane: np.ndarray, mask: np.ndarray | None) -> float:
+    """Return the deviation of white noise, from the steps along rows.
+
+    Steps across edges are capped. A quantile would give 0 for noise that is clipped at black.
+    """
+    steps = np.abs(np.diff(plane))
+    steps = (steps if mask is None else steps[mask[..., 1:] & mask[..., :-1]]).ravel()
+    steps = steps[:: len(steps) // 30_000 | 1]
+    if len(steps) == 0:
+        return 0.0
+    for _ in range(2):
+        steps = np.minimum(steps, 4 * steps.mean())
+    return math.sqrt(np.square(steps).mean() / 2)

@@ -1,0 +1,190 @@
+"""Finding what stands out from the ground: ink, nuclei, particles or a product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcrf.base.errors import InputError, keyword
+from segcrf.base.scene import Image, Scene
+from segcrf.base.windows import whole
+from segcrf.costs.colors import ColorSpace, even_space
+from segcrf.costs.edges import Uniform
+from segcrf.costs.foreground.blobs import BlobTerms
+from segcrf.costs.foreground.ground import backdrop_of, ground_under, height
+from segcrf.costs.foreground.ink import InkTerms
+from segcrf.costs.foreground.outlines import Outlines, measure_outlines
+from segcrf.costs.foreground.relief import Levels, Relief, calibrated, lit
+from segcrf.costs.foreground.views import View, busiest_window, contrast_space, overview_window
+from segcrf.costs.model import Model
+from segcrf.costs.terms import Prior
+from segcrf.costs.tones import tone_mixtures
+from segcrf.costs.weights import Blobs, Floor, Ink, Plain
+from segcrf.problem.problem import Problem
+from segcrf.tasks.segmenting.learnt import Learnt
+from segcrf.tasks.segmenting.sought import SIGNS, Sought
+from segcrf.tasks.segmenting.survey import Survey
+
+_RESOLVED = 8  # cells: narrower things are measured in a close-up
+# Strokes are long and have paper all round: elongation times enclosure is above this.
+_STROKES, _LEAST_ELONGATION = 1.3, 2.0
+_PALEST = 0.15  # the quantile of a product's colors that sets its contrast
+_HIGHEST_BLOB = 30.0
+_DISTINCT = 7.0  # deviations of the ground: things that rise higher are never noise
+_CLEAR = 4.5  # noise has no clearer edges than this
+_EVEN = 0.1  # nor more enclosure, unless it is clipped
+_VISIBLE = 0.05  # of the ground's brightness: less is the grain of paper, or a camera's rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """The terms that find an image's foreground, and the measurements behind them."""
+
+    terms: InkTerms | BlobTerms
+    levels: Levels
+    outlines: Outlines
+    subject: str
+    size: float
+    scene: Scene  # where they were made
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the things that were measured are only the peaks of noise or grain."""
+        levels, outlines = self.levels, self.outlines
+        if levels.spread * _DISTINCT < 1 and 0 < levels.cover < 1:
+            return False
+        is_noise = outlines.clarity < _CLEAR and (outlines.enclosure < _EVEN or levels.noise > 1)
+        return is_noise or levels.cover in (0, 1) or self.terms.relief.weber_contrast < _VISIBLE
+
+    @property
+    def prominence(self) -> float:
+        """How plainly the image shows things on a ground: about 1 for a photo, 10 for a page."""
+        enclosure = 0.5 if self.subject == "product" else self.outlines.enclosure
+        return 0.0 if self.is_empty else enclosure / max(self.levels.spread, 0.02)
+
+    @property
+    def is_dark(self) -> bool:
+        relief = self.terms.relief
+        return relief.sign < 0 if relief.sign else self.outlines.sign < 0
+
+
+def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
+    """Guess what `sought` leaves open, and fit the terms. None if the image is constant."""
+    image, sign = survey.image, SIGNS.get(sought.polarity)
+    is_picture = len(image.shape) == 2 and min(image.shape) > 2
+    if sought.subject in ("ink", "product") and not is_picture:
+        raise InputError(
+            f"{keyword('subject', sought.subject)} needs a 2-D image; got {image.shape}"
+        )
+    scene = image.crop(overview_window(image))
+    space = contrast_space(survey.space, scene)
+    overview = View.of(scene, space, image.spacing)
+    outlines = _outlines(overview, sign)
+    backdrop = None
+    if is_picture and sought.subject in (None, "product"):
+        backdrop = backdrop_of(overview, insist=sought.subject == "product")
+    if backdrop is None and scene.shape != image.shape:
+        scene, outlines = _closer(image, space, overview, sought, scene, outlines)
+    if outlines is None:
+        return None
+    if backdrop is None:
+        subject = sought.subject or ("ink" if is_picture and _are_strokes(outlines) else "blobs")
+        size = sought.object_size or round(outlines.width)
+        sign = outlines.sign if sign is None else sign
+        ground = ground_under(overview, sign, size, outlines.contrast, subject == "ink")
+    else:
+        subject, size = "product", sought.object_size or round(backdrop.width)
+        ground, sign = backdrop.ground, backdrop.sign if sign is None else sign
+    relief = Relief(space, np.moveaxis(ground, 0, -1), whole(image.shape), sign, outlines.contrast)
+    relief = lit(relief, scene) if subject == "ink" and sign else relief
+    relief, levels = calibrated(relief, scene, _PALEST if subject == "product" else 0.5)
+    terms: InkTerms | BlobTerms
+    if subject == "ink":
+        terms = InkTerms.fit(relief, levels, size, scene)
+    else:
+        ceiling = 1.0 if subject == "product" else _HIGHEST_BLOB
+        terms = BlobTerms(relief, levels, outlines.blur, ceiling)
+    return Foreground(terms, levels, outlines, subject, size, scene)
+
+
+def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) -> Learnt:
+    """Return the problem whose foreground is 1 on 0, or whose classes are 1 and 2 `by_tone`."""
+    ids = (1, 2) if by_tone else (0, 1)
+    if found is None or found.is_empty:
+        nothing = Prior(np.array([0, 1], np.float32, ndmin=len(survey.shape) + 1), survey.window)
+        problem = Problem(survey.image, ids, (nothing,), Uniform(), Blobs.least_smoothness)
+        return Learnt(problem, None)
+    if found.subject == "ink":
+        smoothness = Ink.smoothness
+    else:
+        limits = Blobs.least_smoothness, Blobs.most_smoothness
+        smoothness = round(float(np.clip(Blobs.smoothness * found.size, *limits)), 2)
+    polarity = next(name for name, sign in SIGNS.items() if sign == found.terms.relief.sign)
+    is_first = by_tone and found.is_dark
+    term = _Swapped(found.terms) if is_first else found.terms
+    return Learnt(
+        Problem(survey.image, ids, (term,), found.terms, smoothness),
+        _model(survey, found, ids, is_first),
+        {"subject": found.subject, "polarity": polarity, "object_size": found.size},
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Swapped:
+    """Makes the foreground label 0."""
+
+    terms: InkTerms | BlobTerms
+
+    @property
+    def halo(self) -> int:
+        return self.terms.halo
+
+    def costs(self, scene: Scene) -> np.ndarray:
+        return self.terms.costs(scene)[..., ::-1].copy()
+
+
+def _outlines(view: View, sign: int | None) -> Outlines | None:
+    if sign != 0:
+        return measure_outlines(view.lightness, view.valid, view.spacing, sign)
+    distances = height(view.planes - view.usual, 0)
+    return measure_outlines(distances, view.valid, view.spacing, 1)
+
+
+def _closer(
+    image: Image,
+    space: ColorSpace,
+    overview: View,
+    sought: Sought,
+    scene: Scene,
+    outlines: Outlines | None,
+) -> tuple[Scene, Outlines | None]:
+    """Return a close-up and its outlines, unless the overview shows the things well enough."""
+    clarity = 0.0
+    if outlines is not None and sought.subject != "ink" and not _are_strokes(outlines):
+        is_resolved = (sought.object_size or outlines.width) >= _RESOLVED * overview.spacing.min()
+        clarity = outlines.clarity * is_resolved
+    if clarity > 2 * _CLEAR:
+        return scene, outlines
+    close_up = image.crop(busiest_window(image, overview))
+    if close_up.mask is not None and not close_up.mask.any():
+        return scene, outlines
+    seen = _outlines(View.of(close_up, space, image.spacing), SIGNS.get(sought.polarity))
+    return (scene, outlines) if seen is None or seen.clarity < clarity else (close_up, seen)
+
+
+def _are_strokes(outlines: Outlines) -> bool:
+    elongation = outlines.elongation
+    return elongation > _LEAST_ELONGATION and elongation * outlines.enclosure > _STROKES
+
+
+def _model(survey: Survey, found: Foreground, ids: tuple[int, int], is_first: bool) -> Model | None:
+    """Return the colors of the ground and the things, which is all that a model can hold."""
+    scene, space = found.scene, even_space(survey.space)
+    is_thing = found.terms.relief.heights(scene) > Blobs.level
+    is_thing = (is_thing if scene.mask is None else is_thing[scene.mask]).ravel()
+    members = [np.flatnonzero(is_thing == is_first), np.flatnonzero(is_thing != is_first)]
+    members = [own[:: len(own) // 5_000 + 1] for own in members]
+    if not all(map(len, members)):
+        return None
+    colors = space.colors(scene.valid_pixels()[np.concatenate(members)])
+    mixtures = tone_mixtures(space, colors, np.repeat([0, 1], list(map(len, members))))
+    return Model._of(mixtures, ids, Plain.least_smoothness, Floor.plain)
