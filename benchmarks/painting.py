@@ -22,7 +22,11 @@ from playwright.sync_api import Browser, Page, sync_playwright
 import segcrf
 
 PHOTOS, STROKES_A_PHOTO = 4, 4
-TARGETS_MS = {1: 200, 12: 1000}
+TARGETS_MS = {1: 100, 12: 1000}
+# A user looks at the first result for at least this long, while the editor loads its kernels.
+LOOKING_MS = 1000
+# So that the frames of the stroke itself are drawn before it ends, as they are under a hand.
+LIFTING_MS = 50
 # Enlarging a photo removes its grain, which a camera's file of that size would have.
 GRAIN = 3
 OBJECT, BACKGROUND = 255, 0
@@ -76,6 +80,7 @@ def editor(browser: Browser, arguments: list) -> Iterator[Page]:
                 page.set_default_timeout(180_000)
                 page.goto(re.search(r"http://\S+", process.stdout.readline().decode())[0])
                 page.wait_for_selector("main[aria-busy=false]")
+                page.wait_for_timeout(LOOKING_MS)
                 yield page
         finally:
             process.terminate()
@@ -84,17 +89,23 @@ def editor(browser: Browser, arguments: list) -> Iterator[Page]:
 def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, float]]:
     """Paint short strokes of each class in turn; give the latency and segment's time, in ms."""
     photo, generator = page.locator("#photo").bounding_box(), np.random.default_rng(0)
+    has_object = page.locator("#selected").is_visible()
+    page.keyboard.press("b")
     for index in range(STROKES_A_PHOTO):
-        key, value = [("1", OBJECT), ("2", BACKGROUND)][index % 2]
+        label, value = [(1, OBJECT), (2, BACKGROUND)][index % 2]
         depth = cv2.distanceTransform(np.pad(truth == value, 1).view(np.uint8), cv2.DIST_L2, 3)
         row, column = generator.choice(np.argwhere(depth[1:-1, 1:-1] > depth.max() / 2))
         scale = photo["width"] / truth.shape[1]
         x, y = photo["x"] + column * scale, photo["y"] + row * scale
-        page.keyboard.press(key)
+        if has_object:
+            page.check(f"[name=side][value='{label}']")
+        else:
+            page.keyboard.press(str(label))
         page.evaluate(STOPWATCH)
         page.mouse.move(x, y)
         page.mouse.down()
         page.mouse.move(x + depth.max() / 3 * scale, y, steps=8)
+        page.wait_for_timeout(LIFTING_MS)
         page.mouse.up()
         latency = page.evaluate("latency")
         number, unit = page.inner_text("#time").split()
@@ -109,7 +120,7 @@ def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
         for photo in photos[:: len(photos) // PHOTOS][:PHOTOS]:
             truth = segcrf.read_labels(data / "truth" / f"{photo['name']}.png")
             for hint, arguments in enlarged(data, photo, megapixels, folder).items():
-                with editor(browser, [*arguments, "--out", folder]) as page:
+                with editor(browser, [*arguments, "--out", tempfile.mkdtemp(dir=folder)]) as page:
                     times[hint] += stroke_times(page, truth)
         for hint, pairs in times.items():
             whole, solving = np.transpose(pairs)

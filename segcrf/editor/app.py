@@ -155,8 +155,8 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
 def _saved(folder: Folder, session: Session, terminal: Terminal) -> dict[str, Any]:
     answer, hints_file = session.answer(), session.journal.file
     require_newest(answer.hints, g.fields)
-    if answer.stack.is_empty:
-        raise InputError(f"there are no labels to save yet. {answer.warning or answer.advice}")
+    if answer.failure or answer.stack.is_empty:
+        raise InputError(f"there are no labels to save yet. {answer.failure or answer.advice}")
     folder.save(g.image, session.journal)
     if hints_file.fault is not None:
         raise hints_file.fault

@@ -82,9 +82,9 @@ class Exporter:
         """Write an image's classes and its objects' numbers, and describe the same for COCO."""
         folder, session = self._folder, self._folder.session(number, keeps=False)
         answer, name = session.answer(), folder.names[number]
-        unsolved = [each for each in answer.solved.values() if each.patch is None]
-        if failure := next((each.warning for each in unsolved if each.warning), None):
-            raise InputError(failure)
+        if answer.failure:
+            raise InputError(answer.failure)
+        unsolved = not all(answer.stack.patches)
         if unsolved and answer.stack.is_empty:
             raise InputError("its hints are too few")
         if unsolved:

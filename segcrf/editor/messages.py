@@ -12,7 +12,7 @@ from segcrf.editor.folder import Folder
 from segcrf.editor.session import Answer, Session
 from segcrf.io.palette import label_colors
 from segcrf.render.regions import runs
-from segcrf.render.wording import energy_text, gap_text, seconds_text, size_text
+from segcrf.render.wording import energy_text, gap_text, seconds_text, size_text, status_text
 from segcrf.solvers.solve import GRID_SOLVERS
 from segcrf.tasks.annotating.marks import layer_runs
 from segcrf.tasks.annotating.stacking import Stack, Which
@@ -113,7 +113,7 @@ def facts_message(answer: Answer) -> dict[str, Any]:
     return notes | {
         "beforeEnergy": energy_text(figures.before_energy),
         "energy": energy_text(figures.energy),
-        "status": gap_text(figures.status, figures.relative_gap) or "not proven optimal",
+        "status": gap_text(figures.status, figures.relative_gap) or status_text(figures.status),
         "time": seconds_text(answer.seconds),
         "smoothness": figures.smoothness,
     }

@@ -53,6 +53,12 @@ class Answer:
         )
 
     @property
+    def failure(self) -> str:
+        """Why `segment` refused a layer, if it refused any."""
+        faults = (each.warning for each in self.solved.values() if each.patch is None)
+        return next(filter(None, faults), "")
+
+    @property
     def advice(self) -> str:
         """What to add, if there are no labels yet."""
         missing = [each.missing for each in self.solved.values()]

@@ -34,18 +34,22 @@ export function drawStroke(pen, { left, top, scale, width, height }, { label, si
 
 /** These are the very pixels that are segmented, so no mark can count without being seen. */
 function drawRuns(pen, { left, top, scale, width }, runs, colorOf) {
-  const span = (from, count) => [Math.floor(from), Math.ceil(Math.max(count * scale, SMALLEST_MARK) + (from - Math.floor(from)))];
+  const stageHeight = pen.canvas.clientHeight;
   for (let index = 0, current = null; index < runs.length; index += 3) {
-    const [end, label] = [runs[index] + runs[index + 1], runs[index + 2]];
-    if (label !== current) pen.fillStyle = colorOf((current = label));
-    for (let at = runs[index]; at < end; ) {
-      const [row, column] = [Math.floor(at / width), at % width];
-      const count = Math.min(end - at, width - column);
-      const [[x, across], [y, down]] = [span(left + column * scale, count), span(top + row * scale, 1)];
-      pen.fillRect(x, y, across, down);
-      at += count;
+    const end = runs[index] + runs[index + 1];
+    if (runs[index + 2] !== current) pen.fillStyle = colorOf((current = runs[index + 2]));
+    for (let at = runs[index]; at < end; at += width - (at % width)) {
+      const count = Math.min(end - at, width - (at % width));
+      const x = left + (at % width) * scale;
+      const y = top + Math.floor(at / width) * scale;
+      if (y > -scale && y < stageHeight) pen.fillRect(Math.floor(x), Math.floor(y), reach(x, count * scale), reach(y, scale));
     }
   }
+}
+
+/** Whole screen pixels leave no seams between rows. */
+function reach(start, length) {
+  return Math.ceil(start + Math.max(length, SMALLEST_MARK)) - Math.floor(start);
 }
 
 /** A plus or a minus, so that the two sides differ by more than red and green. */

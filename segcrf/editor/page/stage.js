@@ -53,11 +53,12 @@ export class Stage {
   /** Show the hints of one layer, if any. An object's layer is the selected one. */
   showLayer(layer, classes) {
     const look = () => JSON.stringify([[...this.#colors], this.#selectedKey]);
-    const earlierLook = look();
+    const sketch = () => JSON.stringify([this.#layer?.box, this.#layer?.clicks, this.#layer?.strokes.length]);
+    const earlier = { look: look(), sketch: sketch(), marks: this.#layer?.marks };
     this.#layer = layer ?? null;
     this.#colors = new Map(classes.map(({ id, color }) => [id, color]));
-    if (look() !== earlierLook) this.#drawLabels();
-    this.#drawHints();
+    if (look() !== earlier.look) this.#drawLabels();
+    if (look() !== earlier.look || sketch() !== earlier.sketch || layer?.marks !== earlier.marks) this.#drawHints();
   }
 
   /** Show the stroke or box that is being dragged. A stroke only grows, so nothing needs wiping. */
