@@ -1,4 +1,4 @@
-"""Time from the end of a stroke in ``segcrf paint`` to the frame that shows the new overlay.
+"""Time from the end of a stroke in ``segcrf paint`` to the frames that show its results.
 
 Needs Playwright, from the dev extra, and chromium on PATH.
 """
@@ -22,7 +22,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 import segcrf
 
 PHOTOS, STROKES_A_PHOTO = 4, 4
-TARGETS_MS = {1: 100, 12: 1000}
+MEGAPIXELS = (1, 12)
 # A user looks at the first result for at least this long, while the editor loads its kernels.
 LOOKING_MS = 1000
 # So that the frames of the stroke itself are drawn before it ends, as they are under a hand.
@@ -37,13 +37,14 @@ QUIET_BROWSER = [
     "--disable-quic",
     "--no-first-run",
 ]
-# The clock stops in the first task after the frame in which the page is no longer busy.
+# Each clock stops in the first task after a frame: the one that shows a draft, if there is one, and
+# the one in which the page is no longer busy.
 STOPWATCH = """() => {
     const main = document.querySelector("main");
-    window.latency = new Promise((resolve) => {
+    const until = (isReached) => new Promise((resolve) => {
         addEventListener("pointerup", ({ timeStamp }) => {
             const observer = new MutationObserver(() => {
-                if (main.ariaBusy === "true") return;
+                if (!isReached()) return;
                 observer.disconnect();
                 const stop = () => resolve(performance.now() - timeStamp);
                 requestAnimationFrame(() => setTimeout(stop));
@@ -51,6 +52,9 @@ STOPWATCH = """() => {
             observer.observe(main, { attributes: true });
         }, { once: true, capture: true });
     });
+    const isFinal = () => main.ariaBusy === "false";
+    const isShown = () => isFinal() || main.hasAttribute("data-draft");
+    window.latencies = Promise.all([until(isShown), until(isFinal)]);
 }"""
 
 
@@ -86,8 +90,8 @@ def editor(browser: Browser, arguments: list) -> Iterator[Page]:
             process.terminate()
 
 
-def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, float]]:
-    """Paint short strokes of each class in turn; give the latency and segment's time, in ms."""
+def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, ...]]:
+    """Paint short strokes of each class in turn; give two latencies and the solve's, in ms."""
     photo, generator = page.locator("#photo").bounding_box(), np.random.default_rng(0)
     has_object = page.locator("#selected").is_visible()
     page.keyboard.press("b")
@@ -107,15 +111,15 @@ def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, float]]
         page.mouse.move(x + depth.max() / 3 * scale, y, steps=8)
         page.wait_for_timeout(LIFTING_MS)
         page.mouse.up()
-        latency = page.evaluate("latency")
+        latencies = page.evaluate("latencies")
         number, unit = page.inner_text("#time").split()
-        yield latency, float(number) * {"ms": 1, "s": 1000}[unit]
+        yield *latencies, float(number) * {"ms": 1, "s": 1000}[unit]
 
 
 def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
     with (data / "boxes.csv").open() as file:
         photos = list(csv.DictReader(file))
-    for megapixels, target in TARGETS_MS.items():
+    for megapixels in MEGAPIXELS:
         times: dict[str, list] = {"strokes": [], "box": []}
         for photo in photos[:: len(photos) // PHOTOS][:PHOTOS]:
             truth = segcrf.read_labels(data / "truth" / f"{photo['name']}.png")
@@ -123,15 +127,20 @@ def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
                 with editor(browser, [*arguments, "--out", tempfile.mkdtemp(dir=folder)]) as page:
                     times[hint] += stroke_times(page, truth)
         for hint, pairs in times.items():
-            whole, solving = np.transpose(pairs)
-            medians = map(np.median, (whole, solving, whole - solving))
-            figures = [*medians, whole.max(), target]
+            first, final, solving = np.transpose(pairs)
+            figures = [
+                np.median(first),
+                first.max(),
+                np.median(final),
+                final.max(),
+                np.median(solving),
+            ]
             yield [f"{megapixels} MP", hint, *(f"{figure:,.0f} ms" for figure in figures)]
 
 
 def main() -> None:
     data = parser(__doc__).parse_args().data / "objects"
-    header = ["Photo", "Hints", "Median", "In `segment`", "In the editor", "Worst", "Target"]
+    header = ["Photo", "Hints", "First overlay", "Worst", "Final labels", "Worst", "Solving"]
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         program = shutil.which("chromium") or sys.exit("chromium is not on PATH")
         browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)

@@ -1,13 +1,11 @@
 """Reusing, from one call of a task to the next, the steps whose inputs did not change.
 
 The editor segments one image again at each stroke, and much of that work depends on the image
-alone. A step is recognised by the content of its arguments, so a result is exactly that of a fresh
+alone. A step is recognised by its arguments, so a result is exactly that of a fresh
 call. Outside ``Memo.active`` nothing is kept.
 """
 
 import hashlib
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,16 +17,16 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
+# Outcomes are at working size, a few MB at most, and one object's call leaves about ten.
+_MOST_KEPT = 48
 _active: ContextVar["Memo | None"] = ContextVar("memo", default=None)
 
 
 class Memo:
-    """The latest outcomes of `remembered` steps, up to about `most_bytes` of arrays."""
+    """The latest outcomes of `remembered` steps. One thread at a time may use it."""
 
-    def __init__(self, most_bytes: int) -> None:
-        self._room = most_bytes
-        self._kept: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._lock = threading.Lock()
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, Any] = {}
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -39,21 +37,10 @@ class Memo:
             _active.reset(token)
 
     def recall(self, key: Hashable, compute: Callable[[], Outcome]) -> Outcome:
-        with self._lock:
-            if key in self._kept:
-                self._kept.move_to_end(key)
-                return self._kept[key][0]
-        token = _active.set(None)  # the steps within this one need not be kept as well
-        try:
-            outcome = compute()
-        finally:
-            _active.reset(token)
-        with self._lock:
-            if key not in self._kept:
-                self._kept[key] = outcome, (size := _bytes(outcome))
-                self._room -= size
-            while self._room < 0:
-                self._room += self._kept.popitem(last=False)[1][1]
+        # Taken out and put back, so that the least recently used comes first.
+        self._kept[key] = outcome = self._kept.pop(key) if key in self._kept else compute()
+        while len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
         return outcome
 
 
@@ -71,20 +58,9 @@ def remembered(step: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcom
 
 
 def _content(value: Any) -> Hashable:
+    """Arrays are known by their values, and other objects by their own notion of equality."""
     if isinstance(value, np.ndarray):
-        digest = hashlib.sha256(np.ascontiguousarray(value).data).digest()
-        return value.shape, value.dtype, digest
+        return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value).data).digest()
     if isinstance(value, slice):
         return value.start, value.stop, value.step
-    if isinstance(value, tuple | list):
-        return tuple(map(_content, value))
-    if hasattr(value, "__dataclass_fields__"):
-        return type(value), *(_content(getattr(value, name)) for name in value.__dataclass_fields__)
-    return value
-
-
-def _bytes(value: Any) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    parts = value if isinstance(value, tuple | list) else getattr(value, "__dict__", {}).values()
-    return sum(map(_bytes, parts)) + 64
+    return tuple(map(_content, value)) if isinstance(value, tuple | list) else value

@@ -84,7 +84,8 @@ def _add_pictures(app: Flask, folder: Folder) -> None:
 
     @app.get("/labels/<any(before, after):layer>")
     def labels(layer: str) -> Response:
-        answer = folder.session(g.image).answer()
+        session = folder.session(g.image)
+        answer = session.draft_or_answer() if "draft" in request.args else session.answer()
         which: Which = "before" if layer == "before" else "labels"
         body = messages.stack_message(answer.stack, which, with_objects="objects" in request.args)
         headers = {"Segcrf-Facts": json.dumps(messages.facts_message(answer))}

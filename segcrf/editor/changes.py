@@ -1,6 +1,5 @@
 """Applying the page's edits to a folder: once each, in order, and saved at once."""
 
-import threading
 from dataclasses import replace
 from typing import Any
 
@@ -53,7 +52,7 @@ class Changes:
             self._applied.add(edit["id"])
             if session.journal.hints is not earlier or (changes_classes and earlier.layers):
                 # The page asks for the labels next. Starting now hides the save and a round trip.
-                threading.Thread(target=session.answer, daemon=True).start()
+                session.begin_answer()
                 folder.save(number, session.journal)
         return session
 

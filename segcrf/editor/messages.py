@@ -107,8 +107,8 @@ def facts_message(answer: Answer) -> dict[str, Any]:
         "layers": list(answer.solved),
         "missing": {key: each.missing for key, each in answer.solved.items() if each.missing},
     }
-    if answer.stack.is_empty:
-        return notes
+    if answer.stack.is_empty or answer.is_draft:
+        return notes | {"isDraft": answer.is_draft}
     figures = answer.stack.figures()
     return notes | {
         "beforeEnergy": energy_text(figures.before_energy),

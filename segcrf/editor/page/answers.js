@@ -5,6 +5,8 @@ import { request } from "./server.js";
 // The oldest request is left to finish, so the overlay keeps moving under a stream of strokes.
 // Those between it and the newest are dropped, or they would use up the browser's connections.
 const MOST_OPEN_REQUESTS = 2;
+// A draft is newer than the last answer, and older than its own.
+const DRAFT = 0.5;
 
 export class AnswerFeed {
   #listeners;
@@ -26,14 +28,22 @@ export class AnswerFeed {
     const controller = new AbortController();
     if (this.#open.length === MOST_OPEN_REQUESTS) this.#open.pop().abort();
     this.#open.push(controller);
-    const get = (path) => request(path, { image, objects: true }, { signal: controller.signal });
-    try {
-      const response = await get(view === "before" ? "labels/before" : "labels/after");
+    const get = (path, query) => request(path, { image, objects: true, ...query }, { signal: controller.signal });
+    const getLabels = async (query) => {
+      const response = await get(view === "before" ? "labels/before" : "labels/after", query);
       const facts = JSON.parse(response.headers.get("Segcrf-Facts"));
-      const runs = new Uint32Array(await response.arrayBuffer());
-      const picture = view === "cutout" && runs.length > 0 && (await get("cutout"));
-      const cutout = picture && (await createImageBitmap(await picture.blob()));
-      if (this.#claim(number)) this.#listeners.onAnswer({ view, facts, runs, cutout });
+      return { view, facts, runs: new Uint32Array(await response.arrayBuffer()) };
+    };
+    try {
+      let answer = await getLabels(view === "after" ? { draft: true } : {});
+      if (answer.facts.isDraft) {
+        if (this.#claim(number - DRAFT)) this.#listeners.onAnswer(answer);
+        answer = await getLabels();
+      }
+      if (view === "cutout" && answer.runs.length > 0) {
+        answer.cutout = await createImageBitmap(await (await get("cutout")).blob());
+      }
+      if (this.#claim(number)) this.#listeners.onAnswer(answer);
     } catch (error) {
       if (!controller.signal.aborted && this.#claim(number)) this.#listeners.onError(error);
     } finally {

@@ -23,7 +23,10 @@ const stage = new Stage();
 const tools = new Tools(stage, editor);
 
 editor.on("image", showImage);
-editor.on("answer", ({ labels, ...answer }) => stage.showAnswer(labels, answer));
+editor.on("answer", ({ labels, ...answer }) => {
+  stage.showAnswer(labels, answer);
+  document.querySelector("main").toggleAttribute("data-draft", Boolean(answer.facts.isDraft));
+});
 editor.on("work", showWork);
 const notices = new Notices(editor);
 const gallery = new Gallery(editor);

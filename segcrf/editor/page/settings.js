@@ -21,7 +21,7 @@ export function setUpSettings(editor) {
 
   editor.on("work", () => editor.work && !editor.hasUnsentEdits && showSettings(editor.work));
   editor.on("image", () => showFacts({}));
-  editor.on("answer", ({ facts }) => showFacts(facts));
+  editor.on("answer", ({ facts }) => facts.isDraft || showFacts(facts));
 }
 
 function setUpSmoothness(set) {

@@ -1,15 +1,22 @@
 """Segmenting each layer of an annotation by itself."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from segcrf.base.checks import channels_last
+from segcrf.base.scene import Scene, checked_scene
 from segcrf.base.windows import Shape
 from segcrf.io.hints_file import OFF, ON, Layer, Settings
-from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.problem.result import Segmentation
+from segcrf.io.image_file import ImageFile
+from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.problem import Problem
+from segcrf.problem.result import Labelling, Segmentation
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.annotating.marks import layer_marks, layer_runs
-from segcrf.tasks.segmenting.segment import segment
+from segcrf.tasks.segmenting.hints import Marks
+from segcrf.tasks.segmenting.request import Request
 
 
 def missing_hints(layer: Layer, shape: Shape) -> str:
@@ -26,28 +33,42 @@ def missing_hints(layer: Layer, shape: Shape) -> str:
     return "Click on the object, or drag a box around it"
 
 
-def segment_layer(image: ImageFile, layer: Layer, settings: Settings) -> Segmentation:
-    """Segment one layer. An object is labelled 1, whatever its class, and the rest 0 or `OFF`."""
-    shape = grid_shape(image)
-    scribbles = layer_marks(layer, shape) if len(layer_runs(layer, shape)) else None
-    if scribbles is not None and layer.object_class is not None:
-        scribbles = np.minimum(scribbles, OFF)  # strokes of any other class are off the object
+def scene_of(image: ImageFile) -> Scene:
+    """Check an image once, for all its layers."""
+    pixels = channels_last(image.pixels, image.channel_axis)
+    require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
+    return checked_scene(image.pixels, image.channel_axis, image.mask, image.spacing)
+
+
+def segment_layer(
+    scene: Scene,
+    layer: Layer,
+    settings: Settings,
+    on_learnt: Callable[[Problem], None] | None = None,
+) -> Segmentation:
+    """Return what `segment` gives for a layer. An object is labelled 1, whatever its class.
+
+    `on_learnt` is shown the problem before it is solved.
+    """
+    choice, scribbles, marks = SolverChoice(settings.solver), None, None
+    if len(layer_runs(layer, scene.shape)):
+        scribbles = layer_marks(layer, scene.shape)
+        marks = Marks.of(scribbles, scene.window)
+        if layer.object_class is not None:  # strokes of any other class are off the object
+            marks = marks._replace(ids=np.minimum(marks.ids, OFF))
     extra: dict = {}
     if layer.clicks:
         extra["points"] = layer.clicks
     if settings.network:
         extra["network"] = settings.network
-    return segment(
-        image.pixels,
-        box=layer.box,
-        scribbles=scribbles,
-        smoothness=settings.smoothness,
-        solver=settings.solver,
-        mask=image.mask,
-        spacing=image.spacing,
-        channel_axis=image.channel_axis,
-        **extra,
-    )
+    request = Request(box=layer.box, scribbles=scribbles, smoothness=settings.smoothness, **extra)
+
+    def solve(problem: Problem) -> Labelling:
+        if on_learnt is not None:
+            on_learnt(problem)
+        return solve_in_memory(problem, choice)
+
+    return request.answer(scene, marks, solve).result()
 
 
 def classless(layer: Layer) -> Layer:

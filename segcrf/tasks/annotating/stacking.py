@@ -16,6 +16,18 @@ from segcrf.tasks.annotating.marks import layer_runs
 Which: TypeAlias = Literal["labels", "before"]
 
 
+@dataclass(frozen=True)
+class Figures:
+    """The fields of a `Segmentation` that say how it was solved."""
+
+    smoothness: float | None = None
+    energy: float | None = None
+    before_energy: float | None = None
+    lower_bound: float | None = None
+    relative_gap: float | None = None
+    status: Status | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Patch:
     """A layer's result, cut down to a window so that an image can hold hundreds.
@@ -27,32 +39,30 @@ class Patch:
     labels: np.ndarray
     before: np.ndarray
     area: int
-    figures: "Figures"
+    figures: Figures
 
     @classmethod
     def of(cls, layer: Layer, result: Segmentation) -> "Patch":
+        figures = Figures(**{name: getattr(result, name) for name in Figures.__annotations__})
+        return cls._cut(layer, result.labels, result.before, figures)
+
+    @classmethod
+    def of_draft(cls, layer: Layer, labels: np.ndarray) -> "Patch":
+        return cls._cut(layer, labels, labels, Figures())
+
+    @classmethod
+    def _cut(
+        cls, layer: Layer, labels: np.ndarray, before: np.ndarray, figures: Figures
+    ) -> "Patch":
         if layer.object_class is None:
-            window = whole(result.labels.shape)
-            labels, before = (each.astype(np.uint16) for each in (result.labels, result.before))
+            window = whole(labels.shape)
+            labels, before = (each.astype(np.uint16, copy=False) for each in (labels, before))
         else:
-            labels, before = result.labels == ON, result.before == ON
+            labels, before = labels == ON, before == ON
             left, top, width, height = cv2.boundingRect((labels | before).view(np.uint8))
             window = (slice(top, top + height), slice(left, left + width))
             labels, before = labels[window].copy(), before[window].copy()
-        figures = Figures(**{name: getattr(result, name) for name in Figures.__annotations__})
         return cls(window, labels, before, int(np.count_nonzero(labels)), figures)
-
-
-@dataclass(frozen=True)
-class Figures:
-    """The fields of a `Segmentation` that say how it was solved."""
-
-    smoothness: float | None
-    energy: float | None
-    before_energy: float | None
-    lower_bound: float | None
-    relative_gap: float | None
-    status: Status | None
 
 
 @dataclass(frozen=True, eq=False)
