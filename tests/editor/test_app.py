@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 
 import segcrf
+from segcrf.editor import session
 from segcrf.editor.guards import LARGEST_REQUEST
 from segcrf.editor.server import listening_server
 from segcrf.io.folders import Companions
-from segcrf.tasks.annotating import layers
+from segcrf.tasks.annotating.layers import segment_layer
 
 GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10], [150, 110]]}
 DISC = {"type": "stroke", "label": 2, "size": 5, "points": [[35, 60], [55, 60]]}
@@ -104,20 +105,20 @@ def test_an_edit_that_changes_nothing_is_no_step(run, change):
 def test_strokes_made_during_a_solve_share_the_next_one(run, monkeypatch):
     started, release, calls = threading.Event(), threading.Event(), []
 
-    def held_segment(*arguments, **keywords):
-        calls.append(np.count_nonzero(keywords["scribbles"]))
+    def held(scene, layer, *others):
+        calls.append(len(layer.strokes))
         started.set()
         release.wait()
-        return segcrf.segment(*arguments, **keywords)
+        return segment_layer(scene, layer, *others)
 
-    monkeypatch.setattr(layers, "segment", held_segment)
+    monkeypatch.setattr(session, "segment_layer", held)
     run.edit(GROUND)
     for row in range(4):
         run.edit({**DISC, "points": [[45, 45 + 10 * row]]})
         started.wait()
     release.set()
     run.labels()
-    assert len(calls) == 2 and calls[0] < calls[1] == np.count_nonzero(run.marks())
+    assert calls == [2, 5]
 
 
 def test_what_segment_says_reaches_the_page(run):

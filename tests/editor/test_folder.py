@@ -9,7 +9,8 @@ from pycocotools.coco import COCO
 import segcrf
 from segcrf.batch import annotated
 from segcrf.cli.app import run as command
-from segcrf.tasks.annotating import layers
+from segcrf.editor import session
+from segcrf.tasks.annotating.layers import segment_layer
 
 DISC = {"type": "box", "box": [10, 25, 80, 95], "layer": "disc", "class": 1}
 SQUARE = {"type": "box", "box": [95, 35, 145, 85], "layer": "square", "class": 2}
@@ -59,11 +60,12 @@ def test_only_the_object_that_changed_is_segmented_again(run, monkeypatch):
     run.edit(DISC, SQUARE)
     run.labels()
     boxes = []
-    monkeypatch.setattr(
-        layers,
-        "segment",
-        lambda *image, **hints: boxes.append(hints["box"]) or segcrf.segment(*image, **hints),
-    )
+
+    def noted(scene, layer, *others):
+        boxes.append(layer.box)
+        return segment_layer(scene, layer, *others)
+
+    monkeypatch.setattr(session, "segment_layer", noted)
     run.edit({**SQUARE, "box": [94, 35, 145, 85]}, {**DISC, "type": "reclass", "class": 4})
     assert set(np.unique(run.labels())) == {0, 2, 4}
     run.edit({"type": "undo"}, {"type": "undo"})

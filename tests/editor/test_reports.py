@@ -38,7 +38,7 @@ def test_a_comparison_fits_a_phone_and_prints_its_colors(page, photo, out):
     heights = page.locator(".solvers td").evaluate_all("all => all.map(td => td.offsetHeight)")
     assert len(heights) == 24 and max(heights) < 30  # no figure is broken over two lines
     assert "max_iter" not in page.inner_text(".solvers")
-    plot = page.get_by_alt_text("Energy curve").bounding_box()
+    plot = page.get_by_alt_text("Energy against time").bounding_box()
     assert plot["height"] > plot["width"]
 
     page.emulate_media(media="print")
