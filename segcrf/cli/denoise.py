@@ -89,7 +89,8 @@ def _noise_text(result: "Denoised") -> str:
     if result.noise == "gaussian":
         hot = f" and {counted(result.outliers, 'hot or dead pixel')}" if result.outliers else ""
         return gaussian + hot
-    impulses = f"{result.noise.replace('-', ' ')} on {result.amount or 0:.1%} of the pixels"
+    percent = round(100 * (result.amount or 0), 4)
+    impulses = f"{result.noise.replace('-', ' ')} on {percent:.2g}% of the pixels"
     return f"{impulses} and {gaussian}" if result.sigma else impulses
 
 

@@ -120,11 +120,10 @@ class Companions:
                 continue
             (file, tag), *others = files
             if others:
-                at_start, ending = shared.startswith("^"), file.name[len(shared) - 1 :]
-                pattern = f"*{ending}" if at_start else f"{file.name[: len(tag)]}*"
+                patterns = " or ".join(f'"{_pattern(*each, shared)}"' for each in files)
                 raise InputError(
-                    f"{path}: both {file} and {others[0][0]} could be its {self._role} file: "
-                    f'choose with a pattern, such as "{file.parent / pattern}"'
+                    f"{path}: several files could be its {self._role} file: choose with the "
+                    f"pattern {patterns}"
                 )
             if not _NAMES_A_ROLE.match(tag) and not self._has_warned:
                 self._has_warned = True
@@ -221,6 +220,12 @@ def _splits(name: str) -> Iterator[tuple[str, str]]:
         for shared, rest in ((f"^{start}", words[count:]), (f"{end}$", words[:-count])):
             if not any(map(str.isdecimal, rest)):
                 yield shared, "_".join(rest)
+
+
+def _pattern(file: Path, tag: str, shared: str) -> Path:
+    """Return the pattern of the files that have the `tag` of one split of a file's name."""
+    at_start, ending = shared.startswith("^"), file.name[len(shared) - 1 :]
+    return file.parent / (f"*{ending}" if at_start else f"{file.name[: len(tag)]}*")
 
 
 def _role(file: Path) -> str | None:

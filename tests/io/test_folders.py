@@ -121,7 +121,7 @@ def test_a_pairing_that_no_word_confirms_is_told(make):
 
 def test_a_pattern_chooses_among_several_that_share_the_part(make):
     wanted, _ = make("t/X_1_gtFine_color.png", "t/X_1_gtFine_labelIds.png")
-    with pytest.raises(InputError, match=r'both .* such as "t.\*_gtFine_color.png"'):
+    with pytest.raises(InputError, match=r'color.png" or "t.\*_gtFine_labelIds.png"'):
         Companions("t", "truth").of(Path("X_1_leftImg8bit.png"))
     assert Companions("t/*_gtFine_color.png", "truth").of(Path("X_1_leftImg8bit.png")) == wanted
 
