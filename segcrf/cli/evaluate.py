@@ -21,10 +21,9 @@ from segcrf.io.folders import find_files
 if TYPE_CHECKING:
     from numpy import ndarray
 
-_SCORES = {
-    "mean_iou": "mean IoU",
-    "mean_dice": "mean Dice",
-    "accuracy": "accuracy",
+_BY_CLASS = {"mean_iou": "mean IoU", "mean_dice": "mean Dice", "accuracy": "accuracy"}
+_BY_FOREGROUND = {"foreground_iou": "foreground IoU"}
+_BY_REGION = {
     "boundary_f": "boundary F",
     "covering": "covering",
     "pri": "PRI",
@@ -33,6 +32,8 @@ _SCORES = {
     "object_recall": "object recall",
     "object_f1": "object F1",
 }
+# So many ids, most of which share no pixel with the same id in the truth, number objects.
+_MANY_IDS = 8
 
 
 def evaluate(
@@ -80,7 +81,7 @@ def _score(item: Item) -> Outcome:
     if "errors" in item.kinds:
         _draw_errors(item, labels, truths[0], mask)
     record = {"truth": item.companions["truth"], "iou": scores.iou, "dice": scores.dice}
-    record |= {name: getattr(scores, name) for name in _SCORES}
+    record |= {name: getattr(scores, name) for name in _BY_CLASS | _BY_FOREGROUND | _BY_REGION}
     return Outcome(record, _means([record]), table=_class_table([record]) if item.is_alone else ())
 
 
@@ -118,15 +119,24 @@ def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
     return labels, truths, reduce(and_, given) if given else None
 
 
+def _number_objects(records: Sequence[dict]) -> bool:
+    """Whether the ids number objects, so that scores by class would mislead."""
+    ious = [iou for record in records for iou in record["iou"].values()]
+    return len(ious) >= _MANY_IDS * len(records) and ious.count(0) > 2 / 3 * len(ious)
+
+
 def _means(records: Sequence[dict]) -> str:
+    first = _BY_FOREGROUND if _number_objects(records) else _BY_CLASS
     return ", ".join(
         f"{title} {fmean(record[name] for record in records):.3f}"
-        for name, title in _SCORES.items()
+        for name, title in (first | _BY_REGION).items()
     )
 
 
 def _class_table(records: Sequence[dict]) -> list[tuple[str, ...]]:
     """Return each class's scores, as means over the files that have the class."""
+    if _number_objects(records):
+        return []
 
     def mean(name: str, label: int) -> str:
         return f"{fmean(record[name][label] for record in records if label in record[name]):.3f}"

@@ -42,6 +42,8 @@ class Evaluation:
     object_precision, object_recall, object_f1 : float
         The shares of the objects found and of the true ones that match at an IoU above 0.5, and
         their harmonic mean. An object is a connected region of any label but 0.
+    foreground_iou : float
+        Intersection over union of all the pixels that are not 0.
     """
 
     iou: dict[int, float]
@@ -54,6 +56,7 @@ class Evaluation:
     object_precision: float = math.nan
     object_recall: float = math.nan
     object_f1: float = math.nan
+    foreground_iou: float = math.nan
 
     @property
     def mean_iou(self) -> float:
@@ -168,13 +171,22 @@ def _score(
         warn("labels and truth share no class id: IoU, Dice and accuracy mean nothing")
     ids, shared, sizes = class_overlap(labels[counted], truth[counted])
     found, true = regions(labels)[counted], regions(truth)[counted]
+    in_found, in_true = labels[counted] != 0, truth[counted] != 0
+    in_either = in_found | in_true
+    covering, pri, voi = region_scores(found, true)
+    precision, recall, f1 = object_scores((found + 1) * in_found, (true + 1) * in_true)
     return Evaluation(
-        dict(zip(ids, (shared / (sizes - shared)).tolist(), strict=True)),
-        dict(zip(ids, (2 * shared / sizes).tolist(), strict=True)),
-        float(2 * shared.sum() / sizes.sum()),
-        boundary_f(labels, truth, tolerance, spacing),
-        *region_scores(found, true),
-        *object_scores((found + 1) * (labels[counted] != 0), (true + 1) * (truth[counted] != 0)),
+        iou=dict(zip(ids, (shared / (sizes - shared)).tolist(), strict=True)),
+        dice=dict(zip(ids, (2 * shared / sizes).tolist(), strict=True)),
+        accuracy=float(2 * shared.sum() / sizes.sum()),
+        boundary_f=boundary_f(labels, truth, tolerance, spacing),
+        covering=covering,
+        pri=pri,
+        voi=voi,
+        object_precision=precision,
+        object_recall=recall,
+        object_f1=f1,
+        foreground_iou=float((in_found & in_true)[in_either].mean()) if in_either.any() else 1.0,
     )
 
 

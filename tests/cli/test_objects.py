@@ -94,3 +94,12 @@ def test_evaluate_scores_the_id_images(command):
 def test_options_that_cannot_apply(command, photo, written, options, message):
     assert message in command(f"segment a.png {options}", status=2).err
     assert not written()
+
+
+def test_the_ids_of_objects_are_not_scored_as_classes(command):
+    ids = (X // 8 + 1) * (X % 8 < 4)
+    segcrf.write_labels("truth.png", ids)
+    segcrf.write_labels("found.png", np.where(ids, 9 - ids, 0) * (Y >= 10))
+    (line,) = command("evaluate found.png truth.png").out.splitlines()
+    assert "foreground IoU 0.750" in line and "object F1 1.000" in line and "Dice" not in line
+    assert "mean IoU 1.000" in command("evaluate truth.png truth.png").out
