@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
-from segcrf.io.derived import as_cutout, with_pixels
+from segcrf.io.derived import as_cutout, as_page, with_pixels
 from segcrf.io.formats import TIFF_SUFFIXES
 from segcrf.io.image_file import placement_of
 from segcrf.io.images import image_suffix, write_pixels
@@ -77,6 +77,19 @@ def _streamed_cutout(product: Product) -> None:
     stream_cutout(product)
 
 
+def _ink(product: Product) -> None:
+    if product.is_ink:
+        page = as_page(product.result.labels, product.image)
+        write_pixels(product.draft("ink", image_suffix(page)), page)
+
+
+def _streamed_ink(product: Product) -> None:
+    from segcrf.batch.tiled import stream_ink
+
+    if product.is_ink:
+        stream_ink(product)
+
+
 def _compare(product: Product) -> None:
     product.picture("compare", result_sheet(product.stage(PANEL_SIDE), product.shown))
 
@@ -98,6 +111,7 @@ OUTPUTS: Mapping[str, Writers] = {
     "denoised": Writers(_denoised, _written_by_the_task),
     "overlay": Writers(_overlay, _overlay),
     "cutout": Writers(_cutout, _streamed_cutout),
+    "ink": Writers(_ink, _streamed_ink),
     "compare": Writers(_compare, _compare),
     "uncertainty": Writers(_uncertainty, None),
     "report": Writers(_report, None),

@@ -11,7 +11,7 @@ from segcrf.base.checks import ChannelAxis
 from segcrf.base.windows import Tiles, Window
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
-from segcrf.io.derived import as_cutout
+from segcrf.io.derived import as_cutout, as_page
 from segcrf.io.file_arrays import FileArray
 from segcrf.io.image_file import ImageFile
 from segcrf.io.images import open_image
@@ -71,6 +71,17 @@ def stream_cutout(product: Product) -> None:
 
     tiles = Tiles.regular(source.shape, item.options["tile"])
     write_image_in_tiles(_draft(item, "cutout"), part, tiles)
+
+
+def stream_ink(product: Product) -> None:
+    """Write the clean page, holding one part of the image at a time."""
+    source, item = product.source, product.item
+
+    def part(box: Window) -> ImageFile:
+        return as_page(np.asarray(product.result.labels[box]), source.image(box))
+
+    tiles = Tiles.regular(source.shape, item.options["tile"])
+    write_image_in_tiles(_draft(item, "ink"), part, tiles)
 
 
 def _opened(item: Item) -> Raster:

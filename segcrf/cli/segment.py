@@ -53,6 +53,8 @@ def segment(
     Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box, STEM.cutout.png.
     """
     inputs = find_files(images)
+    if counting.objects and counting.object_classes is None and hints is None:
+        classes = _finding_foreground(classes)
     if save_model is not None:
         refuse_with("--save-model", skip_existing=output.skip_existing)
         if len(inputs) > 1:
@@ -63,7 +65,7 @@ def segment(
             save_model = save_model.absolute()  # a worker has its own current folder
     kinds = [
         "labels",
-        *wanted(objects=counting.objects, overlay=True),
+        *wanted(ink=classes.find == "foreground", objects=counting.objects, overlay=True),
         *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
     ]
     batch = batch_of(
@@ -78,6 +80,12 @@ def segment(
         )
         job = _segment_annotated
     run_task("Segmenting", batch, job, output)
+
+
+def _finding_foreground(classes: Classes) -> Classes:
+    """Objects need a ground of label 0, which the other ways without hints don't give."""
+    is_told = any((classes.find, classes.classes, classes.model, classes.box, classes.scribbles))
+    return classes if is_told else replace(classes, find="foreground")
 
 
 def _changed(group: Any) -> dict[str, Any]:

@@ -81,6 +81,13 @@ def as_cutout(rgba: np.ndarray, image: ImageFile) -> ImageFile:
     return ImageFile(rgba[..., :-1], -1, None, image.spacing, _alpha=alpha, _placement=placement)
 
 
+def as_page(ink: np.ndarray, image: ImageFile) -> ImageFile:
+    """Return a mask of ink as black on white, with the size and resolution of the scan `image`."""
+    placement = replace(image._placement, display=Display())
+    page = np.where(ink, np.uint8(0), np.uint8(255))
+    return ImageFile(page, None, spacing=image.spacing, _placement=placement)
+
+
 def _as_shown(placement: Placement) -> Placement:
     """Return `placement` for pixels that are stored as they are shown, with black the least."""
     return replace(placement, display=Display(placement.display.profile))

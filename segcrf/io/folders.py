@@ -26,6 +26,7 @@ _ROLE_WORDS = {
     "mask": ("mask",),
     "labels": ("labels", "label", "seg"),
     "objects": ("objects",),
+    "ink": ("ink",),
     "truth": ("truth", "gt"),
     "reference": ("reference", "clean"),
     "denoised": ("denoised",),

@@ -136,3 +136,14 @@ def test_a_spacing_with_too_many_numbers_is_named(command, photo, square, tiles,
     np.save("a.npy", square * 0.8 + 0.1)
     complaint = command(f"{task} --spacing 1,2,3 {tiles}", status=1).err
     assert "--spacing needs one number for each of 2 axes" in complaint
+
+
+def test_ink_is_also_written_black_on_white(command, tiles):
+    scan = np.full((60, 80), 200) + np.random.default_rng(0).normal(0, 4, (60, 80))
+    scan[10:50:12, 8:70] = scan[11:50:12, 8:70] = 40
+    Image.fromarray(scan.astype(np.uint8)).save("a.png", dpi=(300, 300))
+    (record,) = command(f"segment a.png --find foreground --subject ink --json {tiles}").records
+    with Image.open(record["outputs"][1]) as page:
+        assert (page.mode, round(page.info["dpi"][0])) == ("L", 300)
+        assert np.mean(np.array(page) == np.where(scan < 120, 0, 255)) > 0.99
+    assert len(command("evaluate segcrf-out --json", record["outputs"][0]).records) == 1

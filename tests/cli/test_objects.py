@@ -103,3 +103,10 @@ def test_the_ids_of_objects_are_not_scored_as_classes(command):
     (line,) = command("evaluate found.png truth.png").out.splitlines()
     assert "foreground IoU 0.750" in line and "object F1 1.000" in line and "Dice" not in line
     assert "mean IoU 1.000" in command("evaluate truth.png truth.png").out
+
+
+def test_the_simulated_nuclei_are_counted_with_no_other_option(command):
+    samples = Path(__file__).parents[2] / "sample_images"
+    assert not command("segment --objects --split", samples / "nuclei").complaints
+    assert counts() == {"crowded.tif": "40", "medium.tif": "24", "sparse.tif": "12"}
+    assert not list(OUT.glob("*.ink.*"))
