@@ -61,7 +61,7 @@ def segment(item: Item) -> Product:
             warn(f"layer {number} of {hints} has too few hints, and is left out")
             patches.append(None)
         else:
-            patches.append(Patch.of(layer, segment_layer(scene, layer, annotation.settings)))
+            patches.append(segment_layer(scene, layer, annotation.settings))
     stack = Stack(annotation.shape, annotation.layers, patches)
     if stack.is_empty and not annotation.done:
         raise InputError(f"{hints} has too few hints to segment: add some with segcrf paint")

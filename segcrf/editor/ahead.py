@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from segcrf.batch.faults import collected_warnings
 from segcrf.editor.folder import Folder
-from segcrf.tasks.annotating.layers import encode_ahead
 
 
 class Ahead:
@@ -26,9 +25,4 @@ class Ahead:
             return
         # A fault comes up again, and is shown, when the image or its labels are asked for.
         with collected_warnings(), suppress(Exception):
-            session = self._folder.session(number)
-            if network := session.journal.hints.settings.network:
-                try:
-                    encode_ahead(session.image, network)
-                finally:
-                    session.is_encoded = True
+            self._folder.session(number).encode()

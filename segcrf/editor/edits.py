@@ -8,7 +8,16 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Shape
-from segcrf.io.hints_file import WIDEST_BRUSH, Box, ClassId, Click, Layer, Stroke, validated
+from segcrf.io.hints_file import (
+    WIDEST_BRUSH,
+    Box,
+    ClassId,
+    Click,
+    Layer,
+    Polygon,
+    Stroke,
+    validated,
+)
 from segcrf.tasks.annotating.marks import layer_runs, stroke_area
 
 # By the key that the page knows each by. Keys are not stored.
@@ -22,7 +31,13 @@ def edited(layers: Layers, edit: dict[str, Any], shape: Shape) -> Layers:
         return {}
     key = validated(str, edit.get("layer", _plain_key(layers)), "layer")
     layer = layers.get(key) or Layer(validated(ClassId | None, edit.get("class"), "class"))
-    return _without_empty({**layers, key: _edited(layer, edit, shape)}, shape)
+    changed = _edited(layer, edit, shape)
+    painted = [each for each in layers if each != key and layers[each].object_class is None]
+    if changed.object_class is None and painted:  # a second such layer would hide the first
+        if key not in layers:
+            return edited(layers, edit | {"layer": painted[0]}, shape)
+        changed = replace(changed, class_id=layer.object_class)
+    return _without_empty({**layers, key: changed}, shape)
 
 
 def plain_layer(layers: Layers) -> Layer:
@@ -66,6 +81,8 @@ def _edited(layer: Layer, edit: dict[str, Any], shape: Shape) -> Layer:
             return _with_stroke(layer, validated(Stroke, fields), shape)
         case {"type": "box", "box": box}:
             return replace(layer, box=validated(Box | None, box, "box"))
+        case {"type": "polygon", "polygon": polygon}:
+            return replace(layer, polygon=validated(Polygon, polygon, "polygon"))
         case {"type": "click", "click": given}:
             x, y, _ = click = validated(Click, given, "click")
             if x >= shape[1] or y >= shape[0]:
@@ -101,5 +118,5 @@ def _without_empty(layers: Layers, shape: Shape) -> Layers:
     return {
         key: layer
         for key, layer in layers.items()
-        if layer.box or layer.clicks or len(layer_runs(layer, shape))
+        if layer.box or layer.clicks or layer.polygon or len(layer_runs(layer, shape))
     }

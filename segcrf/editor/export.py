@@ -82,6 +82,7 @@ class Exporter:
         """Write an image's classes and its objects' numbers, and describe the same for COCO."""
         folder, session = self._folder, self._folder.session(number, keeps=False)
         answer, name = session.answer(), folder.names[number]
+        session.store_results()
         if answer.failure:
             raise InputError(answer.failure)
         unsolved = not all(answer.stack.patches)

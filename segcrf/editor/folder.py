@@ -14,6 +14,7 @@ from segcrf.batch.annotated import open_annotated, overridden, require_fit
 from segcrf.editor.edits import used_classes
 from segcrf.editor.journal import Journal
 from segcrf.editor.project import SharedProject
+from segcrf.editor.results import Results
 from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
 from segcrf.io.hints_file import Annotation, Reading
@@ -78,6 +79,8 @@ class Folder:
     def visit(self, number: int) -> None:
         """Note that the user is at this image, for the next run."""
         with self.lock:
+            if number != self.last_visited and (left := self.open_session(self.last_visited)):
+                threading.Thread(target=left.store_results, daemon=True).start()
             self.last_visited = number
             if len(self.paths) > 1:
                 self.project.stop_at(self.paths[number])
@@ -189,7 +192,7 @@ class Folder:
             self._journals[number] = journal
             self._begun.add(number)
             self.set_state(number, journal.hints.state)
-        return Session(image, journal, notice)
+        return Session(image, journal, Results(self.paths[number], journal), notice)
 
     def _begin(self, number: int, journal: Journal, image: ImageFile) -> str:
         """Apply the command's options to an image. Return what the user should know of that."""

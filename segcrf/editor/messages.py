@@ -35,7 +35,7 @@ def setup_message(folder: Folder, number: int, session: Session) -> dict[str, An
         "width": session.shape[1],
         "size": size_text(session.shape),
         "openedIds": sorted({label for *_, label in session.opened}),
-        "isEncoding": is_encoding(session),
+        "isEncoding": session.is_encoding,
         "hints": hints_message(folder, number, session),
     }
 
@@ -49,6 +49,7 @@ def hints_message(folder: Folder, number: int, session: Session) -> dict[str, An
             "class": layer.object_class,
             "box": layer.box,
             "clicks": layer.clicks,
+            "polygon": layer.polygon,
             "marks": layer_runs(layer, session.shape).ravel().tolist(),
         }
         for key, layer in hints.layers.items()
@@ -88,7 +89,8 @@ def status_message(
     return shared_message(folder) | {
         "image": number,
         "revision": session and session.journal.hints.revision,
-        "isEncoding": session is not None and is_encoding(session),
+        "isEncoding": session is not None and session.is_encoding,
+        "networkError": "" if session is None else session.network_fault,
         "statesVersion": folder.states_version,
         "export": export_message(export),
     }
@@ -134,10 +136,6 @@ def labels_message(labels: np.ndarray) -> bytes:
     """
     values, lengths = runs(labels)
     return np.stack([np.cumsum(lengths), values], axis=-1).astype("<u4").tobytes()
-
-
-def is_encoding(session: Session) -> bool:
-    return bool(session.journal.hints.settings.network) and not session.is_encoded
 
 
 def _run_facts(folder: Folder) -> dict[str, Any]:

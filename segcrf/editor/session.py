@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,30 +15,17 @@ from segcrf.base.scene import Scene
 from segcrf.batch.faults import collected_warnings, explain
 from segcrf.editor.edits import plain_layer
 from segcrf.editor.journal import Hints, Journal
+from segcrf.editor.results import Results, Solved
 from segcrf.io.hints_file import Layer, Settings
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.problem.draft import Draft, draft_of
 from segcrf.problem.problem import Problem
-from segcrf.tasks.annotating.layers import classless, missing_hints, scene_of, segment_layer
+from segcrf.tasks.annotating.layers import encode_image, missing_hints, scene_of, segment_layer
 from segcrf.tasks.annotating.stacking import Patch, Stack
 from segcrf.tasks.segmenting.segment import segment
 
 # Large enough to go coarse to fine, so that the warm-up loads every kernel that a stroke needs.
 _WARM_UP_PIXELS = 1_000_000
-# Results that no layer has any longer, kept so that the last few undos are instant.
-_SPARE_RESULTS = 4
-
-
-class Solved(NamedTuple):
-    """What became of one layer.
-
-    `patch` is None if its hints are too few, and then `missing` says what to add; or if `segment`
-    refused them, and then `warning` says why.
-    """
-
-    patch: Patch | None = None
-    missing: str = ""
-    warning: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +62,29 @@ class Answer:
 class Session:
     """An image in memory. `notice` is for the page to show when it first opens it."""
 
-    def __init__(self, image: ImageFile, journal: Journal, notice: str = "") -> None:
+    def __init__(self, image: ImageFile, journal: Journal, results: Results, notice: str) -> None:
         self.image = image
         self.journal = journal
         self.notice = notice
         self.shape = grid_shape(image)
         self.opened = plain_layer(journal.hints.layers).scribbles
-        self.is_encoded = False
-        self._solving = threading.Lock()
+        self._results = results
+        self._solving, self._encoding = threading.Lock(), threading.Lock()
         self._news = threading.Condition()
         self._latest: Answer | None = None
         self._memo = Memo()
-        # The last layer that had a draft: its key, that draft, and the labels that followed it.
-        self._drafted: tuple[str, Draft, np.ndarray] | None = None
-        self._results: dict[tuple[Layer, Settings], Solved] = {}
+        # For each network that has been at the image: why it failed, if it did.
+        self._encoded: dict[bool | str, str] = {False: ""}
+        # The last layer that had a draft: its key, that draft, and the result that followed it.
+        self._drafted: tuple[str, Draft, Patch] | None = None
+
+    @property
+    def is_encoding(self) -> bool:
+        return self.journal.hints.settings.network not in self._encoded
+
+    @property
+    def network_fault(self) -> str:
+        return self._encoded.get(self.journal.hints.settings.network, "")
 
     def answer(self) -> Answer:
         """Return the answer to the newest hints. Only the layers that changed are segmented.
@@ -98,23 +93,43 @@ class Session:
         strokes costs two segmentations, not one each.
         """
         with self._solving:
-            hints = self.journal.hints
-            if self._latest is None or self._latest.hints is not hints:
-                self._publish(self._answered(hints))
-            assert self._latest is not None
-            return self._latest
+            waits = self._waits_for_network()
+        if waits:
+            self.encode()  # without the lock, so that further hints get their drafts
+        with self._solving:
+            hints, latest = self.journal.hints, self._latest
+            if latest is None or latest.hints is not hints or latest.is_draft:
+                self._publish(latest := self._answered(hints, hints.settings))
+            return latest
 
     def begin_answer(self) -> None:
-        threading.Thread(target=self.answer, daemon=True).start()
+        threading.Thread(target=self._draft_then_answer, daemon=True).start()
 
     def draft_or_answer(self) -> Answer:
-        """Return whichever comes first for the newest hints. A large layer has a draft."""
+        """Return whichever comes first for the newest hints.
+
+        A large layer has a draft, and so has one that waits for the network.
+        """
         revision = self.journal.hints.revision
         self.begin_answer()
         with self._news:
             while self._latest is None or self._latest.hints.revision < revision:
                 self._news.wait()
             return self._latest
+
+    def encode(self) -> None:
+        """Run the network's encoder on the image, if the hints use it and it hasn't run."""
+        with self._encoding:
+            if (network := self.journal.hints.settings.network) not in self._encoded:
+                try:
+                    encode_image(self._scene, network)
+                    self._encoded[network] = ""
+                except Exception as fault:
+                    self._encoded[network] = explain(fault)
+
+    def store_results(self) -> None:
+        with self._solving:
+            self._results.store()
 
     def warm_up(self) -> None:
         """Load or compile the kernels while the user is still looking at the photo."""
@@ -132,47 +147,65 @@ class Session:
     def _scene(self) -> Scene:
         return scene_of(self.image)
 
-    def _answered(self, hints: Hints) -> Answer:
-        start = time.perf_counter()
-        known = {key: (classless(layer), hints.settings) for key, layer in hints.layers.items()}
-        solved = {key: self._results.get(each, Solved()) for key, each in known.items()}
+    def _draft_then_answer(self) -> None:
+        with self._solving:
+            hints = self.journal.hints
+            if self._waits_for_network():
+                draft = self._answered(hints, replace(hints.settings, network=False))
+                self._publish(replace(draft, is_draft=True))
+        self.answer()
+
+    def _waits_for_network(self) -> bool:
+        hints = self.journal.hints
+        return self.is_encoding and not all(
+            layer.polygon or self._results.get(layer, hints.settings)
+            for layer in hints.layers.values()
+        )
+
+    def _answered(self, hints: Hints, settings: Settings) -> Answer:
+        """Segment, with these `settings`, the layers that have no result yet."""
+        start, results = time.perf_counter(), self._results
+        known = {
+            key: results.get(layer, hints.settings) or results.get(layer, settings)
+            for key, layer in hints.layers.items()
+        }
+        solved = {key: each or Solved() for key, each in known.items()}
         # With several layers to solve, a draft of one would lack the others.
-        is_alone = sum(each not in self._results for each in known.values()) == 1
-        for key in known:
+        is_alone = sum(each is None for each in known.values()) == 1
+        for key, layer in hints.layers.items():
             if solved[key].patch is None:  # a failure, such as a download's, may pass
-                solved[key] = self._solved(key, hints, solved if is_alone else None)
-            # Taken out and put back, so that the least recently used come first.
-            self._results.pop(known[key], None)
-            self._results[known[key]] = solved[key]
-        for stale in list(self._results)[: -len(solved) - _SPARE_RESULTS]:
-            del self._results[stale]
+                solved[key] = self._solved(key, hints, settings, solved if is_alone else None)
+                results.put(layer, settings, solved[key])
         return replace(self._stacked(hints, solved), seconds=time.perf_counter() - start)
 
-    def _solved(self, key: str, hints: Hints, others: dict[str, Solved] | None) -> Solved:
+    def _solved(
+        self, key: str, hints: Hints, settings: Settings, others: dict[str, Solved] | None
+    ) -> Solved:
         """Segment one layer, and publish a draft of it among the `others` if they are given."""
         layer, drafts = hints.layers[key], []
 
         def show_draft(problem: Problem) -> None:
             if others is not None and (draft := draft_of(problem)) is not None:
                 drafts.append(draft)
-                rough = Solved(Patch.of_draft(layer, self._draft_labels(key, draft)))
+                rough = Solved(Patch.of_labels(layer, self._draft_labels(key, draft)))
                 self._publish(replace(self._stacked(hints, others | {key: rough}), is_draft=True))
 
         try:
             if missing := missing_hints(layer, self.shape):
                 return Solved(missing=missing)
             with collected_warnings() as warnings, self._memo.active():
-                result = segment_layer(self._scene, layer, hints.settings, show_draft)
+                patch = segment_layer(self._scene, layer, settings, show_draft)
             if drafts:
-                self._drafted = key, drafts[-1], result.labels.astype(np.uint16)
-            return Solved(Patch.of(layer, result), warning="; ".join(warnings))
+                self._drafted = key, drafts[-1], patch
+            return Solved(patch, warning="; ".join(warnings))
         except Exception as fault:  # one layer's failure must not hide the others
             return Solved(warning=explain(fault))
 
     def _draft_labels(self, key: str, draft: Draft) -> np.ndarray:
         if self._drafted is None or self._drafted[0] != key:
             return draft.labels(self.shape)
-        return draft.over(*self._drafted[1:])
+        _, earlier, its_result = self._drafted
+        return draft.over(earlier, its_result.spread(self.shape))
 
     def _stacked(self, hints: Hints, solved: dict[str, Solved]) -> Answer:
         patches = [each.patch for each in solved.values()]

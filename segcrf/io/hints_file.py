@@ -1,12 +1,21 @@
-"""The hints file: all that a user marked on one image, as JSON. docs/paint.md gives the format."""
+"""The hints file: all that a user marked on one image, as JSON. docs/hints.md gives the format."""
 
 import json
+import math
 import os
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
 
 from segcrf.base.errors import InputError
 from segcrf.io.atomic import PathLike, replacing
@@ -37,6 +46,12 @@ Smoothness: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Box: TypeAlias = Annotated[tuple[int, int, int, int], AfterValidator(_ordered)]
 _Count: TypeAlias = Annotated[int, Field(ge=0)]
 _Place: TypeAlias = Annotated[float, Field(gt=-_FARTHEST, lt=_FARTHEST)]
+_Point: TypeAlias = tuple[_Place, _Place]
+Polygon: TypeAlias = Annotated[tuple[_Point, ...], Field(min_length=3)]
+# JSON has no numbers for these, so they are written as "nan", "inf" and "-inf".
+_AnyFloat: TypeAlias = Annotated[
+    float, PlainSerializer(lambda x: x if math.isfinite(x) else str(x))
+]
 _Level: TypeAlias = Annotated[int, Field(ge=0, le=255)]
 # x, y, and ON or OFF.
 Click: TypeAlias = tuple[_Count, _Count, Literal[1, 2]]
@@ -61,7 +76,7 @@ class Stroke:
 
     label: Annotated[int, Field(ge=0, le=LARGEST_ID)]
     size: Annotated[int, Field(ge=1, le=WIDEST_BRUSH)]
-    points: Annotated[tuple[tuple[_Place, _Place], ...], Field(min_length=1)]
+    points: Annotated[tuple[_Point, ...], Field(min_length=1)]
 
 
 @_strict_keys
@@ -69,19 +84,25 @@ class Stroke:
 class Layer:
     """The hints of one segmentation: of one object, or of classes painted all over the image.
 
-    `scribbles` are marks that came from a file. The strokes lie on top of them.
+    `scribbles` are marks that came from a file. The strokes lie on top of them. An object with
+    a `polygon` is not segmented: it is that area, as the marks add to it and take from it.
     """
 
     class_id: ClassId | None = None
     box: Box | None = None
     clicks: tuple[Click, ...] = ()
+    polygon: Polygon | None = None
     strokes: tuple[Stroke, ...] = ()
     scribbles: tuple[Run, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.polygon and (self.box or self.clicks):
+            raise InputError("an object that is drawn as a polygon takes no box and no clicks")
 
     @property
     def object_class(self) -> int | None:
         """The class of the object, or None if the strokes' labels are the classes."""
-        return self.class_id or (1 if self.box or self.clicks else None)
+        return self.class_id or (1 if self.box or self.clicks or self.polygon else None)
 
 
 @_strict_keys
@@ -100,8 +121,8 @@ class Reading:
     """The options that the image was read with. The mask's path is like the image's."""
 
     mask: str | None = None
-    nodata: float | None = None
-    spacing: tuple[float, ...] | None = None
+    nodata: _AnyFloat | None = None
+    spacing: tuple[_AnyFloat, ...] | None = None
     channel_axis: int | Literal["auto"] | None = "auto"
 
 
@@ -127,6 +148,16 @@ class Annotation:
     reading: Reading = Reading()
     started_from: str = ""
     layers: tuple[Layer, ...] = ()
+
+    def __post_init__(self) -> None:
+        size = f"the image, whose size is {self.width}×{self.height}"
+        for number, layer in enumerate(self.layers):
+            if any(x >= self.width or y >= self.height for x, y, _ in layer.clicks):
+                raise InputError(f"layers.{number}.clicks: one lies outside {size}")
+            if any(first + count > self.width * self.height for first, count, _ in layer.scribbles):
+                raise InputError(f"layers.{number}.scribbles: a run ends beyond {size}")
+        if len({each.id for each in self.classes}) < len(self.classes):
+            raise InputError("classes: two have the same id")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -172,7 +203,10 @@ def validated(kind: Any, value: Any, name: str = "") -> Any:
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(str(part) for part in (name, *fault["loc"]) if part != "")
-        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "unexpected_keyword_argument":
+            reason = "no such key"
+        raise InputError(f"{place}: {reason}" if place else reason) from None
 
 
 def _read(path: PathLike, kind: type[_Record]) -> _Record:

@@ -11,9 +11,13 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from segcrf.base.errors import InputError
 from segcrf.io.atomic import write_text
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _FOLDER = ".segcrf"
 _FORMAT = 1
@@ -50,6 +54,23 @@ def read_receipt(folder: Path, name: str) -> dict[str, Any]:
 
 def write_receipt(folder: Path, name: str, receipt: dict[str, Any]) -> None:
     write_text(folder / _FOLDER / name, json.dumps({"format": _FORMAT, "receipt": receipt}))
+
+
+def read_arrays(folder: Path, name: str) -> "dict[str, np.ndarray]":
+    """Return what `write_arrays` stored, or an empty dict."""
+    from segcrf.io.archive import read_archive
+
+    with suppress(InputError):
+        return read_archive(folder / _FOLDER / name, "receipt", _FORMAT)
+    return {}
+
+
+def write_arrays(folder: Path, name: str, arrays: "dict[str, np.ndarray]") -> None:
+    """Store arrays that can be computed again, so a failure to do so is no error."""
+    from segcrf.io.archive import write_archive
+
+    with suppress(OSError):
+        write_archive(folder / _FOLDER / name, "receipt", _FORMAT, arrays)
 
 
 def changed_files(folder: Path, digests: dict[str, str]) -> list[Path] | None:

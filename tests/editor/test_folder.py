@@ -72,6 +72,39 @@ def test_only_the_object_that_changed_is_segmented_again(run, monkeypatch):
     assert set(np.unique(run.labels())) == {0, 1, 2} and boxes == [(94, 35, 145, 85)]
 
 
+def test_stored_results_serve_only_the_same_hints_and_image(start, photo, out, monkeypatch):
+    first = start()
+    first.edit(DISC, SQUARE)
+    exported(first)
+    boxes = []
+
+    def noted(scene, layer, *others):
+        boxes.append(layer.box[0])
+        return segment_layer(scene, layer, *others)
+
+    monkeypatch.setattr(session, "segment_layer", noted)
+    later = start()
+    for address in ("/labels/before", "/labels/after"):
+        assert np.array_equal(later.labels(address=address), first.labels(address=address))
+    assert later.facts()["energy"] == first.facts()["energy"] and boxes == []
+    later.edit({"type": "box", "box": [94, 35, 145, 85], "layer": "2"})
+    exported(later)
+    assert boxes == [94]
+
+    segcrf.write_image(photo, 255 - segcrf.read_image(photo))
+    exported(start())
+    (stored,) = out.glob(".segcrf/*.npz")
+    stored.write_bytes(stored.read_bytes()[:-50])
+    assert set(np.unique(start().labels())) == {0, 1, 2} and boxes == [94, 10, 94, 10, 94]
+
+
+def test_an_image_has_one_layer_of_painted_classes(run):
+    stroke = {"type": "stroke", "label": 1, "size": 3, "points": [[5, 5]]}
+    run.edit({"type": "box", "box": DISC["box"]}, stroke, {**stroke, "layer": "painted"})
+    run.edit({"type": "box", "box": None}, {**stroke, "label": 2, "layer": "another tab's"})
+    assert [(each.object_class, len(each.strokes)) for each in run.layers()] == [(1, 1), (None, 2)]
+
+
 def test_a_removed_class_leaves_every_image_and_undo_brings_it_back(start, photos):
     rename = {"type": "change-class", "class": 2, "name": "square", "color": [1, 2, 3]}
     start(photos).edit(DISC, SQUARE, rename, image=2)
@@ -94,9 +127,12 @@ def test_the_export_and_the_command_give_the_labels_of_the_page(
     run.edit(DONE, image=2)  # an image with nothing in it
     ground = {"type": "stroke", "label": 3, "size": 5, "points": [[10, 10], [150, 10]]}
     run.edit(ground, {**ground, "label": 2, "points": [[120, 60]]}, DISC, image=3)
+    run.edit(
+        {"type": "polygon", "polygon": [[90, 90], [150, 100], [99.5, 130]]}, layer="a", image=3
+    )
     run.client.get("/thumbnail?image=1")
     progress = exported(run)
-    assert "3 of 4 images, with 5 objects" in progress["summary"]
+    assert "3 of 4 images, with 6 objects" in progress["summary"]
     assert progress["problems"] == ["damaged.png is left out: it can't be opened"]
 
     again = tmp_path / "again"

@@ -81,10 +81,9 @@ def test_settings_hand_the_keys_back(painted, page, run):
 def test_a_stroke_lands_under_the_pointer_after_zoom_and_pan(editor, page, run):
     fitted = page.locator("#photo").bounding_box()
     page.mouse.move(*editor.on_screen(45, 60))
+    zoom = page.inner_text("#zoom-fit")
     page.mouse.wheel(0, -600)
-    page.wait_for_function(
-        "(width) => photo.getBoundingClientRect().width > 2 * width", arg=fitted["width"]
-    )
+    expect(page.locator("#zoom-fit")).not_to_have_text(zoom)
     anchor = editor.on_screen(45, 60)
     page.keyboard.down("Space")
     editor.drag((45, 60), (50, 60))

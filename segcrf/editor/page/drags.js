@@ -67,7 +67,7 @@ export function clickOr(drag, start, onClick) {
   return { move, finish: () => (hasLeft ? drag.finish() : onClick()), cancel: drag.cancel };
 }
 
-function drafting(stage, move, commit) {
+export function drafting(stage, move, commit) {
   const finish = () => {
     commit();
     stage.endDraft();

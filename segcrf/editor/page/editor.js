@@ -8,8 +8,9 @@ import { address, getJson, postJson } from "./server.js";
 import { withEdits } from "./work.js";
 
 /**
- * Tells its listeners of each change: "image" (another is shown), "hints" (the server confirmed an
- * edit), "work" (the hints on show or the selection), "answer" (new labels) and "error".
+ * Tells its listeners of each change: "leaving" (this image is about to go), "image" (another is
+ * shown), "hints" (the server confirmed an edit), "work" (the hints on show or the selection),
+ * "answer" (new labels) and "error".
  */
 export class Editor extends EventTarget {
   /** The number of the image that is shown, or on its way. */
@@ -56,6 +57,7 @@ export class Editor extends EventTarget {
 
   /** Show another image. While one loads, only the last that was asked for follows it. */
   open(image) {
+    this.#tell("leaving");
     this.image = image;
     this.#answers.cancel();
     this.#loading ??= this.#loadNewest();

@@ -4,9 +4,10 @@ import { setUpClasses } from "./classes.js";
 import { choose, chosen, element, onChoice } from "./dom.js";
 import { Editor } from "./editor.js";
 import { setUpFiles, showExport } from "./files.js";
+import { setUpFinder } from "./finder.js";
 import { Gallery } from "./gallery.js";
 import { followPointers } from "./gestures.js";
-import { Notices } from "./notices.js";
+import { Notices, showNetwork } from "./notices.js";
 import { setUpObjects } from "./objects.js";
 import { getJson, run } from "./server.js";
 import { setUpSettings } from "./settings.js";
@@ -34,10 +35,11 @@ setUpClasses(editor, stage);
 setUpObjects(editor, stage);
 setUpSettings(editor);
 setUpFiles(editor);
+setUpFinder(editor);
 setUpButtons();
 // A drag that began on one image must not end on the next.
 editor.on("image", followPointers(element("stage"), stage.viewport, tools));
-listenForShortcuts({ onSpace: tools.holdSpace, onEscape: () => editor.select(null) });
+listenForShortcuts({ onSpace: tools.holdSpace, onEscape: () => editor.select(null), pen: tools.pen });
 addEventListener("beforeunload", (event) => element("alarm").textContent && editor.hasUnsentEdits && event.preventDefault());
 
 // A reload returns to this tab's image, whichever another tab has visited since.
@@ -63,7 +65,7 @@ function showImage({ setup, photo }) {
   document.title = `${name} · segcrf paint`;
   element("name").textContent = name;
   element("size").textContent = setup?.size ?? "";
-  element("encoding").hidden = !setup?.isEncoding;
+  showNetwork(setup ?? {});
   stage.showPhoto(photo ?? null, setup);
   const isOnlyPainted = setup?.hints.layers.length === 1 && paintedLayer(setup.hints.layers);
   if (isOnlyPainted && chosen("tool") === "click") choose("tool", "brush");
@@ -82,7 +84,7 @@ async function watch() {
   try {
     if (!document.hidden || editor.hasUnsentEdits) {
       const status = await getJson("status", { image: editor.image });
-      if (status.image === editor.image) element("encoding").hidden = !status.isEncoding;
+      if (status.image === editor.image) showNetwork(status);
       notices.showStatus(status);
       showExport(status.export);
       await editor.catchUp(status);

@@ -1,10 +1,11 @@
-// Draws the strokes and clicks of one layer.
+// Draws the strokes, clicks and polygon of one layer.
 
 import { ON } from "./work.js";
 
 export const CLICK_RADIUS = 7;
 // However far the picture is zoomed out, a marked pixel fills this many on the screen.
 const SMALLEST_MARK = 1.5;
+const CORNER_RADIUS = 3.5;
 
 /** `colorOf(label)` gives a CSS colour. `pen` is scaled to CSS pixels. */
 export function drawMarks(pen, viewport, layer, colorOf) {
@@ -30,6 +31,25 @@ export function drawStroke(pen, { left, top, scale, width, height }, { label, si
   for (const [x, y] of points) pen.lineTo(x, y);
   pen.stroke();
   pen.restore();
+}
+
+/** An open polygon is still being drawn. Its first corner is larger, since a click there closes it. */
+export function drawPolygon(pen, viewport, { polygon, isOpen }) {
+  const [sides, dots] = [new Path2D(), new Path2D()];
+  for (const [index, [x, y]] of polygon.map((corner) => viewport.toStage(corner)).entries()) {
+    const radius = isOpen && index === 0 ? 2 * CORNER_RADIUS : CORNER_RADIUS;
+    sides.lineTo(x, y);
+    dots.moveTo(x + radius, y);
+    dots.arc(x, y, radius, 0, 2 * Math.PI);
+  }
+  if (!isOpen) sides.closePath();
+  // White on black shows on any photo.
+  for (const [color, lineWidth] of [["#000a", 3.5], ["white", 1.5]]) {
+    Object.assign(pen, { strokeStyle: color, fillStyle: color, lineWidth, lineJoin: "round" });
+    pen.stroke(sides);
+    pen.stroke(dots);
+    pen.fill(dots);
+  }
 }
 
 /** These are the very pixels that are segmented, so no mark can count without being seen. */

@@ -5,6 +5,7 @@ import { Refusal } from "./server.js";
 import { ON, paintedLayer } from "./work.js";
 
 const UNREACHABLE = "segcrf paint is not answering, so changes are not being saved. Is it still running in the terminal?";
+const ENCODING = "The network is encoding this image. Go on marking: until it is ready, new outlines are drafts without it";
 // Long enough to read why something was refused.
 const REFUSAL_MS = 6000;
 
@@ -60,6 +61,10 @@ export class Notices {
   #advice() {
     const [{ work, selected, currentClass, wantsNewObject }, tool] = [this.#editor, chosen("tool")];
     const name = work.classes.find(({ id }) => id === currentClass)?.name;
+    if (selected?.polygon && ["click", "box", "polygon"].includes(tool)) {
+      return "Drag a corner or a side to reshape it, or right-click a corner to remove it. The brush adds and takes away exactly";
+    }
+    if (tool === "polygon") return `Click the corners of an object of class “${name}” and press Enter, or trace it in one drag`;
     if (selected) {
       const [does, otherwise] = chosen("side") === String(ON) ? ["add to", "take away"] : ["take away from", "add"];
       const how = {
@@ -80,6 +85,12 @@ export class Notices {
     const other = hasObjects && !wantsNewObject ? "Click a marked one to correct it" : "Or paint classes with the brush";
     return `Click an object of class “${name}”, or drag a box around it. ${other}`;
   }
+}
+
+export function showNetwork({ isEncoding, networkError }) {
+  setText("encoding", networkError || (isEncoding ? ENCODING : ""));
+  element("encoding").hidden = !(isEncoding || networkError);
+  element("encoding").classList.toggle("alert", Boolean(networkError));
 }
 
 /** Screen readers announce a live region each time it is written. */

@@ -25,7 +25,7 @@ export function setUpObjects(editor, stage) {
   });
   element("new-object").onclick = () => {
     editor.select(null, { wantsNewObject: true });
-    if (!element("stage").matches("[data-tool=box]")) choose("tool", "click");
+    if (!element("stage").matches("[data-tool=box], [data-tool=polygon]")) choose("tool", "click");
   };
   element("remove-box").onclick = () => editor.editLayer(editor.selected, { type: "box", box: null });
   element("object-class").onchange = ({ target }) =>

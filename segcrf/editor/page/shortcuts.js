@@ -4,16 +4,23 @@ import { choose, chosen, element } from "./dom.js";
 import { OFF, ON } from "./work.js";
 
 const BRUSH_STEP = 2;
+const DIGITS = [1, 2, 3, 4, 5, 6, 7, 8, 9];
 // The keys that a number field keeps. Any other leaves it, and acts as a shortcut.
 const NUMBER_KEY = /^([\d.,]|Backspace|Delete|Arrow\w+|Home|End|Tab|Shift|Control|Meta|Alt)$/;
 // The keys with which a control that has the focus is worked.
 const CONTROL_KEY = /^(Enter|Arrow\w+)$/;
 
-const click = (id) => () => element(id).hidden || element(id).click();
+const click = (id) => () => element(id).closest("[hidden]") || element(id).click();
 const pickTool = (tool) => () => choose("tool", tool);
 const flipTo = (view) => () => choose("view", chosen("view") === view ? "after" : view);
 const pickClass = (place) => () => element("classes").querySelectorAll("input")[place - 1]?.click();
 const removeObject = () => element("objects").querySelector(".row:has(:checked) button")?.click();
+const reclassObject = (place) => () => {
+  const list = element("object-class");
+  if (element("selected").hidden || place > list.length) return;
+  list.selectedIndex = place - 1;
+  list.dispatchEvent(new Event("change"));
+};
 const growBrush = (step) => () => {
   element("brush-size").valueAsNumber += step;
   element("brush-size").dispatchEvent(new Event("input"));
@@ -22,6 +29,7 @@ const growBrush = (step) => () => {
 const ACTIONS = {
   c: pickTool("click"),
   r: pickTool("box"),
+  p: pickTool("polygon"),
   b: pickTool("brush"),
   e: pickTool("eraser"),
   m: pickTool("pan"),
@@ -35,6 +43,7 @@ const ACTIONS = {
   backspace: removeObject,
   a: click("previous"),
   d: click("next"),
+  g: click("find"),
   arrowleft: click("previous"),
   arrowright: click("next"),
   "shift+enter": () => click(element("done").ariaPressed === "true" ? "next" : "done")(),
@@ -50,12 +59,15 @@ const ACTIONS = {
   "ctrl+y": click("redo"),
   "ctrl+s": click("save"),
   "ctrl+e": click("export"),
-  ...Object.fromEntries([1, 2, 3, 4, 5, 6, 7, 8, 9].map((place) => [place, pickClass(place)])),
+  ...Object.fromEntries(DIGITS.map((place) => [place, pickClass(place)])),
+  ...Object.fromEntries(DIGITS.map((place) => [`shift+Digit${place}`, reclassObject(place)])),
 };
 
-/** `onSpace(held)` tells when the space bar is down. */
-export function listenForShortcuts({ onSpace, onEscape }) {
+/** `onSpace(held)` tells when the space bar is down. While the `pen` draws, some keys are its own. */
+export function listenForShortcuts({ onSpace, onEscape, pen }) {
   const actions = { ...ACTIONS, escape: onEscape };
+  const takeBack = () => pen.takeBack();
+  const penActions = { enter: () => pen.close(), escape: () => pen.cancel(), backspace: takeBack, delete: takeBack, "ctrl+z": takeBack };
   document.addEventListener("keydown", (event) => {
     if (document.querySelector("dialog[open]") || isForControl(event)) return;
     if (event.key === " ") {
@@ -64,10 +76,12 @@ export function listenForShortcuts({ onSpace, onEscape }) {
       onSpace(true);
     }
     const name = keyName(event);
-    if (!actions[name]) return;
+    // What Shift makes of a digit depends on the keyboard.
+    const action = (pen.isDrawing && penActions[name]) || actions[name] || (event.shiftKey && actions[`shift+${event.code}`]);
+    if (!action) return;
     event.preventDefault();
     // A key that is held down must not mark one image after another as done.
-    if (!(event.repeat && name === "shift+enter")) actions[name]();
+    if (!(event.repeat && name === "shift+enter")) action();
   });
   document.addEventListener("keyup", (event) => event.key === " " && onSpace(false));
   window.addEventListener("blur", () => onSpace(false));

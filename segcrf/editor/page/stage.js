@@ -1,7 +1,7 @@
 // Draws the picture: the photo or its cut-out, the labels, one layer's hints and the brush.
 
 import { element, place } from "./dom.js";
-import { drawMarks, drawStroke } from "./marks.js";
+import { drawMarks, drawPolygon, drawStroke } from "./marks.js";
 import { Viewport } from "./viewport.js";
 import { ON } from "./work.js";
 
@@ -53,7 +53,7 @@ export class Stage {
   /** Show the hints of one layer, if any. An object's layer is the selected one. */
   showLayer(layer, classes) {
     const look = () => JSON.stringify([[...this.#colors], this.#selectedKey]);
-    const sketch = () => JSON.stringify([this.#layer?.box, this.#layer?.clicks, this.#layer?.strokes.length]);
+    const sketch = () => JSON.stringify([this.#layer?.box, this.#layer?.clicks, this.#layer?.polygon, this.#layer?.strokes.length]);
     const earlier = { look: look(), sketch: sketch(), marks: this.#layer?.marks };
     this.#layer = layer ?? null;
     this.#colors = new Map(classes.map(({ id, color }) => [id, color]));
@@ -61,10 +61,11 @@ export class Stage {
     if (look() !== earlier.look || sketch() !== earlier.sketch || layer?.marks !== earlier.marks) this.#drawHints();
   }
 
-  /** Show the stroke or box that is being dragged. A stroke only grows, so nothing needs wiping. */
+  /** Show the stroke, box or polygon under the hand. A stroke only grows, so nothing needs wiping. */
   showDraft(draft) {
     this.#draft = draft;
     if (draft.type === "box") this.#placeBox(draft.box);
+    else if (draft.type === "polygon") this.#drawHints();
     else drawStroke(this.#pen, this.viewport, { ...draft, points: draft.points.slice(-2) }, this.#markColor);
   }
 
@@ -132,6 +133,8 @@ export class Stage {
     this.#pen.scale(this.#density, this.#density);
     if (this.#layer) drawMarks(this.#pen, this.viewport, this.#layer, this.#markColor);
     if (this.#draft?.type === "stroke") drawStroke(this.#pen, this.viewport, this.#draft, this.#markColor);
+    const outlined = this.#draft?.polygon ? this.#draft : this.#layer;
+    if (outlined?.polygon) drawPolygon(this.#pen, this.viewport, outlined);
     this.#placeBox(this.#draft?.box ?? this.#layer?.box);
   }
 

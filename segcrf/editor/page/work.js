@@ -21,7 +21,7 @@ export function withEdits(hints, edits) {
 export const paintedLayer = (layers) => layers.find((layer) => layer.class === null);
 
 function emptyLayer(edit) {
-  return { key: edit.layer, class: edit.class ?? null, box: null, clicks: [], marks: [], strokes: [] };
+  return { key: edit.layer, class: edit.class ?? null, box: null, clicks: [], polygon: null, marks: [], strokes: [] };
 }
 
 function edited(layer, edit) {
@@ -30,6 +30,8 @@ function edited(layer, edit) {
       return { ...layer, strokes: [...layer.strokes, edit] };
     case "box":
       return { ...layer, box: edit.box };
+    case "polygon":
+      return { ...layer, polygon: edit.polygon };
     case "click":
       return { ...layer, clicks: [...layer.clicks, edit.click] };
     case "unclick":

@@ -12,9 +12,10 @@ from segcrf.io.hints_file import OFF, ON, Layer, Settings
 from segcrf.io.image_file import ImageFile
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem
-from segcrf.problem.result import Labelling, Segmentation
+from segcrf.problem.result import Labelling, full_mask
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.annotating.marks import layer_marks, layer_runs
+from segcrf.tasks.annotating.marks import layer_marks, layer_runs, polygon_area
+from segcrf.tasks.annotating.stacking import Patch
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Request
 
@@ -26,7 +27,7 @@ def missing_hints(layer: Layer, shape: Shape) -> str:
         if not labels:
             return "Click an object, drag a box around it, or paint a stroke on each class"
         return "" if len(labels) > 1 else "Now choose another class, and paint on that"
-    if layer.box or any(side == ON for *_, side in layer.clicks):
+    if layer.box or layer.polygon or any(side == ON for *_, side in layer.clicks):
         return ""
     if ON in labels and len(labels) > 1 and not layer.clicks:
         return ""
@@ -45,11 +46,15 @@ def segment_layer(
     layer: Layer,
     settings: Settings,
     on_learnt: Callable[[Problem], None] | None = None,
-) -> Segmentation:
-    """Return what `segment` gives for a layer. An object is labelled 1, whatever its class.
+) -> Patch:
+    """Return what `segment` gives for a layer, or the area of its polygon.
 
     `on_learnt` is shown the problem before it is solved.
     """
+    if layer.polygon:
+        sides = layer_marks(layer, scene.shape)
+        area = np.where(sides, sides == ON, polygon_area(layer.polygon, scene.shape))
+        return Patch.of_labels(layer, area & full_mask(scene.mask, scene.shape))
     choice, scribbles, marks = SolverChoice(settings.solver), None, None
     if len(layer_runs(layer, scene.shape)):
         scribbles = layer_marks(layer, scene.shape)
@@ -68,7 +73,7 @@ def segment_layer(
             on_learnt(problem)
         return solve_in_memory(problem, choice)
 
-    return request.answer(scene, marks, solve).result()
+    return Patch.of_result(layer, request.answer(scene, marks, solve).result())
 
 
 def classless(layer: Layer) -> Layer:
@@ -76,5 +81,5 @@ def classless(layer: Layer) -> Layer:
     return layer if layer.object_class is None else replace(layer, class_id=ON)
 
 
-def encode_ahead(image: ImageFile, network: bool | str) -> None:
+def encode_image(scene: Scene, network: bool | str) -> None:
     """Run the network's encoder, so that the first hint on the image doesn't wait for it."""

@@ -1,4 +1,4 @@
-"""The pixels that a layer's strokes mark."""
+"""The pixels that a layer's strokes mark, and that its polygon covers."""
 
 from functools import lru_cache
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from segcrf.base.checks import frozen
 from segcrf.base.windows import Shape
-from segcrf.io.hints_file import Layer, Run, Stroke
+from segcrf.io.hints_file import Layer, Polygon, Run, Stroke
 
 # No hand retraces a stroke exactly. A leftover this near the eraser, in brush widths, goes too.
 _CRUMB_REACH = 1 / 3
@@ -37,6 +37,21 @@ def stroke_area(stroke: Stroke, shape: Shape) -> np.ndarray:
     area = np.zeros(shape, np.uint8)
     _draw(area, _line(stroke), 1, stroke.size)
     return area.view(bool)
+
+
+def polygon_area(polygon: Polygon, shape: Shape) -> np.ndarray:
+    """Return True at the pixels whose centres have an odd number of sides to their left.
+
+    OpenCV would also fill every pixel that a side touches, so that neighbours would overlap.
+    """
+    height, width = shape
+    crossings = np.zeros((height, width + 1), bool)
+    for ends in zip(polygon, (*polygon[1:], polygon[0]), strict=True):
+        (x0, y0), (x1, y1) = sorted(ends, key=lambda end: end[1])
+        rows = np.arange(*np.ceil([y0 - 0.5, y1 - 0.5]).clip(0, height).astype(np.intp))
+        places = np.interp(rows + 0.5, (y0, y1), (x0, x1))
+        crossings[rows, np.ceil(places - 0.5).clip(0, width).astype(np.intp)] ^= True
+    return np.logical_xor.accumulate(crossings[:, :-1], axis=1)
 
 
 @lru_cache(maxsize=256)

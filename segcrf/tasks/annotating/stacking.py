@@ -33,26 +33,33 @@ class Patch:
     """A layer's result, cut down to a window so that an image can hold hundreds.
 
     An object's `labels` and `before` are boolean; those of painted classes hold the classes.
+    Polygons and drafts have no `figures`.
     """
 
     window: Window
     labels: np.ndarray
     before: np.ndarray
     area: int
-    figures: Figures
+    figures: Figures | None
 
     @classmethod
-    def of(cls, layer: Layer, result: Segmentation) -> "Patch":
+    def of_result(cls, layer: Layer, result: Segmentation) -> "Patch":
         figures = Figures(**{name: getattr(result, name) for name in Figures.__annotations__})
         return cls._cut(layer, result.labels, result.before, figures)
 
     @classmethod
-    def of_draft(cls, layer: Layer, labels: np.ndarray) -> "Patch":
-        return cls._cut(layer, labels, labels, Figures())
+    def of_labels(cls, layer: Layer, labels: np.ndarray) -> "Patch":
+        return cls._cut(layer, labels, labels, None)
+
+    def spread(self, shape: Shape) -> np.ndarray:
+        """Return the labels over the whole image."""
+        labels = np.zeros(shape, np.uint16)
+        labels[self.window] = self.labels
+        return labels
 
     @classmethod
     def _cut(
-        cls, layer: Layer, labels: np.ndarray, before: np.ndarray, figures: Figures
+        cls, layer: Layer, labels: np.ndarray, before: np.ndarray, figures: Figures | None
     ) -> "Patch":
         if layer.object_class is None:
             window = whole(labels.shape)
@@ -117,16 +124,16 @@ class Stack:
             yield int(class_id), whole(self.shape), classes == class_id
 
     def figures(self) -> Figures:
-        """Return the figures of all layers together.
+        """Return the figures of all segmented layers together.
 
         The layers are independent, so their energies and bounds add up. The gap is the worst
         layer's, and a status is given only if all layers have it.
         """
-        each = [patch.figures for *_, patch in self._solved()]
+        each = [patch.figures for *_, patch in self._solved() if patch.figures]
 
         def combined(name: str, combine: Any) -> Any:
             values = [getattr(figures, name) for figures in each]
-            return None if None in values else combine(values)
+            return None if None in values or not values else combine(values)
 
         def shared(values: list[Any]) -> Any:
             return values[0] if len(set(values)) == 1 else None
@@ -139,14 +146,13 @@ class Stack:
 
     def segmentation(self, mask: np.ndarray, solver: str) -> Segmentation:
         """Return the stack as a task's result. It has no one `crf` and no `model`."""
-        figures = {"smoothness": None} if self.is_empty else vars(self.figures())
         return Segmentation(
             labels=self.flattened("labels")[0].astype(np.int32),
             before=self.flattened("before")[0].astype(np.int32),
             class_ids=self._class_ids() or (0,),
             mask=mask,
             solver=solver,
-            **figures,
+            **vars(self.figures()),
         )
 
     def _class_ids(self) -> tuple[int, ...]:

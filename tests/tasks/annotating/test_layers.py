@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
+from skimage.measure import points_in_poly
 
 from segcrf.io.hints_file import Layer, Stroke
-from segcrf.tasks.annotating.marks import layer_marks, marked_runs
-from segcrf.tasks.annotating.stacking import Figures, Patch, Stack
+from segcrf.tasks.annotating.marks import layer_marks, marked_runs, polygon_area
+from segcrf.tasks.annotating.stacking import Patch, Stack
 
 SHAPE = (120, 160)
 
@@ -37,6 +36,19 @@ def test_the_eraser_spares_the_rest_of_a_stroke_and_marks_that_it_misses():
     assert np.array_equal(marks(line, dot, eraser), expected) and expected[40, 88] == 2
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_polygon_covers_the_pixels_whose_centres_it_holds(seed):
+    corners = np.random.default_rng(seed).uniform(-30, 190, (3 + seed, 2))
+    centres = np.indices(SHAPE).reshape(2, -1)[::-1].T + 0.5
+    expected = points_in_poly(centres, corners).reshape(SHAPE)
+    assert np.array_equal(polygon_area(tuple(map(tuple, corners)), SHAPE), expected)
+
+
+def test_polygons_that_share_a_side_share_no_pixel_and_leave_none_out():
+    upper = polygon_area(((0, 0), (160, 0), (160, 120), (120, 120)), SHAPE)
+    assert (upper ^ polygon_area(((0, 0), (0, 120), (120, 120)), SHAPE)).all()
+
+
 def test_runs_give_back_their_marks():
     original = np.random.default_rng(0).choice([0, 0, 1, 300], SHAPE)
     runs = tuple(map(tuple, marked_runs(original).tolist()))
@@ -47,8 +59,7 @@ def test_the_smaller_object_lies_on_top_but_for_marked_pixels():
     def patch(layer, rows):
         labels = np.zeros(SHAPE, int)
         labels[rows] = 1
-        figures = dict.fromkeys(Figures.__annotations__)
-        return Patch.of(layer, SimpleNamespace(labels=labels, before=labels, **figures))
+        return Patch.of_labels(layer, labels)
 
     spoon, saucer = Layer(1), Layer(2, clicks=((7, 55, 1),))
     patches = [patch(spoon, slice(50, 60)), patch(saucer, slice(20, 100))]

@@ -1,0 +1,59 @@
+"""Labelling the objects of a folder, in Chromium."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+from segcrf.io.hints_file import read_hints
+
+
+def test_polygons_are_drawn_reshaped_and_kept_exactly(painter, page, start, photos):
+    run = start(photos)
+    painter.open(run.serve())
+    page.keyboard.press("p")
+    for corner in [(20, 20), (60, 20), (90, 90)]:
+        painter.drag(corner)
+    page.keyboard.press("Backspace")
+    for corner in [(60, 50), (20, 50), (20, 20)]:
+        painter.drag(corner)
+    painter.drag((40, 50), (40, 70))  # a new corner, out of a side
+    painter.drag((60, 20), button="right")
+    page.keyboard.press("Shift+Digit2")
+    painter.drag((40, 55), key="b")
+    page.keyboard.press("x")
+    painter.drag((30, 45))
+    painter.settle()
+    (layer,) = run.layers()
+    assert np.floor(layer.polygon).tolist() == [[20, 20], [60, 50], [40, 70], [20, 50]]
+    assert run.labels()[[45, 45, 65, 25], [30, 40, 40, 55]].tolist() == [0, 2, 2, 0]
+
+    painter.drag((100, 20), (140, 20), (140, 50), key="p")
+    for corner in [(100, 80), (140, 80), (140, 110)]:
+        painter.drag(corner)
+    page.keyboard.press("d")  # leaving the image closes the polygon
+    expect(page.locator("#message")).to_contain_text("not an image")
+    assert [each.class_id for each in start(photos).layers()] == [2, 1, 1]
+
+
+def test_going_through_a_folder(painter, page, start, photos, out):
+    run = start(photos)
+    painter.open(run.serve())
+    painter.drag((15, 30), (70, 80))
+    painter.drag((70, 80), (75, 90))  # its lower right handle
+    painter.drag((40, 60), (42, 60), key="r")
+    expect(page.locator("[data-state=unreadable]")).to_have_count(1)
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator("#name")).to_have_text("second.png")
+    hints = read_hints(out / f"{photos[0].stem}.hints.json")
+    assert hints.done and np.allclose(hints.layers[0].box, (17, 30, 77, 90), atol=1)
+
+    page.keyboard.type("gTHI\n")
+    expect(page.locator("#place")).to_have_text("4 of 4")
+    expect(page.locator("#done-count")).to_have_text("1 done")
+    painter.settle()
+    later = start(photos)
+    later.folder.survey()
+    painter.open(later.serve())
+    expect(page.locator("#name")).to_have_text("third.png")
+    page.click(".thumbnail[data-state=done]")
+    painter.settle()
+    assert painter.label("#overlay", 45, 60) == 1
