@@ -4,6 +4,8 @@ Edge values have the layout of `GridCRF` weights. An edge that doesn't exist has
 or conductance 0.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from segcrf.base.jit import kernel, step
@@ -48,6 +50,7 @@ def diffused(planes: np.ndarray, conductance: np.ndarray) -> np.ndarray:
     return smooth
 
 
+@lru_cache
 def steps_of(shape: tuple[int, ...]) -> np.ndarray:
     """Return the flat step of each direction of edges, those along the axes first."""
     return flat_steps(shape, offsets(len(shape), connectivity_of(len(shape))))

@@ -10,7 +10,7 @@ from segcrf.base.products import product
 from segcrf.costs.edges import color_steps, connectivity_of
 from segcrf.costs.gaussians import fit_palette, least_rows
 from segcrf.costs.mixtures import count_shares
-from segcrf.costs.paths import diffused
+from segcrf.costs.paths import at_seeds, barrier_distance, diffused, geodesic_distance
 from segcrf.costs.resample import blurred, cells_of, reduced_shape
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.neighbours import edge_length, offsets
@@ -20,6 +20,8 @@ _WORDS = 64
 _TEXTURE_WEIGHT = 0.1
 # Diffusion fades over 1 / _FADE pixels of flat colour, and by exp(-_EDGE_FADE) at a typical edge.
 _FADE, _EDGE_FADE = 0.02, 0.7
+# Steps of colour below this share of the typical one make no path longer, and flat colour little.
+_NOISE, _FLAT_LENGTH = 0.3, 0.02
 # Local colour models are counted in this many cells, and blurred over a tenth of the image's side.
 _LOCAL_CELLS, _LOCAL_PASSES = 150, 3
 # Added to a local density, so that a colour unseen nearby is unlikely but possible.
@@ -47,6 +49,7 @@ class Sketch:
     def __init__(self, colors: np.ndarray, mask: np.ndarray | None, spacing: Sequence[float]):
         self.colors, self.spacing = colors, spacing
         self.shape, self.axes = colors.shape[1:], range(colors.ndim - 1)
+        self.side = math.prod(self.shape) ** (1 / len(self.shape))
         self.valid = np.ones(self.shape, bool) if mask is None else mask
         squares = color_steps(colors, mask)
         exists = np.isfinite(squares)
@@ -103,9 +106,39 @@ class Sketch:
         """Average ``(planes, *grid)`` over each pixel's surroundings, as far as the next edge."""
         return diffused(planes, self._conductance)
 
+    def distance(self, seeds: np.ndarray) -> np.ndarray:
+        """Return the distance from the True pixels in the plane, round what is masked."""
+        return geodesic_distance(at_seeds(seeds), self.lengths)
+
+    def geodesic(self, seeds: np.ndarray) -> np.ndarray:
+        """Return the least sum of steps in colour on a path from the True pixels."""
+        return geodesic_distance(at_seeds(seeds), self._color_lengths)
+
+    def barrier(self, seeds: np.ndarray) -> np.ndarray:
+        """Return the least range of colours on a path from the True pixels."""
+        return barrier_distance(seeds, self.colors, self.lengths)
+
+    def lengths_across(self, chances: np.ndarray) -> np.ndarray:
+        """Return edges that are long where the likely class changes (Bai and Sapiro 2007)."""
+        steps = color_steps(blurred(chances, range(1, chances.ndim), 1), None)
+        return steps / 2 + 0.001 * self.lengths
+
+    def color_odds(self, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Learn colours from an object's `chance`, and return their log-odds: global and local."""
+        members = np.stack([1 - chance, chance])
+        overall, local = self.log_density(members, doubt=0.02), self.local_log_density(members)
+        return overall[1] - overall[0], self.spread(local[1:] - local[:1])[0]
+
+    @cached_property
+    def _color_lengths(self) -> np.ndarray:
+        return np.maximum(self.contrast - _NOISE, 0) + _FLAT_LENGTH * self.lengths
+
     @cached_property
     def _conductance(self) -> np.ndarray:
-        return np.exp(-_FADE * self.lengths - _EDGE_FADE * self.contrast)
+        """A step counts against those round it, so that texture is no wall and an outline is."""
+        steps = self.contrast[: len(self.shape)]
+        usual = blurred(np.where(np.isfinite(steps), steps, 0).mean(axis=0), self.axes, 32)
+        return np.exp(-_FADE * self.lengths - _EDGE_FADE * self.contrast / (usual + _NOISE))
 
     @cached_property
     def _local_bins(self) -> tuple[tuple[int, ...], np.ndarray]:
@@ -125,6 +158,16 @@ def probabilities(scores: np.ndarray) -> np.ndarray:
     """Return the softmax of ``(K, *grid)`` over the classes."""
     odds = np.exp(np.maximum(scores - scores.max(axis=0), -30))
     return odds / odds.sum(axis=0)
+
+
+def chance_of(odds: np.ndarray) -> np.ndarray:
+    """Turn log-odds into probabilities."""
+    return 1 / (1 + np.exp(-odds.clip(-30, 30)))
+
+
+def soft_log(distances: np.ndarray, softening: float) -> np.ndarray:
+    """Only ratios of distances count, so that no cue depends on the image's size or contrast."""
+    return np.log(distances + np.float32(softening))
 
 
 def _tally(bins: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:

@@ -1,36 +1,132 @@
-"""The weights of the cues, each with its reason. Costs are in nats."""
+"""The weights of the cues, each with its reason. Costs are in nats.
+
+The `Fitted` tables are written by benchmarks/fit_weights.py. The others are set by hand.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# Arrays of one shape, or numbers, by the names of their weights.
+Cues: TypeAlias = dict[str, Any]
 
 
-class Box:
-    """Log-odds of the object. Logistic-regression coefficients from public photos, rounded."""
+class Fitted:
+    """The coefficients of a logistic regression on public photos."""
 
-    bias = -0.7
-    barrier = 1.8  # an object lies behind a barrier of color from the outside
-    color = 1.2  # the colors of the box's middle against those outside
-    near_color = 0.3  # what resembles the background close by is background
-    place = 0.4  # the corners of a box are seldom object
-
-    refit_bias = -2.6
-    first_guess = 0.2  # a little of it keeps the refits from drifting
-    local_color = 0.5  # colors that vary with position, learnt from the last guess
-    region = 4.0  # the vote of the pixels within the same edges
-    tightness = 5.0  # the object reaches each side of its box
-    stroke = 12.0  # a correction must outweigh all the other cues
+    @classmethod
+    def weigh(cls, cues: Cues) -> np.ndarray:
+        return np.asarray(sum(getattr(cls, name) * cue for name, cue in cues.items()), np.float32)
 
 
-class Strokes:
-    """Log-probabilities of scribbled classes. Fitted to public photos, and rounded."""
+class Box(Fitted):
+    """The first guess at the log-odds of the object in a box."""
 
-    distance = 1.2  # in the plane
-    barrier = 2.0  # of color, on the way from a stroke
-    geodesic = 8.0  # distance in the map of class probabilities
-    color = 0.3  # strokes are thin samples of their classes' colors
+    bias = -7.04
+    color = 1.1  # the colors of the box's middle against those outside
+    scatter = -5.38  # a color that lies mostly far from the middle is background
+    near_color = -0.3  # so is what resembles the background close by
+    barrier = 3.93  # an object lies behind a barrier of color from the outside
+    geodesic = 0.41  # and behind a change of the likely class
+    clear_barrier = -1.0
+    place = -0.32
+    leak = -0.95  # how freely the outside diffuses to the pixel
 
-    first_guess = 0.3
-    local_color = 0.8
-    region = 3.0
-    # A class that surrounds the others has many colors, which would win it more than its due.
-    handicap = 0.5
+
+class BoxRefit(Fitted):
+    """The log-odds in a box, given the last guess."""
+
+    bias = -2.99
+    first_guess = 0.07  # a little of it keeps the refits from drifting
+    color = 0.39
+    local_color = 0.56  # colors that vary with position, averaged within edges
+    region = 4.0
+    tightness = 3.82  # the object reaches each side of a tight box
+    inner_tightness = 4.52  # and crosses the middle even of a loose one
+    fill = 1.46  # a box that is well filled is tight, so that doubt favors the object
+    remoteness = -0.43  # edges between the pixel and the object's core
+
+
+class Click(Fitted):
+    """The first guess at the log-odds of the object under a first click."""
+
+    bias = -3.18
+    distance = -1.03  # in the plane
+    geodesic = -1.04  # edges on the way from the click
+    class_geodesic = -1.36  # changes of the likely class on that way
+    color = 0.44  # the colors round the click against those at the image's border
+    barrier = 1.0  # an object lies behind a barrier of color from the border
+    click_barrier = -0.66  # as high as that of the click
+
+
+class ClickRefit(Fitted):
+    """The log-odds round a first click, given the last guess."""
+
+    bias = 0.03
+    first_guess = 0.32
+    color = 0.24
+    local_color = 0.89
+
+
+class Correction(Fitted):
+    """The log-odds that a pixel has the label of a click or stroke, though it had the other."""
+
+    bias = 0.99
+    odds = 0.26  # what the other cues said of the pixel
+    mark_odds = -0.18  # and of the mark: the more wrong they were there, the less they count
+    distance = 0.66  # from the mark
+    relative_distance = -0.6  # over the mark's depth in the error, which tells the error's size
+    far = -0.05  # the same with no logarithm, which keeps a correction local
+    disc = 0.0  # within that depth
+    region = 1.33
+    geodesic = -0.09
+    barrier = -0.47
+    beyond = 0.39
+    gap = -1.48  # from the mark or the label's area: errors adjoin what was right
+    rival = 0.36  # nearer to this mark than to those of the other label, by edges
+    color = 0.49  # like the mark, against what lies round it
+    label_color = 0.48  # like the label's area close by
+
+
+class Strokes(Fitted):
+    """The first guess at the log-probabilities of scribbled classes."""
+
+    distance = -2.51  # in the plane
+    barrier = -2.85  # of color, on the way from a stroke
+    geodesic = -8.49  # distance in the map of class probabilities
+    color = 0.51  # strokes are thin samples of their classes' colors
+    surrounds = -0.28  # of the class that surrounds the others
+
+
+class StrokesRefit(Fitted):
+    """The log-probabilities of scribbled classes, given the last guess."""
+
+    first_guess = 0.32
+    color = 0.21
+    local_color = 0.79
+    region = 1.93  # the vote of the pixels within the same edges
+    surrounds = -0.38  # such a class has many colors, which would win it more than its due
+
+
+class Candidate(Fitted):
+    """How good one of a network's masks is. The weights of a softmax over the masks."""
+
+    quality = 10.0  # the IoU that the network expects of it
+    stability = 3.0  # how little it changes with the threshold
+    agreement = 5.0  # its IoU with the result of the colors
+    obedience = 10.0  # the share of the marks that it gets right
+    rim = -5.0  # the share that it covers of the box's outline, or the image's
+    span = 2.0  # the share of the box that its bounds take
+    is_first = 1.0  # the network's own answer to the hints as given
+
+
+class Network:
+    """The energy with a network's logits."""
+
+    logits = 1.0
+    most_logit = 12.0  # no surer than this, so that the term is bounded
+    cues = 0.3  # the colors' scores only tip the balance where the network is unsure
+    smoothness = 0.3  # of that without a network, whose masks are smooth already
 
 
 class Hinted:
@@ -38,6 +134,8 @@ class Hinted:
 
     color = 0.5  # of a pixel's own color: as much as local colors have among the cues
     smoothness = 0.02  # for each pixel of the image's side; the cues are smooth already
+    caution = 0.5  # taken from a correction's log-odds: spoiling is worse than needing one more
+    correction = 3.0  # times what is left, or smoothing would erase small corrections
 
 
 class Regions:

@@ -34,7 +34,9 @@ def segment(
     object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
+    points: ArrayLike | None = None,
     scribbles: Any = None,
+    network: bool | PathLike | None = None,
     model: Model | None = None,
     smoothness: float | None = None,
     solver: str = "graphcut",
@@ -63,7 +65,7 @@ def segment(
         As in `segcrf.segment`.
     find, subject, polarity, object_size, channels
         As in `segcrf.segment`.
-    box, scribbles : optional
+    box, points, scribbles, network : optional
         As in `segcrf.segment`; the scribbles may be any kind of array.
     max_iter : int, optional
         The most passes over the image, where the answer is not one exact cut.
@@ -98,7 +100,9 @@ def segment(
         channels=channels,
         classes=classes,
         box=box,
+        points=points,
         scribbles=scribbles,
+        network=network,
         model=model,
         smoothness=smoothness,
         seed=seed,

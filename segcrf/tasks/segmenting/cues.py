@@ -1,24 +1,21 @@
-"""Segmenting a photo from a box or scribbles: cues at working size, beside each pixel's colour."""
+"""Segmenting a photo from hints: cues at working size, beside each pixel's color."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from segcrf.base.windows import whole
-from segcrf.costs.box import box_scores
 from segcrf.costs.colors import photo_space
 from segcrf.costs.edges import fit_contrast
 from segcrf.costs.mixtures import Mixtures, fit_mixtures
 from segcrf.costs.model import Model
 from segcrf.costs.resample import scattered
 from segcrf.costs.sketch import Sketch, probabilities
-from segcrf.costs.strokes import stroke_scores
-from segcrf.costs.terms import Prior, Weighted
-from segcrf.costs.weights import Floor, Hinted
-from segcrf.problem.pins import Pins
+from segcrf.costs.terms import Prior, Term, Weighted
+from segcrf.costs.weights import Floor, Hinted, Network
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
+from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.survey import Survey
@@ -27,34 +24,35 @@ from segcrf.tasks.segmenting.survey import Survey
 _DISTINCT = 0.2
 
 
-def learn_cues(survey: Survey, hints: Hints) -> Learnt:
+def learn_cues(survey: Survey, hints: Hints, network: str | None = None) -> Learnt:
     space, small = photo_space(survey.space), survey.shrunk(survey.cells)
     sketch = Sketch(space.colors(small.pixels), small.mask, small.spacing)
+    evidence = weigh_hints(survey, sketch, hints, network)
+    members, certain = probabilities(evidence.total), np.eye(len(hints.class_ids))
     pins = hints.pins.within(survey.window).scaled(survey.shape, small.shape)
-    scores, members = _scores(sketch, pins, len(hints.class_ids))
+    pins.impose(np.moveaxis(members, 0, -1), certain[pins.labels], certain[0])
     mixtures = survey.mixtures(space, small, members)
 
     # A pixel costs its cell's scores, plus what its colour says beyond that of the cell.
-    cells = -np.moveaxis(scores, 0, -1) - Hinted.color * mixtures.color_costs(sketch.colors)
-    cells = np.ascontiguousarray(cells - cells.min(axis=-1, keepdims=True), np.float32)
-    terms = Weighted(mixtures, Hinted.color), Prior(cells, survey.window)
-    side = math.prod(small.shape) ** (1 / len(small.shape))
-    smoothness = round(max(1.0, Hinted.smoothness * side) * survey.scale(small), 2)
+    cells = _costs(evidence.scores) - Hinted.color * mixtures.color_costs(sketch.colors)
+    cells -= cells.min(axis=-1, keepdims=True)
+    terms: list[Term] = [Weighted(mixtures, Hinted.color), Prior(cells, survey.window)]
+    smoothness = max(1.0, Hinted.smoothness * sketch.side) * survey.scale(small)
+    alone = _standalone(survey, members, mixtures)
+    model = Model._of(alone, hints.class_ids, round(smoothness, 2), Floor.photo)
+    if evidence.logits is not None:
+        terms.append(Prior(_costs(evidence.logits), whole(survey.image.shape)))
+        smoothness *= Network.smoothness
     edges = fit_contrast(space, survey.image, Floor.photo, survey.window)
     return Learnt(
-        Problem(survey.image, hints.class_ids, terms, edges, smoothness, hints.pins),
-        Model._of(_standalone(survey, members, mixtures), hints.class_ids, smoothness, Floor.photo),
-        is_distinct=_is_distinct(sketch, members),
+        Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
+        model,
+        is_distinct=network is not None or _is_distinct(sketch, members),
     )
 
 
-def _scores(sketch: Sketch, pins: Pins, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each class's scores, and its probabilities given the hints, as ``(K, *grid)``."""
-    strokes, box = pins.strokes(sketch.shape, classes) & sketch.valid, pins.box
-    scores = stroke_scores(sketch, strokes) if box is None else box_scores(sketch, box, strokes)
-    members, certain = probabilities(scores), np.eye(classes)
-    pins.impose(np.moveaxis(members, 0, -1), certain[pins.labels], certain[0])
-    return scores, members
+def _costs(scores: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.moveaxis(scores.max(axis=0) - scores, 0, -1), np.float32)
 
 
 def _standalone(survey: Survey, members: np.ndarray, mixtures: Mixtures) -> Mixtures:

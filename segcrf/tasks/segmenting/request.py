@@ -15,6 +15,7 @@ from segcrf.problem.result import Labelling
 from segcrf.tasks.segmenting.cues import learn_cues
 from segcrf.tasks.segmenting.hints import Hints, Marks, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
+from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
 from segcrf.tasks.segmenting.plain import learn_hinted_tones
 from segcrf.tasks.segmenting.saved import learn_with_model
 from segcrf.tasks.segmenting.sought import Sought
@@ -33,7 +34,9 @@ class Request:
     channels: Sequence[int] | None = None
     classes: int | None = None
     box: Sequence[float] | None = None
+    points: Any = None
     scribbles: Any = None
+    network: Any = None
     model: Model | None = None
     smoothness: float | None = None
     seed: int = 0
@@ -51,13 +54,21 @@ class Request:
             raise InputError(
                 f"model must be a Model, such as Model.load(path) returns; got {model!r}"
             )
-        given = [n for n in ("classes", "model", "box", "scribbles") if vars(self)[n] is not None]
+        given = [
+            n
+            for n in ("classes", "model", "box", "points", "scribbles")
+            if vars(self)[n] is not None
+        ]
         if len(given) > 1 and given[0] in ("classes", "model"):
             raise InputError(
                 f"{keyword(given[0])} can't be used with {keyword(given[1])}, which defines the "
                 f"classes itself: leave out {keyword(given[0])}"
             )
         self.sought.check_beside(given, classes)
+        if network_name(self.network) and not {"box", "points", "scribbles"} & set(given):
+            raise InputError(
+                f"{keyword('network')} needs hints: add a box, points or scribbles, or leave it out"
+            )
 
     def answer(
         self, image: Image, marks: Marks | None, solve: Callable[[Problem], Labelling]
@@ -65,7 +76,7 @@ class Request:
         """Learn the problem, have it solved, and warn of a result that may not be meant."""
         if self.channels is not None:
             image = image.with_channels(checked_channels(self.channels, image))
-        hints = checked_hints(image, self.box, marks)
+        hints = checked_hints(image, self.box, marks, self.points)
         learnt = self.learn(image, hints)
         found = solve(learnt.problem)
         is_chosen = hints is None and (self.classes, self.model, self.smoothness) == (None,) * 3
@@ -93,7 +104,7 @@ class Request:
     def learn(self, image: Image, hints: Hints | None = None) -> Learnt:
         survey = Survey(image, self.seed, hints and hints.surroundings(image.shape))
         if hints is not None:
-            learnt = learn_hinted_tones(survey, hints) or learn_cues(survey, hints)
+            learnt = self._learn_hinted(survey, hints)
         elif self.model is not None:
             learnt = learn_with_model(survey, self.model)
         else:
@@ -101,6 +112,14 @@ class Request:
         if self.smoothness is None:
             return learnt
         return replace(learnt, problem=replace(learnt.problem, smoothness=float(self.smoothness)))
+
+    def _learn_hinted(self, survey: Survey, hints: Hints) -> Learnt:
+        if network := network_name(self.network):
+            require_fit_for_network(survey.image, len(hints.class_ids))
+            return learn_cues(survey, hints, network)
+        if hints.is_one_object and hints.pins.box is None:  # color alone would find all its like
+            return learn_cues(survey, hints)
+        return learn_hinted_tones(survey, hints) or learn_cues(survey, hints)
 
     def _warn_of_erased(self, problem: Problem, found: Labelling) -> None:
         """A class is erased if no more is left of it than its marks."""

@@ -1,4 +1,4 @@
-"""Segmenting an image, with no hints or from a box, scribbles or a model."""
+"""Segmenting an image, with no hints or from a box, clicks, scribbles or a model."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, channels_last
 from segcrf.base.scene import checked_scene
 from segcrf.costs.model import Model
+from segcrf.io.atomic import PathLike
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
@@ -25,7 +26,9 @@ def segment(
     object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
+    points: ArrayLike | None = None,
     scribbles: ArrayLike | None = None,
+    network: bool | PathLike | None = None,
     model: Model | None = None,
     smoothness: float | None = None,
     solver: str = "graphcut",
@@ -63,9 +66,16 @@ def segment(
     box : (left, top, right, bottom), optional
         A box round one object, which is labelled 1 and the rest 0. Right and bottom are exclusive.
         In a volume it is ``(x0, y0, z0, x1, y1, z1)``.
+    points : sequence of (x, y, id), optional
+        Clicks, in the order made: id 1 on one object and 2 off it. Labels are as for a box, with
+        which they combine. In a volume they are ``(x, y, z, id)``.
     scribbles : array_like of int, optional
-        A class id at the marked pixels and 0 elsewhere; the result keeps the ids. Beside a box, 1
-        marks the object and 2 the background.
+        A class id at the marked pixels and 0 elsewhere; the result keeps the ids. Beside a box or
+        points, 1 marks the object and 2 the background.
+    network : bool, str or path, optional
+        Add a pretrained SAM 2 to the energy of a picture with hints: True for SAM 2.1 tiny, or a
+        name on the Hugging Face hub, or a folder. It needs the extra ``network``, and is fetched
+        on first use.
     model : Model, optional
         Classes from `train` or from another result.
     smoothness : float, optional
@@ -99,7 +109,9 @@ def segment(
         channels=channels,
         classes=classes,
         box=box,
+        points=points,
         scribbles=scribbles,
+        network=network,
         model=model,
         smoothness=smoothness,
         seed=seed,

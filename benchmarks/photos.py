@@ -1,0 +1,68 @@
+"""The public photos of objects, and the hints that a simulated user gives on them."""
+
+import csv
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+import segcrf
+
+OBJECT, UNSURE = 255, 128  # in the truth
+GOAL, MOST_CLICKS = 0.9, 20
+
+
+class Photo(NamedTuple):
+    name: str
+    image: np.ndarray
+    truth: np.ndarray
+    scribbles: np.ndarray
+    box: np.ndarray
+    source: str
+
+
+def objects(folder: Path) -> Iterator[Photo]:
+    with open(folder / "boxes.csv", newline="") as file:
+        for row in csv.DictReader(file):
+            image, truth, scribbles = (
+                next((folder / part).glob(f"{row['name']}.*"))
+                for part in ("images", "truth", "scribbles")
+            )
+            yield Photo(
+                row["name"],
+                cv2.cvtColor(cv2.imread(str(image)), cv2.COLOR_BGR2RGB),
+                cv2.imread(str(truth), cv2.IMREAD_GRAYSCALE),
+                segcrf.read_labels(scribbles),
+                np.array([row[side] for side in ("x0", "y0", "x1", "y1")], int),
+                row["set"],
+            )
+
+
+def iou(found: np.ndarray, truth: np.ndarray) -> float:
+    found, true = found & (truth != UNSURE), truth == OBJECT
+    return np.count_nonzero(found & true) / max(1, np.count_nonzero(found | true))
+
+
+def loosened(box: np.ndarray, shares: float | np.ndarray = 0.2) -> np.ndarray:
+    """Move each side out by a share of the box's width or height."""
+    return box + np.array([-1, -1, 1, 1]) * shares * np.tile(box[2:] - box[:2], 2)
+
+
+def next_click(found: np.ndarray, truth: np.ndarray) -> tuple[int, int, int]:
+    """Return ``(x, y, id)`` at the deepest point of the errors (Xu et al. 2016)."""
+    errors = (truth == OBJECT) & ~found, (truth == 0) & found
+    depths = [cv2.distanceTransform(np.pad(e, 1).view(np.uint8), cv2.DIST_L2, 0) for e in errors]
+    side, y, x = np.unravel_index(np.argmax(depths), np.shape(depths))
+    return int(x) - 1, int(y) - 1, int(side) + 1
+
+
+def clicks_needed(segment: Callable[[list], np.ndarray], truth: np.ndarray) -> list[float]:
+    """Click until the goal is reached, and return the IoU after each click."""
+    found, points, scores = np.zeros(truth.shape, bool), [], []
+    while len(points) < MOST_CLICKS and max(scores, default=0) < GOAL:
+        points.append(next_click(found, truth))
+        found = segment(points)
+        scores.append(iou(found, truth))
+    return scores

@@ -1,0 +1,40 @@
+"""How likely each pixel is to be the object under a first click, in log-odds."""
+
+import numpy as np
+
+from segcrf.costs.paths import at_seeds, geodesic_distance
+from segcrf.costs.sketch import Sketch, chance_of, rim_of, soft_log
+from segcrf.costs.weights import Click, ClickRefit, Cues
+
+_REFITS = 2
+_CORE = 2  # a pixel this many times nearer to the click than to the border is object, and so back
+
+
+def click_odds(sketch: Sketch, click: np.ndarray) -> np.ndarray:
+    """`click` is True at the marked pixels. The image's border stands in for the background."""
+    odds = first = Click.weigh(_first_cues(sketch, click))
+    for _ in range(_REFITS):
+        color, local_color = sketch.color_odds(np.maximum(chance_of(odds), click))
+        odds = ClickRefit.weigh(
+            {"bias": 1, "first_guess": first, "color": color, "local_color": local_color}
+        )
+    return odds
+
+
+def _first_cues(sketch: Sketch, click: np.ndarray) -> Cues:
+    rim = rim_of(sketch.valid)
+    from_click, from_rim = sketch.geodesic(click), sketch.geodesic(rim)
+    cores = np.stack([_CORE * from_rim < from_click, click | (_CORE * from_click < from_rim)])
+    background, foreground = sketch.log_density(cores, doubt=0.02)
+    color = (foreground - background)[np.newaxis]
+    across = geodesic_distance(at_seeds(click), sketch.lengths_across(chance_of(color)))
+    barrier = soft_log(sketch.barrier(rim).clip(max=3), 0.05)
+    return {
+        "bias": 1,
+        "distance": soft_log(sketch.distance(click) / sketch.side, 0.03),
+        "geodesic": soft_log(from_click, 1),
+        "class_geodesic": soft_log(across, 0.05),
+        "color": sketch.spread(color)[0],
+        "barrier": barrier,
+        "click_barrier": barrier[click].mean(),
+    }

@@ -1,0 +1,109 @@
+"""What the hints say of each cell of a sketch, with or without a network."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from segcrf.base.windows import outside, whole
+from segcrf.costs.box import box_odds
+from segcrf.costs.clicks import click_odds
+from segcrf.costs.corrections import Mark, corrected, fewer, strokes_in_order
+from segcrf.costs.sketch import Sketch
+from segcrf.costs.strokes import stroke_scores
+from segcrf.costs.weights import Network
+from segcrf.problem.pins import Pins
+from segcrf.tasks.segmenting.hints import Hints
+from segcrf.tasks.segmenting.survey import Survey
+
+if TYPE_CHECKING:
+    from segcrf.costs.prompts import Prompter
+
+
+class Evidence(NamedTuple):
+    """Log-probabilities up to a constant, ``(K, *grid)``.
+
+    The `scores` are on the sketch, and a network's `logits` on its own grid over the whole image.
+    The `total` is their sum on the sketch.
+    """
+
+    scores: np.ndarray
+    total: np.ndarray
+    logits: np.ndarray | None = None
+
+
+def weigh_hints(survey: Survey, sketch: Sketch, hints: Hints, network: str | None) -> Evidence:
+    prompter = None if network is None else _prompter(survey, sketch, network)
+    pins = hints.strokes.within(survey.window).scaled(survey.shape, sketch.shape)
+    if hints.is_one_object:
+        return _one_object(sketch, pins, _clicks(survey, sketch, hints), prompter)
+    return _classes(
+        sketch, pins.strokes(sketch.shape, len(hints.class_ids)) & sketch.valid, prompter
+    )
+
+
+def _one_object(
+    sketch: Sketch, pins: Pins, clicks: list[Mark], prompter: "Prompter | None"
+) -> Evidence:
+    """A box, or else the first mark on the object, gives a guess. The other marks correct it."""
+    strokes, box = pins.strokes(sketch.shape, 2) & sketch.valid, pins.box
+    first = []
+    if box is None:
+        on_object = [number for number, click in enumerate(clicks) if click.label]
+        first = [clicks.pop(on_object[0]) if on_object else Mark.of(1, strokes[1])]
+        odds = click_odds(sketch, first[0].cells(sketch.shape))
+    else:
+        odds = box_odds(sketch, box)
+    marks = fewer([*clicks, *strokes_in_order(sketch, odds, strokes)])
+    background = outside(box or whole(sketch.shape), whole(sketch.shape))
+    if prompter is None:
+        scores = _against_background(corrected(sketch, odds, [*first, *marks], background))
+        return Evidence(scores, scores)
+    logits = _weighted(prompter.object_logits(odds, box, [*first, *marks]))
+    small = prompter.on_sketch(logits)
+    total = small + Network.cues * odds.clip(-6, 6)
+    disobeyed = [m for m in first + marks if ((total > 0) != m.label)[m.cells(sketch.shape)].any()]
+    total = corrected(sketch, total, disobeyed, background)
+    return Evidence(*map(_against_background, (total - small, total, logits)))
+
+
+def _classes(sketch: Sketch, strokes: np.ndarray, prompter: "Prompter | None") -> Evidence:
+    scores = stroke_scores(sketch, strokes)
+    if prompter is None:
+        return Evidence(scores, scores)
+    found = prompter.class_logits(scores, strokes)
+    logits = _weighted(
+        np.stack([np.zeros((256, 256), np.float32) if f is None else f for f in found])
+    )
+    scores = Network.cues * (scores - scores.max(axis=0)).clip(min=-6)
+    return Evidence(scores, scores + np.stack(list(map(prompter.on_sketch, logits))), logits)
+
+
+def _clicks(survey: Survey, sketch: Sketch, hints: Hints) -> list[Mark]:
+    """Return the clicks that lie on the sketch."""
+    places = hints.clicks.points.T + 0.5 - [side.start for side in survey.window]
+    places *= np.divide(sketch.shape, survey.shape)
+    return [
+        Mark(int(label), place[:, np.newaxis])
+        for label, place in zip(hints.clicks.ids, places, strict=True)
+        if (place > 0).all() and (place < sketch.shape).all()
+    ]
+
+
+def _prompter(survey: Survey, sketch: Sketch, network: str) -> "Prompter":
+    from segcrf.costs.network import encoded
+    from segcrf.costs.prompts import Prompter
+
+    scales = np.divide(sketch.shape, survey.shape)
+    image = tuple(
+        slice(-side.start * scale, (length - side.start) * scale)
+        for side, length, scale in zip(survey.window, survey.image.shape, scales, strict=True)
+    )
+    return Prompter(encoded(survey.image, network), sketch, image)
+
+
+def _weighted(logits: np.ndarray) -> np.ndarray:
+    return Network.logits * logits.clip(-Network.most_logit, Network.most_logit)
+
+
+def _against_background(odds: np.ndarray) -> np.ndarray:
+    return np.stack([np.zeros_like(odds), odds])

@@ -1,0 +1,86 @@
+"""Clicks: alone, with a box and with strokes."""
+
+import numpy as np
+import pytest
+
+import segcrf
+
+ROWS, COLUMNS = np.indices((60, 100))
+LEFT, RIGHT = ((ROWS - 30) ** 2 + (COLUMNS - x) ** 2 < 14**2 for x in (28, 72))
+TWINS = (LEFT | RIGHT) + np.random.default_rng(0).normal(0, 0.05, LEFT.shape)
+
+
+def found(image=TWINS, **hints):
+    return segcrf.segment(image, **hints).labels == 1
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
+
+
+def test_one_click_finds_one_object_and_a_second_adds_its_twin():
+    result = segcrf.segment(TWINS, points=[(28, 30, 1)])
+    assert result.class_ids == (0, 1)
+    assert result.crf.energy(result.labels) == result.energy
+    assert iou(result.labels == 1, LEFT) > 0.95
+    assert iou(found(points=[(28, 30, 1), (72, 30, 1)]), LEFT | RIGHT) > 0.95
+
+
+def test_a_click_takes_a_twin_out_of_a_box():
+    assert iou(found(box=(10, 10, 90, 50), points=[(72, 30, 2)]), LEFT) > 0.95
+
+
+def test_a_click_outside_the_box_widens_it():
+    assert found(box=(10, 10, 46, 50), points=[(72, 30, 1)])[30, 60:73].all()
+
+
+def test_clicks_combine_with_strokes():
+    strokes = np.zeros(LEFT.shape, int)
+    strokes[28:32, 72] = 1
+    assert iou(found(points=[(28, 30, 1)], scribbles=strokes), LEFT | RIGHT) > 0.95
+    assert iou(found(points=[(28, 30, 2)], scribbles=strokes), RIGHT) > 0.95
+
+
+def test_a_click_in_a_volume_lists_x_first():
+    ball = np.square(np.indices((16, 30, 40)).T - (8, 12, 28)).sum(axis=-1).T < 36
+    volume = ball + np.random.default_rng(0).normal(0, 0.1, ball.shape)
+    assert iou(found(volume, points=[(28, 12, 8, 1)], channel_axis=None), ball) > 0.9
+
+
+@pytest.mark.parametrize("count", [2, 7, 60])
+def test_any_clicks_are_obeyed_and_the_last_on_a_pixel_counts(count):
+    rng = np.random.default_rng(count)
+    points = np.column_stack([*rng.integers(0, 12, (2, count)) * 5, rng.integers(1, 3, count)])
+    points = [(99.9, 59.9, 2), *points.tolist(), (99, 59, 1)]
+    labels = found(points=points)
+    for (x, y), side in {(int(x), int(y)): side for x, y, side in points}.items():
+        assert labels[y, x] == (side == 1)
+
+
+def test_no_clicks_beside_a_box_change_nothing():
+    assert np.array_equal(found(box=(10, 10, 46, 50), points=[]), found(box=(10, 10, 46, 50)))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (20, 20)])
+def test_a_click_on_a_constant_image(shape):
+    assert found(np.zeros(shape), points=[(0, 0, 1)])[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"points": (28, 30, 1)}, r"a list of \(x, y, id\)"),
+        ({"points": [(28, 30)]}, r"a list of \(x, y, id\)"),
+        ({"points": [(28, np.nan, 1)]}, "a list of"),
+        ({"points": [(28, 30, 0)]}, "1, on the object, or 2, off it"),
+        ({"points": [(30, 72, 1)]}, "outside the image, whose size is 100×60"),
+        ({"points": [(28, 30, 2)]}, "no point lies on the object"),
+        ({"points": []}, "no point lies on the object"),
+        ({"points": [(28, 30, 1)], "classes": 2}, "classes can't be used with points"),
+        ({"points": [(28, 30, 1)], "scribbles": 3 * LEFT}, "beside points must be 1"),
+        ({"scribbles": ROWS * 100 + COLUMNS}, "5,999 classes, and the limit is 256"),
+    ],
+)
+def test_bad_hints_are_explained(arguments, message):
+    with pytest.raises(segcrf.InputError, match=message):
+        segcrf.segment(TWINS, **arguments)
