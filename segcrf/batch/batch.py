@@ -15,7 +15,7 @@ from segcrf.batch.faults import collected_warnings, explain
 from segcrf.batch.items import Item, Job, Outcome
 from segcrf.batch.reruns import Rerun
 from segcrf.batch.workers import Workers
-from segcrf.io.folders import Companions, is_folder
+from segcrf.io.folders import Companions, is_folder, no_image_in
 from segcrf.io.outputs import Outputs, distinct_stems, drafting, real_paths_in
 from segcrf.io.receipts import digest_of
 
@@ -82,8 +82,7 @@ class Batch:
     def _plan(self, path: Path, stem: str, drafts: Path) -> Item | Outcome:
         """Return the work to do for an input, or its outcome if there is none."""
         if is_folder(path):
-            advice = f'no image in this folder; "{path}/**" looks in subfolders'
-            return Outcome(error=Message(advice))
+            return Outcome(error=Message(no_image_in(path)))
         try:
             files = {role: each.all_of(path) for role, each in self._paired.items()}
         except InputError as fault:

@@ -27,8 +27,7 @@ def write_contact_sheet(
 
 def amend_contact_sheet(batch: Batch, outcomes: Sequence[Outcome]) -> None:
     """Update an earlier batch's sheet, if this one replaced or removed some of its reports."""
-    last = receipts.read_receipt(batch.folder, _RECEIPT)
-    if not last or receipts.changed_files(batch.folder, last["files"]) != []:
+    if not (last := receipts.intact_receipt(batch.folder, _RECEIPT)):
         return
     entries = last["entries"]
     for stem, outcome in zip(batch.stems, outcomes, strict=True):

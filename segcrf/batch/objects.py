@@ -62,8 +62,7 @@ def write_batch_tables(batch: Batch, outcomes: Sequence[Outcome]) -> list[Path]:
 
 def amend_batch_tables(batch: Batch) -> None:
     """Update an earlier batch's tables, if this one replaced or removed some of their objects."""
-    last = receipts.read_receipt(batch.folder, _RECEIPT)
-    if not last or receipts.changed_files(batch.folder, last["files"]) != []:
+    if not (last := receipts.intact_receipt(batch.folder, _RECEIPT)):
         return
     if {stem for _, stem in last["entries"]} & set(batch.stems):
         _write(batch.folder, last["entries"])

@@ -1,1 +1,1 @@
-"""The command line. Each command checks its options here, and does its work in `jobs`."""
+"""The command line. Each command checks its options, then hands a job to `batch`."""

@@ -22,7 +22,7 @@ from segcrf.cli.options import (
     paired_option,
     usage_error,
 )
-from segcrf.io.folders import Companions, find_files, is_folder
+from segcrf.io.folders import Companions, find_files, is_folder, no_image_in
 from segcrf.io.outputs import drafting
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _found(arguments: list[str]) -> list[Path]:
     paths = find_files(arguments)
     for path in {*map(Path, arguments)} & {*paths}:
         if is_folder(path):
-            raise InputError(f'{path}: no image in this folder; "{path}/**" looks in subfolders')
+            raise InputError(no_image_in(path))
         if not os.path.lexists(path):
             raise InputError(f"{path}: no such file")
     return sorted(paths, key=_natural_order)

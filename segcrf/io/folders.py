@@ -69,6 +69,11 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and path.suffix.lower() != ".zarr"
 
 
+def no_image_in(folder: Path) -> str:
+    """Say why `find_files` has left a folder in its list."""
+    return f'{folder}: no image in this folder; "{folder}/**" looks in subfolders'
+
+
 class Companions:
     """The files of one option, such as --mask: one for all inputs, or a folder paired by name."""
 

@@ -88,7 +88,7 @@ def missing_pixels(
     grid = samples.shape[:-1]
     band = raster.valid if raster.has_band_for(grid) else None
     opaque = None if alpha is None else alpha > 0
-    mask = _common([without_nodata(samples, raster.nodata), band, opaque], grid)
+    mask = _common([_without_nodata(samples, raster.nodata), band, opaque], grid)
     # NaN stays out of the mask, for the tasks to count and warn of.
     has_nan = raster.nan_is_nodata and samples.dtype.kind == "f"
     present = _common([mask, ~np.isnan(samples).any(axis=-1) if has_nan else None], grid)
@@ -128,7 +128,7 @@ def unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:
     return -1 if len(shape) > 3 or (len(shape) == 3 and shape[-1] <= 4) else None
 
 
-def without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
+def _without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
     """Return False at the pixels of channels-last `samples` that are missing; None if none can be.
 
     The lowest float is no measurement, whatever the file says.
@@ -151,7 +151,7 @@ def without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | No
 
 def with_nodata(image: ImageFile, nodata: float) -> ImageFile:
     """Return `image` with a no-data value of the caller's."""
-    kept = _common([without_nodata(channels_of(image), nodata)], grid_shape(image))
+    kept = _common([_without_nodata(channels_of(image), nodata)], grid_shape(image))
     # A file has one no-data value, so what another has marked needs a mask band.
     has_two = image._nodata not in (None, nodata) and image._voids is not None
     return replace(

@@ -16,7 +16,7 @@ from segcrf.io.geotiff import geo_tags_for
 from segcrf.io.placement import Display, Placement
 from segcrf.io.raster import Raster
 from segcrf.io.reading import require_countable, require_room
-from segcrf.io.tiff_metadata import on_map, read_placement
+from segcrf.io.tiff_metadata import map_placement, read_placement
 
 CONTAINER_MAGIC, CODESTREAM_MAGIC = b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"
 _GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")  # then a TIFF of one pixel
@@ -86,4 +86,4 @@ def _from_gml(root: ElementTree.Element) -> Placement | None:
     (x, y), (a, d), (b, e) = (point[::-1] if is_north_first else point for point in points)
     # The origin is the centre of the first pixel.
     transform = (a, b, x - (a + b) / 2, d, e, y - (d + e) / 2)
-    return on_map(geo_tags_for(transform, codes[0], codes[0] in _GEOGRAPHIC_CODES))
+    return map_placement(geo_tags_for(transform, codes[0], codes[0] in _GEOGRAPHIC_CODES))

@@ -61,8 +61,7 @@ def write_objects(
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     if suffix == ".csv":
         named = {} if image_name is None else {"image": as_text(image_name)}
-        unit = {"unit": as_text(unit_of(things, placement))}
-        write_csv(path, [*named, *columns], (named | row | unit for row in rows))
+        write_csv(path, [*named, *columns], (named | row for row in rows))
     elif suffix == ".geojson" and ids.ndim == 2:
         write_geojson(path, ids, rows, placement)
     elif suffix == ".json" and ids.ndim == 2:
@@ -84,7 +83,7 @@ def unit_of(things: Measured, placement: Placement) -> str:
 def _columns(things: Measured, placement: Placement) -> dict[str, list[Any]]:
     """Return the table as lists, with what only the file knows: the unit and the map."""
     table = dict(things.table)
-    table["unit"] = np.full(len(table["label"]), unit_of(things, placement))
+    table["unit"] = np.full(len(table["label"]), as_text(unit_of(things, placement)))
     if placement.transform is not None and things.labels.ndim == 2:
         centroids = np.column_stack([table["centroid-1"], table["centroid-0"]])
         # A centroid counts from the middle of the first pixel, and a transform from its corner.

@@ -52,6 +52,12 @@ def read_receipt(folder: Path, name: str) -> dict[str, Any]:
     return {}
 
 
+def intact_receipt(folder: Path, name: str) -> dict[str, Any]:
+    """Return a receipt if all its "files" are still as they were written, or an empty dict."""
+    receipt = read_receipt(folder, name)
+    return receipt if receipt and changed_files(folder, receipt["files"]) == [] else {}
+
+
 def write_receipt(folder: Path, name: str, receipt: dict[str, Any]) -> None:
     write_text(folder / _FOLDER / name, json.dumps({"format": _FORMAT, "receipt": receipt}))
 

@@ -1,8 +1,9 @@
 """Tables as CSV files."""
 
 import csv
+import io
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,12 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Mapping[str,
 
 def join_csv(path: PathLike, parts: Sequence[Path]) -> None:
     """Write the rows of several CSV files as one, which has the columns of all."""
-    header = dict.fromkeys(name for part in parts for name in next(_rows(part), ()))
-    write_csv(path, list(header), (row for part in parts for row in _records(part)))
+    header = dict.fromkeys(name for part in parts for name in _reader(part).fieldnames or ())
+    write_csv(path, list(header), (row for part in parts for row in _reader(part)))
 
 
 def count_rows(path: Path) -> int:
-    return sum(1 for _ in _records(path))
+    return sum(1 for _ in _reader(path))
 
 
 def as_text(text: str) -> str:
@@ -44,12 +45,5 @@ def _cell(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
-def _rows(path: Path) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        yield from csv.reader(file)
-
-
-def _records(path: Path) -> Iterator[dict[str, str]]:
-    rows = _rows(path)
-    header = next(rows, [])
-    return (dict(zip(header, row, strict=False)) for row in rows)
+def _reader(path: Path) -> csv.DictReader:
+    return csv.DictReader(io.StringIO(path.read_bytes().decode(), newline=""))

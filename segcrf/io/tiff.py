@@ -60,7 +60,7 @@ def open_tiff(file: Path) -> Raster:
             or (others and others[0].shape == series.shape)
             or (series.dataoffset is None and not TiffSegments.can_read(series))
         ):
-            require_complete(tiff)
+            _require_complete(tiff)
             if series.dataoffset is None:
                 require_room(page.chunks, series.dtype.itemsize)
             return _raster_of(tiff, _stored(tiff), series.axes.replace("S", "C"))
@@ -175,7 +175,7 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
     require_countable(
         [length for axis, length in zip(axes, shape, strict=True) if axis not in "CS"]
     )
-    require_complete(tiff)
+    _require_complete(tiff)
     if is_appended:
         return tiff.asarray(key=slice(None)).reshape(shape), axes
     if count > 1:
@@ -186,7 +186,7 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
     return first.asarray(), axes
 
 
-def require_complete(tiff: tifffile.TiffFile) -> None:
+def _require_complete(tiff: tifffile.TiffFile) -> None:
     """Refuse a file that is cut short, of which tifffile would return the part that is there."""
     series, size = tiff.series[0], tiff.filehandle.size
     pages = math.prod(series.shape) // series.keyframe.size

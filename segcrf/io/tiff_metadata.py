@@ -25,7 +25,7 @@ def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
         if tag.code in GEO_TAGS
     )
     if PIXEL_SCALE in page.tags or map_transform(geo_tags):
-        placement = on_map(geo_tags, grid_axes)
+        placement = map_placement(geo_tags, grid_axes)
     elif tiff.is_ome:
         placement = _from_ome(tiff.ome_metadata or "", grid_axes)
     else:
@@ -34,7 +34,7 @@ def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
     return replace(placement, geo_tags=geo_tags, legend=legend)
 
 
-def on_map(geo_tags: GeoTags, grid_axes: str = "YX") -> Placement:
+def map_placement(geo_tags: GeoTags, grid_axes: str = "YX") -> Placement:
     """Return the placement that GeoTIFF tags with a pixel scale or a transform give."""
     if transform := map_transform(geo_tags):
         a, b, _, d, e, _ = transform
