@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,13 +27,17 @@ _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EF
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`."""
+    """Inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
+
+    `own_options` gives the options that differ from input to input, such as its box.
+    """
 
     inputs: Sequence[Path]
     folder: Path
     kinds: Sequence[str]
     options: Mapping[str, Any]
     skip_existing: bool = False
+    own_options: Callable[[Path], Mapping[str, Any]] | None = None
 
     @cached_property
     def stems(self) -> list[str]:
@@ -85,10 +89,11 @@ class Batch:
             return Outcome(error=Message(no_image_in(path)))
         try:
             files = {role: each.all_of(path) for role, each in self._paired.items()}
+            own = self.own_options(path) if self.own_options else {}
         except InputError as fault:
             return Outcome(error=explain(fault))
         outputs, is_alone = Outputs(self.folder, drafts, stem), len(self.inputs) == 1
-        return Item(path, outputs, self.kinds, self.options, files, is_alone)
+        return Item(path, outputs, self.kinds, {**self.options, **own}, files, is_alone)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,11 @@ class Item:
     is_alone: bool = True
     until_done: ExitStack = field(default_factory=ExitStack)
 
+    @property
+    def is_one_object(self) -> bool:
+        """Whether a box or clicks mark one object, so that strokes only correct it."""
+        return any(self.keywords("box", "points").values())
+
     def companion(self, role: str) -> Path | None:
         return self.companions[role][0] if role in self.companions else None
 

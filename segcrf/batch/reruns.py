@@ -20,7 +20,8 @@ class Rerun:
         self._item, self._folder, self._family = item, item.outputs.folder, item.kinds[0]
         self._name = f"{item.outputs.stem}.json"
         files = [item.path, *sidecars(item.path)]
-        self._recipe = receipts.digest_of([settings, item.path.name, files, item.companions])
+        own = [item.path.name, files, item.companions, item.keywords("box", "points")]
+        self._recipe = receipts.digest_of([settings, *own])
 
     def skipped(self) -> Outcome | None:
         """Return the outcome of the last run, if it had the same files and options."""

@@ -34,7 +34,7 @@ _PREVIEW_PIXELS = 1 << 22
 def segment(item: Item, **keywords: Any) -> Product:
     image, colors = _opened(item), None
     if (path := item.companion("scribbles")) is not None:
-        strokes = _scribbles(path, item, beside_box=keywords.get("box") is not None)
+        strokes = _scribbles(path, item, beside_box=item.is_one_object)
         keywords["scribbles"], colors = strokes.ids, strokes.colors
     image = replace(image, placement=_with_legend(image.placement, item, colors))
     result = tiled.segment(image, **_tiling(item, "labels", image.placement), **keywords)

@@ -55,7 +55,7 @@ def segment(item: Item, **keywords: Any) -> Product:
     job = f"segmenting and drawing {count:,} pixels"
     require_memory(_BYTES_TO_DRAW * count, job, f"use {keyword('tile')}")
     if (path := item.companion("scribbles")) is not None:
-        strokes = read_scribbles(path, image, beside_box=keywords.get("box") is not None)
+        strokes = read_scribbles(path, image, beside_box=item.is_one_object)
         keywords["scribbles"], colors = strokes.ids, strokes.colors
     result = segcrf.segment(image.pixels, **_geometry(image), **keywords)
     return Product(item, result, image, image.pixels, colors)

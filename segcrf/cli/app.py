@@ -19,6 +19,7 @@ from segcrf.cli.compare import compare
 from segcrf.cli.denoise import denoise
 from segcrf.cli.evaluate import evaluate
 from segcrf.cli.groups import with_option_groups
+from segcrf.cli.network import with_network_named
 from segcrf.cli.paint import paint
 from segcrf.cli.refine import refine
 from segcrf.cli.segment import segment
@@ -62,7 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         try:
             if arguments and _NEED_NO_LIBRARIES.isdisjoint(arguments):
                 require_address_space()
-            status = app(list(arguments), prog_name="segcrf", standalone_mode=False) or 0
+            words = with_network_named(arguments)
+            status = app(words, prog_name="segcrf", standalone_mode=False) or 0
         except typer.TyperException as error:
             terminal.error(error.format_message())
             return _WRONG_USAGE
@@ -81,6 +83,7 @@ def main() -> NoReturn:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Decoders log what they make of a damaged file, which gets one line of ours instead.
     logging.getLogger().addHandler(logging.NullHandler())
+    logging.getLogger("segcrf").addHandler(terminal.Notes())
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import segcrf
 from segcrf.batch.items import Item, Outcome
 from segcrf.batch.workers import threads
-from segcrf.cli.options import Classes, Images, Limits, Output, Reading
+from segcrf.cli.classes import Classes
+from segcrf.cli.options import Images, Limits, Output, Reading
 from segcrf.cli.running import batch_of, described, produce, run_task
 from segcrf.cli.terminal import counted
 from segcrf.io.folders import find_files

@@ -14,7 +14,6 @@ from typing import Annotated, Any, Literal, TypeAlias
 import typer
 from typer import Argument, Option
 
-import segcrf
 from segcrf.base.errors import InputError, message_of
 from segcrf.cli.terminal import as_options, flag
 
@@ -101,7 +100,7 @@ def _axis(text: str) -> int | str | None:
 def _box(text: str) -> tuple[int, int, int, int]:
     order = "X0,Y0,X1,Y1: left, top, right, bottom"
     try:
-        left, top, right, bottom = map(int, _listed(text))
+        left, top, right, bottom = map(int, listed(text))
     except ValueError:
         raise usage_error(f"it takes four whole numbers, {order}; got {text!r}") from None
     if right <= left or bottom <= top:
@@ -111,71 +110,15 @@ def _box(text: str) -> tuple[int, int, int, int]:
 
 def _spacing(text: str) -> tuple[float, ...]:
     with suppress(ValueError):
-        sizes = tuple(map(float, _listed(text)))
+        sizes = tuple(map(float, listed(text)))
         if len(sizes) in (2, 3) and all(size > 0 for size in sizes):
             return sizes
     raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
 
 
-def _channels(text: str) -> tuple[int, ...]:
-    with suppress(ValueError):
-        return tuple(map(int, _listed(text)))
-    raise usage_error(f"it takes whole numbers, as in 0,2; got {text!r}")
-
-
-def _listed(text: str) -> list[str]:
+def listed(text: str) -> list[str]:
+    """Split numbers that stand apart by commas or spaces, in brackets or not."""
     return text.strip("()[] ").replace(",", " ").split()
-
-
-@dataclass(frozen=True)
-class Classes:
-    """Where `segment` and `compare` get their classes from."""
-
-    find: Annotated[
-        Literal["foreground", "tones", "regions"] | None,
-        Option(
-            help="With no hints: ink, cells or a product as 1 on 0; flat tones; or a photo's "
-            "regions. By default chosen.",
-        ),
-    ] = None
-    subject: Annotated[
-        Literal["ink", "blobs", "product"] | None,
-        Option(help="What the foreground is; by default guessed."),
-    ] = None
-    polarity: Annotated[
-        Literal["light", "dark", "both"] | None,
-        Option(help="The foreground against its ground; by default guessed."),
-    ] = None
-    object_size: Annotated[
-        float | None,
-        Option(metavar="PIXELS", help="The width of an object or stroke; by default measured."),
-    ] = None
-    classes: Annotated[
-        int | None, Option(min=1, metavar="K", help="The number of classes; by default chosen.")
-    ] = None
-    box: Annotated[Any, box_option("Cut out the object in this box: left,top,right,bottom.")] = None
-    scribbles: Annotated[
-        Path | None, paired_option("Strokes, one colour or id a class; they also correct a box.")
-    ] = None
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="Classes from train or --save-model.")
-    ] = None
-    channels: Annotated[
-        Any, Option(metavar="C,...", parser=_channels, help="Look only at these, numbered from 0.")
-    ] = None
-    seed: Seed = 0
-
-    def __post_init__(self) -> None:
-        if self.find is not None:
-            refuse_with("--find", box=self.box, scribbles=self.scribbles, model=self.model)
-        if self.classes is not None:
-            refuse_with("--classes", box=self.box, scribbles=self.scribbles, model=self.model)
-        if self.model is not None:
-            refuse_with("--model", box=self.box, scribbles=self.scribbles)
-
-    def keywords(self) -> dict[str, Any]:
-        """Return the keywords of `segment`, with the model loaded."""
-        return vars(self) | {"model": self.model and segcrf.Model.load(self.model)}
 
 
 @dataclass(frozen=True)
@@ -191,7 +134,7 @@ class Reading:
         Option(
             metavar="[Z,]Y,X",
             parser=_spacing,
-            help="The pixel size along each axis; by default the file's.",
+            help="The pixel size; by default the file's. A Z of inf keeps slices apart.",
         ),
     ] = None
     channel_axis: Annotated[

@@ -168,8 +168,8 @@ def _workers(batch: Batch) -> Workers:
         require_extra("dask", needed_by, "dask", "distributed", "zarr")
     if address:
         return cluster(address, is_tiled, terminal.note)
-    # Tiled inputs run one by one, as each keeps all cores busy.
-    return nullcontext(map) if is_tiled else threads()
+    # Tiles and a network each keep all cores busy, so their inputs run one by one.
+    return nullcontext(map) if is_tiled else threads(1 if batch.options.get("network") else None)
 
 
 def _print(path: Path, outcome: Outcome, as_json: bool, is_alone: bool) -> None:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from segcrf.batch.items import Item, Job, Outcome
+from segcrf.cli.classes import Classes
 from segcrf.cli.counting import Counting
 from segcrf.cli.options import (
-    Classes,
     Images,
     Output,
     Palette,
@@ -26,6 +26,9 @@ from segcrf.cli.options import (
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
 from segcrf.cli.terminal import counted
 from segcrf.io.folders import find_files
+from segcrf.io.hints_csv import HintsTable
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def segment(
@@ -33,7 +36,8 @@ def segment(
     *,
     classes: Classes,
     hints: Annotated[
-        Path | None, paired_option("A STEM.hints.json from paint: gives the labels of the page.")
+        Path | None,
+        paired_option("A CSV of each image's box or clicks, or the STEM.hints.json of paint."),
     ] = None,
     counting: Counting,
     solving: Solving,
@@ -48,33 +52,42 @@ def segment(
 ) -> None:
     """Give each pixel a class, with or without hints.
 
-    The classes are found in the image, or come from a box, scribbles or a model.
+    The classes are found in the image, or come from a box, clicks, scribbles or a model.
 
-    Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box, STEM.cutout.png.
+    Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box or clicks,
+    STEM.cutout.png.
     """
     inputs = find_files(images)
-    if counting.objects and counting.object_classes is None and hints is None:
+    table = hints if hints and hints.suffix.lower() in _TABLE_SUFFIXES else None
+    if table:
+        refuse_with("--hints", box=classes.box, points=classes.points, **classes.unhinted)
+    elif hints:
+        unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}
+        refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
+    elif counting.objects and counting.object_classes is None:
         classes = _finding_foreground(classes)
     if save_model is not None:
         refuse_with("--save-model", skip_existing=output.skip_existing)
         if len(inputs) > 1:
             raise usage_error("--save-model takes one image; segcrf train learns from several")
-        others = filter(None, (classes.scribbles, classes.model, reading.mask))
+        others = filter(None, (classes.scribbles, classes.model, reading.mask, table))
         refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
         if tiling.scheduler is not None:
             save_model = save_model.absolute()  # a worker has its own current folder
+    is_one_object = bool(classes.box or classes.points or table)
     kinds = [
         "labels",
         *wanted(ink=classes.find == "foreground", objects=counting.objects, overlay=True),
-        *wanted(cutout=classes.box, compare=True, uncertainty=uncertainty),
+        *wanted(cutout=is_one_object, compare=True, uncertainty=uncertainty),
     ]
     batch = batch_of(
         inputs, kinds, output, classes, counting, solving, reading, tiling, {"palette": palette}
     )
-    job: Job = partial(_segment, classes.keywords() | vars(solving), save_model)
-    if hints is not None:
-        unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}
-        refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
+    keywords = classes.keywords(has_own_hints=table is not None) | vars(solving)
+    job: Job = partial(_segment, keywords, save_model)
+    if table:
+        batch = replace(batch, own_options=HintsTable(table, inputs).keywords)
+    elif hints:
         batch = replace(
             batch, options={**batch.options, "hints": hints, "solver": None, "seed": None}
         )
@@ -84,7 +97,7 @@ def segment(
 
 def _finding_foreground(classes: Classes) -> Classes:
     """Objects need a ground of label 0, which the other ways without hints don't give."""
-    is_told = any((classes.find, classes.classes, classes.model, classes.box, classes.scribbles))
+    is_told = classes.has_hints or classes.find or classes.classes or classes.model
     return classes if is_told else replace(classes, find="foreground")
 
 
@@ -104,9 +117,10 @@ def _segment_annotated(item: Item) -> Outcome:
 
 
 def _segment(keywords: dict[str, Any], save_model: Path | None, item: Item) -> Outcome:
+    keywords = keywords | item.keywords("box", "points")
     product = produce("segment", item, **keywords)
     result = product.result
-    if keywords["box"] is not None:
+    if item.is_one_object:
         chosen = f"an object of {int((result.labels != 0).sum()):,} pixels"
     else:
         source = " from scribbles" if keywords["scribbles"] else ""

@@ -1,6 +1,7 @@
 """Everything that is printed. Results go to standard output, all else to standard error."""
 
 import json
+import logging
 import math
 import sys
 import threading
@@ -37,6 +38,13 @@ def note(line: str) -> None:
     print(_printable(line), file=sys.stderr, flush=True)
 
 
+class Notes(logging.Handler):
+    """Prints what segcrf logs, such as that it is about to fetch a network."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 def error(message: str) -> None:
     note(f"error: {message.removeprefix('Invalid value: ')}")
 
@@ -56,7 +64,8 @@ def as_options(message: Message) -> str:
 
 
 def flag(keyword: str) -> str:
-    return f"--{keyword.replace('_', '-')}"
+    """Return the option for a keyword. The one that is given once for each point is singular."""
+    return "--point" if keyword == "points" else f"--{keyword.replace('_', '-')}"
 
 
 def route_warnings() -> None:

@@ -59,6 +59,13 @@ def _explained(error: Exception, expected: str) -> str:
     return f"{library} failed to read it as {expected} ({type(error).__name__}: {reason})"
 
 
+def text_of(file: Path) -> str:
+    """Decode a file in any of the encodings in which spreadsheets save text."""
+    from charset_normalizer import from_path
+
+    return str(from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+
+
 def require_room(shape: Sequence[int], item_size: int) -> None:
     """Refuse an array whose header claims more than memory holds, before it is decoded."""
     size = " × ".join(f"{length:,}" for length in shape)
