@@ -10,6 +10,7 @@ from segcrf.editor.folder import Folder
 from segcrf.editor.journal import Hints
 from segcrf.editor.session import Session
 from segcrf.io.hints_file import ClassId, LabelClass, validated
+from segcrf.io.hints_folder import back_up
 from segcrf.solvers.solve import GRID_SOLVERS
 
 # New classes take the ids that a palette PNG holds. Opened scribbles may bring larger ones.
@@ -117,6 +118,9 @@ class Changes:
         """In each image this is a step of its own, whose undo brings the class back."""
         folder = self._folder
         journals = {number: folder.journal(number) for number in self.images_with(id_)}
+        for journal in filter(None, journals.values()):
+            if journal.file.exists:  # undo lasts only as long as the run
+                back_up(journal.file.path)
         folder.project.remove(id_)
         for number, journal in journals.items():
             assert journal is not None

@@ -45,6 +45,16 @@ def plain_layer(layers: Layers) -> Layer:
     return layers.get(_plain_key(layers), Layer())
 
 
+def named_classes(layers: Layers) -> set[int]:
+    """Return the `used_classes`, and perhaps some whose marks are all erased."""
+    ids = {layer.object_class or 0 for layer in layers.values()}
+    for layer in layers.values():
+        if layer.class_id is None:
+            ids.update(stroke.label for stroke in layer.strokes)
+            ids.update(label for *_, label in layer.scribbles)
+    return ids - {0}
+
+
 def used_classes(layers: Layers, shape: Shape) -> set[int]:
     """Return the ids of the classes that have an object or a mark."""
     ids = {layer.object_class or 0 for layer in layers.values()}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from segcrf.base.errors import InputError
 from segcrf.batch.annotated import open_annotated, overridden, require_fit
-from segcrf.editor.edits import used_classes
+from segcrf.editor.edits import named_classes, used_classes
 from segcrf.editor.journal import Journal
 from segcrf.editor.project import SharedProject
 from segcrf.editor.results import Results
@@ -73,8 +73,9 @@ class Folder:
         return self._sessions.get(number)
 
     def warm_up(self) -> None:
-        with suppress(InputError):
-            self.session(self.first).warm_up()
+        for number in range(self.first, len(self.paths)):
+            with suppress(InputError):
+                return self.session(number).warm_up()
 
     def visit(self, number: int) -> None:
         """Note that the user is at this image, for the next run."""
@@ -128,8 +129,10 @@ class Folder:
 
     def include_classes(self, journal: Journal) -> bool:
         """Make sure that the project has the classes of an image. Return whether it lacked any."""
-        stored = journal.header.classes
-        ids = used_classes(journal.hints.layers, journal.header.shape)
+        stored, layers = journal.header.classes, journal.hints.layers
+        if self.project.classes and named_classes(layers) <= self.project.ids:
+            return False  # known without drawing the strokes, which a survey has no time for
+        ids = used_classes(layers, journal.header.shape)
         listed = set() if self.project.classes else {each.id for each in stored}
         return self.project.include(ids | listed, stored)
 

@@ -81,7 +81,7 @@ def distinct_stems(
     namesakes = defaultdict(list)
     for path in inputs:
         namesakes[stem_of(path).casefold()].append(Path(os.path.abspath(path)))
-    taken = _stems_in_use(folder, kinds, [*inputs, *protected])
+    taken = _stems_in_use(folder, kinds, [*inputs, *protected]) if kinds else set()
     stems = {}
     # Those that need no new name choose first, so that they keep their own.
     for group in sorted(namesakes.values(), key=len):

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullFormatter
 
 from segcrf.problem.result import TaskResult
 from segcrf.render.regions import class_colors
@@ -114,7 +114,10 @@ def _choose_scales(axes: Axes, levels: list[float]) -> None:
     if sizes.size and sizes.max() > _WIDEST_LINEAR * sizes.min():
         # Linear near 0, where an optimal solver ends; five decades are as many as can be read.
         least = max(sizes.min(), sizes.max() * 1e-5)
-        axes.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(least)))
+        linear = 10.0 ** math.ceil(math.log10(least))
+        axes.set_yscale("symlog", linthresh=linear)
+        decades = linear * 10.0 ** np.arange(6)  # a tick within the linear part would overprint 0
+        axes.yaxis.set_major_locator(FixedLocator([*-decades, 0, *decades]))
     axes.autoscale_view()
 
 

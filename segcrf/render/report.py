@@ -152,7 +152,9 @@ def contact_sheet(title: str, entries: Iterable[Html], settings: Mapping[str, ob
     """Return the page of a batch, from `contact_entry` and `failed_entry` parts."""
     figures = list(entries)
     grid = tag("div", *figures, class_="gallery contacts")
-    return page(title, f"{len(figures):,} inputs", grid, tag("aside", _settings_card(settings)))
+    failures = sum('class="failure"' in figure for figure in figures)
+    count = joined(f"{len(figures):,} inputs", f"{failures:,} failed" if failures else "")
+    return page(title, count, grid, tag("aside", _settings_card(settings)))
 
 
 def _report(name: str, summary: str, figures: list[Html], facts: list[Html], in_batch: bool) -> str:
@@ -211,7 +213,8 @@ def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None)
         rows.append((tag("span", swatch, id_), f"{area:,}", f"{area / counted:.1%}"))
     if counted < labels.size:
         rows.append((tag("span", "masked"), f"{labels.size - counted:,}", ""))
-    return card("Classes", table(rows, ("Label", "Pixels", "Share")))
+    unit = "Voxels" if labels.ndim == 3 else "Pixels"
+    return card("Classes", table(rows, ("Label", unit, "Share")))
 
 
 def _object_card(things: Objects, unit: str) -> Html:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from segcrf.solvers.solution import Solution, Status
 
 SOLVER_COLUMNS = ("solver", "energy", "gap", "time", "status")
+_LEAST_GAP = 1e-6  # any less would need an exponent
 # Why a solver ended: in a table's cell, and in full.
 _STATUSES = {
     "optimal": ("proven best", "It is proven that no labelling has less energy."),
@@ -37,6 +38,7 @@ def gap_text(status: Status | None, relative_gap: float | None) -> str:
     if relative_gap is None:
         return ""
     # Rounded up to two digits, so that the claim stays true.
+    relative_gap = max(relative_gap, _LEAST_GAP)
     unit = 10.0 ** (math.floor(math.log10(100 * relative_gap)) - 1)
     return f"within {math.ceil(round(100 * relative_gap / unit, 9)) * unit:.3g}% of optimal"
 

@@ -10,6 +10,7 @@ import segcrf
 from segcrf.batch import annotated
 from segcrf.cli.app import run as command
 from segcrf.editor import session
+from segcrf.io.hints_file import read_hints
 from segcrf.tasks.annotating.layers import segment_layer
 
 DISC = {"type": "box", "box": [10, 25, 80, 95], "layer": "disc", "class": 1}
@@ -105,13 +106,14 @@ def test_an_image_has_one_layer_of_painted_classes(run):
     assert [(each.object_class, len(each.strokes)) for each in run.layers()] == [(1, 1), (None, 2)]
 
 
-def test_a_removed_class_leaves_every_image_and_undo_brings_it_back(start, photos):
+def test_a_removed_class_leaves_every_image_and_undo_brings_it_back(start, photos, out):
     rename = {"type": "change-class", "class": 2, "name": "square", "color": [1, 2, 3]}
     start(photos).edit(DISC, SQUARE, rename, image=2)
     run = start(photos)
     run.edit({"type": "stroke", "label": 2, "size": 3, "points": [[5, 5]]})
     assert run.client.get("/uses?class=2").json == {"images": 2}
     assert names(run.edit({"type": "remove-class", "class": 2})) == ["Class 1"]
+    assert len(read_hints(*out.glob("second.hints.*.json")).layers) == 2
     later = start(photos)
     assert later.layers(0) == [] and [layer.class_id for layer in later.layers(2)] == [1]
     assert "last class" in run.post("/edits", {"type": "remove-class", "class": 1}).json["error"]

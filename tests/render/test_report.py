@@ -66,4 +66,4 @@ def test_a_contact_sheet_lists_results_and_failures(noisy, result, name, shown):
     assert len(entries[0]) < 60_000
     page = Page(report.contact_sheet("Batch", pickle.loads(pickle.dumps(entries)), {}))
     assert page.embedded_pictures() == 1
-    assert {shown, "bad.png", NAME, "2 inputs"} <= set(page.texts)
+    assert {shown, "bad.png", NAME, "2 inputs · 1 failed"} <= set(page.texts)

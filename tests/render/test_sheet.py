@@ -92,6 +92,7 @@ def test_a_sheet_is_drawn_without_matplotlib():
         ("converged", None, ""),
         ("converged", 0.0004, "within 0.04% of optimal"),
         ("max_iter", 0.012301, "within 1.3% of optimal"),
+        ("converged", 1.9e-9, "within 0.0001% of optimal"),
         ("max_iter", 1.0, "within 100% of optimal"),
     ],
 )

@@ -53,7 +53,7 @@ function openDialog(editor, id) {
     const { images } = await getJson("uses", { class: id });
     if (images === 0) return removeNow();
     const where = images === 1 ? "1 image" : `${images.toLocaleString("en")} images`;
-    element("class-removal").textContent = `This also removes its objects and strokes from ${where}.`;
+    element("class-removal").textContent = `This also removes its objects and strokes from ${where}. A copy of the hints is kept.`;
     remove.textContent = "Remove them all";
     remove.onclick = removeNow;
   };

@@ -8,6 +8,7 @@ const PITCH = 104;
 const STATE_NAMES = { new: "not started", started: "started", done: "done", unreadable: "can't be opened" };
 
 const figure = (number) => number.toLocaleString("en");
+const isOpen = (state) => ["new", "started"].includes(state);
 
 export class Gallery {
   #editor;
@@ -49,7 +50,7 @@ export class Gallery {
     if (!done) return;
     this.#setState(image, "done");
     const later = this.#states.map((_, step) => (image + step) % this.#states.length);
-    const next = later.find((index) => ["new", "started"].includes(this.#states[index]));
+    const next = later.find((index) => isOpen(this.#states[index]));
     if (next !== undefined) this.#editor.open(next);
   }
 
@@ -73,7 +74,8 @@ export class Gallery {
     const [count, { scrollLeft, clientWidth }] = [run.names.length, this.#strip];
     const isDone = this.#states[this.#current] === "done";
     element("place").textContent = `${figure(this.#current + 1)} of ${figure(count)}`;
-    element("done-count").textContent = `${figure(this.#states.filter((state) => state === "done").length)} done`;
+    const done = this.#states.filter((state) => state === "done").length;
+    element("done-count").textContent = done > 0 && !this.#states.some(isOpen) ? "All done" : `${figure(done)} done`;
     element("previous").disabled = this.#current === 0;
     element("next").disabled = this.#current === count - 1;
     element("done").textContent = isDone ? "Reopen" : "Done";
