@@ -17,8 +17,8 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
-# Outcomes are at working size, a few MB at most, and one object's call leaves about ten.
-_MOST_KEPT = 48
+# Outcomes are at working size, most of them 80 kB, and a call leaves a few for each mark.
+_MOST_KEPT = 200
 _active: ContextVar["Memo | None"] = ContextVar("memo", default=None)
 
 
@@ -45,14 +45,18 @@ class Memo:
 
 
 def remembered(step: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    """Mark a function of nothing but its arguments, whose outcome no caller changes."""
+    """Mark a function of nothing but its arguments.
+
+    Callers may change its outcome only if that is an array, of which each gets a copy.
+    """
 
     @wraps(step, updated=())
     def recalled(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
         if (memo := _active.get()) is None:
             return step(*arguments, **keywords)
         key = step, _content((*arguments, *keywords.items()))
-        return memo.recall(key, lambda: step(*arguments, **keywords))
+        outcome = memo.recall(key, lambda: step(*arguments, **keywords))
+        return outcome.copy() if isinstance(outcome, np.ndarray) else outcome
 
     return recalled
 

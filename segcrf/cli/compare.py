@@ -71,6 +71,8 @@ def _solved(crf: "GridCRF", solver: str, limits: Limits) -> "Solution":
     shape = (*[_WARM_UP_SIDE] * len(crf.shape), crf.n_labels)
     unary = np.random.default_rng(0).random(shape, np.float32)
     solve(segcrf.GridCRF(unary, 0.5, crf.pairwise, crf.connectivity), solver, maxflow=maxflow)
+    if solver not in CUT_SOLVERS:  # a wide grid has kernels of its own
+        solve(crf, solver, max_iter=1)
     return solve(
         crf, solver, maxflow=maxflow, max_iter=limits.max_iter, time_limit=limits.time_limit
     )

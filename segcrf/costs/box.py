@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.windows import Window
 from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
 from segcrf.costs.resample import blurred
@@ -15,6 +16,7 @@ _TIGHT_REACH, _LOOSE_REACH = 0.92, 0.65
 _LEAST_OUTSIDE = 0.04
 
 
+@remembered
 def box_odds(sketch: Sketch, box: Window) -> np.ndarray:
     cues = _BoxCues(sketch, box)
     odds = first = Box.weigh(cues.first())

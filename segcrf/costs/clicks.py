@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.costs.paths import at_seeds, geodesic_distance
 from segcrf.costs.sketch import Sketch, chance_of, rim_of, soft_log
 from segcrf.costs.weights import Click, ClickRefit, Cues
@@ -10,6 +11,7 @@ _REFITS = 2
 _CORE = 2  # a pixel this many times nearer to the click than to the border is object, and so back
 
 
+@remembered
 def click_odds(sketch: Sketch, click: np.ndarray) -> np.ndarray:
     """`click` is True at the marked pixels. The image's border stands in for the background."""
     odds = first = Click.weigh(_first_cues(sketch, click))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.windows import Shape
 from segcrf.costs.resample import blurred
 from segcrf.costs.sketch import Sketch, chance_of, soft_log
@@ -69,6 +70,7 @@ def strokes_in_order(sketch: Sketch, odds: np.ndarray, strokes: np.ndarray) -> l
     return [mark for _, mark in sorted(found, key=lambda pair: -pair[0])]
 
 
+@remembered
 def claim_cues(sketch: Sketch, odds: np.ndarray, mark: np.ndarray, rivals: np.ndarray) -> Cues:
     """Return the cues of `Correction`. `odds` are for the mark's label; `rivals` have the other."""
     held = blurred(odds.clip(-_SURE, _SURE), sketch.axes, 2) > 0

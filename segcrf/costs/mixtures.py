@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from segcrf.base.jit import kernel
+from segcrf.base.memo import remembered
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map, spans
@@ -87,11 +88,17 @@ class Mixtures:
 
 def fit_mixtures(space: ColorSpace, pixels: np.ndarray, members: np.ndarray) -> Mixtures:
     """Fit to `pixels` ``(n, channels)``, which belong to the classes by `members` ``(K, n)``."""
+    palette, responsibilities = _fitted_palette(space, pixels)
+    counts = product(members.astype(np.float32), responsibilities.T)
+    return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
+
+
+@remembered
+def _fitted_palette(space: ColorSpace, pixels: np.ndarray) -> tuple[Gaussians, np.ndarray]:
     colors = space.colors(pixels)
     palette = fit_palette(colors, _PALETTE_SIZE)
     likelihoods = palette.likelihoods(colors)
-    counts = product(members.astype(np.float32), (likelihoods / likelihoods.sum(axis=0)).T)
-    return Mixtures(space, palette, count_shares(counts.astype(np.float64), _DOUBT))
+    return palette, likelihoods / likelihoods.sum(axis=0)
 
 
 def count_shares(counts: np.ndarray, doubt: float) -> np.ndarray:

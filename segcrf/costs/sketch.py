@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.products import product
 from segcrf.costs.edges import color_steps, connectivity_of
 from segcrf.costs.gaussians import fit_palette, least_rows
@@ -106,14 +107,17 @@ class Sketch:
         """Average ``(planes, *grid)`` over each pixel's surroundings, as far as the next edge."""
         return diffused(planes, self._conductance)
 
+    @remembered
     def distance(self, seeds: np.ndarray) -> np.ndarray:
         """Return the distance from the True pixels in the plane, round what is masked."""
         return geodesic_distance(at_seeds(seeds), self.lengths)
 
+    @remembered
     def geodesic(self, seeds: np.ndarray) -> np.ndarray:
         """Return the least sum of steps in colour on a path from the True pixels."""
         return geodesic_distance(at_seeds(seeds), self._color_lengths)
 
+    @remembered
     def barrier(self, seeds: np.ndarray) -> np.ndarray:
         """Return the least range of colours on a path from the True pixels."""
         return barrier_distance(seeds, self.colors, self.lengths)

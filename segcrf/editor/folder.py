@@ -75,7 +75,8 @@ class Folder:
     def warm_up(self) -> None:
         for number in range(self.first, len(self.paths)):
             with suppress(InputError):
-                return self.session(number).warm_up()
+                self.session(number).warm_up()
+                break
 
     def visit(self, number: int) -> None:
         """Note that the user is at this image, for the next run."""

@@ -20,8 +20,9 @@ from segcrf.io.hints_file import Layer, Settings
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.problem.draft import Draft, draft_of
 from segcrf.problem.problem import Problem
-from segcrf.tasks.annotating.layers import encode_image, missing_hints, scene_of, segment_layer
+from segcrf.tasks.annotating.layers import missing_hints, scene_of, segment_layer
 from segcrf.tasks.annotating.stacking import Patch, Stack
+from segcrf.tasks.segmenting.network import encode_ahead
 from segcrf.tasks.segmenting.segment import segment
 
 # Large enough to go coarse to fine, so that the warm-up loads every kernel that a stroke needs.
@@ -119,10 +120,11 @@ class Session:
 
     def encode(self) -> None:
         """Run the network's encoder on the image, if the hints use it and it hasn't run."""
+        image, axis = self.image, self.image.channel_axis
         with self._encoding:
             if (network := self.journal.hints.settings.network) not in self._encoded:
                 try:
-                    encode_image(self._scene, network)
+                    encode_ahead(image.pixels, network, mask=image.mask, channel_axis=axis)
                     self._encoded[network] = ""
                 except Exception as fault:
                     self._encoded[network] = explain(fault)
@@ -140,7 +142,7 @@ class Session:
         marks[0], marks[height // 2], marks[-1] = 1, 2, 3
         box = (width // 4, height // 4, width, height)
         with collected_warnings(), suppress(InputError):
-            segment(pixels, box=box, channel_axis=self.image.channel_axis)
+            segment(pixels, box=box, scribbles=marks % 3, channel_axis=self.image.channel_axis)
             segment(pixels, scribbles=marks, channel_axis=self.image.channel_axis)
 
     @cached_property

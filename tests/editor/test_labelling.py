@@ -1,9 +1,13 @@
 """Labelling the objects of a folder, in Chromium."""
 
+import threading
+
 import numpy as np
 from playwright.sync_api import expect
 
-from segcrf.io.hints_file import read_hints
+from segcrf.editor import session
+from segcrf.io.hints_file import Settings, read_hints
+from segcrf.tasks.annotating.layers import segment_layer
 
 
 def test_polygons_are_drawn_reshaped_and_kept_exactly(painter, page, start, photos):
@@ -32,6 +36,53 @@ def test_polygons_are_drawn_reshaped_and_kept_exactly(painter, page, start, phot
     page.keyboard.press("d")  # leaving the image closes the polygon
     expect(page.locator("#message")).to_contain_text("not an image")
     assert [each.class_id for each in start(photos).layers()] == [2, 1, 1]
+
+
+def test_clicks_mark_correct_and_select_objects(painter, page, run, truth):
+    painter.open(run.serve())
+    painter.drag((45, 60))
+    painter.drag((90, 20), button="right")
+    page.keyboard.press("2")
+    painter.drag((120, 60))
+    painter.settle()
+    assert np.mean(run.labels() == truth - 1) > 0.98
+
+    page.keyboard.press("Escape")
+    painter.drag((40, 50))  # selects the disc
+    painter.drag((90, 20))  # takes that click back
+    painter.settle()
+    assert [layer.clicks for layer in run.layers()] == [((45, 60, 1),), ((120, 60, 1),)]
+
+
+def test_the_page_is_usable_while_the_network_encodes(painter, page, start, photos, monkeypatch):
+    release, encoded, networks = threading.Event(), [], []
+
+    def encode(pixels, network, **reading):
+        release.wait()
+        encoded.append(network)
+
+    def segment_plainly(scene, layer, settings, on_learnt):
+        networks.append(settings.network)
+        return segment_layer(scene, layer, Settings(), on_learnt)
+
+    monkeypatch.setattr(session, "encode_ahead", encode)
+    monkeypatch.setattr(session, "segment_layer", segment_plainly)
+    try:
+        painter.open(start(photos[2:], settings={"network": "sam"}).serve())
+        expect(page.locator("#encoding")).to_contain_text("encoding")
+        painter.drag((45, 60))
+        expect(page.locator("#objects small")).to_contain_text(["%"])
+        page.keyboard.press("Enter")
+        painter.drag((120, 60))
+        expect(page.locator("#objects small")).to_contain_text(["%", "%"])
+        assert networks == [False, False] and not page.inner_text("#energy")
+    finally:
+        release.set()
+    painter.settle()
+    expect(page.locator("#encoding")).to_be_hidden()
+    assert networks[2:] == ["sam", "sam"] and page.inner_text("#energy")
+    while len(encoded) < 2:  # the next image, which nobody has asked for yet
+        page.wait_for_timeout(10)
 
 
 def test_going_through_a_folder(painter, page, start, photos, out):

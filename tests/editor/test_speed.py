@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import segcrf
+from segcrf.costs.sketch import Sketch
 from segcrf.tasks.annotating import layers
 from segcrf.tasks.annotating.marks import layer_marks
 
@@ -36,3 +37,29 @@ def test_a_draft_comes_first_and_then_the_labels_of_segment(start, box, monkeypa
     marks = layer_marks(run.layers()[0], final.shape)
     fresh = segcrf.segment(segcrf.read_image(COFFEE), box=box, scribbles=marks)
     assert np.array_equal(final, fresh.labels)
+
+
+@pytest.mark.parametrize("name", ["chelsea.png", "text.png"])
+@pytest.mark.parametrize(
+    "first",
+    [
+        {"type": "box", "box": [10, 10, 140, 110]},
+        {"type": "click", "click": [80, 60, 1]},
+        {"type": "stroke", "label": 1, "size": 5, "points": [[70, 60], [90, 60]]},
+    ],
+)
+def test_reused_steps_change_no_label(start, tmp_path, name, first, monkeypatch):
+    image = segcrf.read_image(SAMPLES / name)[50:170, 100:260]
+    segcrf.write_image(tmp_path / name, image)
+    run, random = start([tmp_path / name]), np.random.default_rng(0)
+    run.edit(first)
+    sketches, sketch = [], Sketch.__init__
+    monkeypatch.setattr(Sketch, "__init__", lambda *parts: sketches.append(sketch(*parts)))
+    for label in (2, 1, 2):
+        points = random.uniform(20, 100, (2, 2)).tolist()
+        run.edit({"type": "stroke", "label": label, "size": 3, "points": points})
+        labels = run.labels()
+    assert len(sketches) <= 1
+    (layer,) = run.layers()
+    fresh = segcrf.segment(image, box=layer.box, points=layer.clicks or None, scribbles=run.marks())
+    assert np.array_equal(labels, fresh.labels)

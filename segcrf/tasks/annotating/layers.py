@@ -29,7 +29,7 @@ def missing_hints(layer: Layer, shape: Shape) -> str:
         return "" if len(labels) > 1 else "Now choose another class, and paint on that"
     if layer.box or layer.polygon or any(side == ON for *_, side in layer.clicks):
         return ""
-    if ON in labels and len(labels) > 1 and not layer.clicks:
+    if ON in labels and (layer.clicks or len(labels) > 1):
         return ""
     return "Click on the object, or drag a box around it"
 
@@ -61,12 +61,13 @@ def segment_layer(
         marks = Marks.of(scribbles, scene.window)
         if layer.object_class is not None:  # strokes of any other class are off the object
             marks = marks._replace(ids=np.minimum(marks.ids, OFF))
-    extra: dict = {}
-    if layer.clicks:
-        extra["points"] = layer.clicks
-    if settings.network:
-        extra["network"] = settings.network
-    request = Request(box=layer.box, scribbles=scribbles, smoothness=settings.smoothness, **extra)
+    request = Request(
+        box=layer.box,
+        points=layer.clicks or None,
+        scribbles=scribbles,
+        network=settings.network,
+        smoothness=settings.smoothness,
+    )
 
     def solve(problem: Problem) -> Labelling:
         if on_learnt is not None:
@@ -79,7 +80,3 @@ def segment_layer(
 def classless(layer: Layer) -> Layer:
     """Return the layer with only what `segment_layer` reads, to recognise work done before."""
     return layer if layer.object_class is None else replace(layer, class_id=ON)
-
-
-def encode_image(scene: Scene, network: bool | str) -> None:
-    """Run the network's encoder, so that the first hint on the image doesn't wait for it."""

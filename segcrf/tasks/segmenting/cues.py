@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.windows import whole
 from segcrf.costs.colors import photo_space
 from segcrf.costs.edges import fit_contrast
@@ -25,8 +26,8 @@ _DISTINCT = 0.2
 
 
 def learn_cues(survey: Survey, hints: Hints, network: str | None = None) -> Learnt:
-    space, small = photo_space(survey.space), survey.shrunk(survey.cells)
-    sketch = Sketch(space.colors(small.pixels), small.mask, small.spacing)
+    space, small = remembered(photo_space)(survey.space), survey.shrunk(survey.cells)
+    sketch = remembered(Sketch)(space.colors(small.pixels), small.mask, small.spacing)
     evidence = weigh_hints(survey, sketch, hints, network)
     members, certain = probabilities(evidence.total), np.eye(len(hints.class_ids))
     pins = hints.pins.within(survey.window).scaled(survey.shape, small.shape)
@@ -43,7 +44,7 @@ def learn_cues(survey: Survey, hints: Hints, network: str | None = None) -> Lear
     if evidence.logits is not None:
         terms.append(Prior(_costs(evidence.logits), whole(survey.image.shape)))
         smoothness *= Network.smoothness
-    edges = fit_contrast(space, survey.image, Floor.photo, survey.window)
+    edges = remembered(fit_contrast)(space, survey.image, Floor.photo, survey.window)
     return Learnt(
         Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
         model,

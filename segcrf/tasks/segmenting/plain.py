@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.scene import Scene
 from segcrf.costs.box import surround
 from segcrf.costs.colors import even_space
@@ -61,10 +62,9 @@ def learn_hinted_tones(survey: Survey, hints: Hints) -> Learnt | None:
     Distance from the hints then has nothing to add, and would lose the letters left unmarked.
     Colour decides if the image is plain and the hints give each of its tones to just one class.
     """
-    if not sampled_tones(survey).are_plain():
+    if (plain := _plain_tones(survey)) is None:
         return None
-    tones, sample, classes = sampled_tones(survey, True), survey.sample, len(hints.class_ids)
-    mixtures, smoothness = fit_tones(survey, tones.classes(None))
+    (tones, mixtures, smoothness), sample, classes = plain, survey.sample, len(hints.class_ids)
     pins, outside = hints.pins.within(survey.window), None
     if (box := pins.scaled(survey.shape, sample.shape).box) is not None:
         valid = full_mask(sample.mask, sample.shape)
@@ -78,6 +78,14 @@ def learn_hinted_tones(survey: Survey, hints: Hints) -> Learnt | None:
     mixtures = replace(mixtures, shares=shares / shares.sum(axis=1, keepdims=True))
     model = Model._of(mixtures, hints.class_ids, smoothness, Floor.plain)
     return Learnt.of(survey, model, hints.pins)
+
+
+@remembered
+def _plain_tones(survey: Survey) -> tuple[Tones, Mixtures, float] | None:
+    if not sampled_tones(survey).are_plain():
+        return None
+    tones = sampled_tones(survey, True)
+    return tones, *fit_tones(survey, tones.classes(None))
 
 
 def improved(

@@ -8,6 +8,7 @@ import numpy as np
 
 from segcrf.base.checks import finite_number, whole_number
 from segcrf.base.errors import InputError, keyword, warn
+from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, checked_channels
 from segcrf.costs.model import Model
 from segcrf.problem.problem import Problem
@@ -102,7 +103,7 @@ class Request:
         return found.describing(problem, model=learnt.model, guesses=guesses)
 
     def learn(self, image: Image, hints: Hints | None = None) -> Learnt:
-        survey = Survey(image, self.seed, hints and hints.surroundings(image.shape))
+        survey = remembered(Survey)(image, self.seed, hints and hints.surroundings(image.shape))
         if hints is not None:
             learnt = self._learn_hinted(survey, hints)
         elif self.model is not None:

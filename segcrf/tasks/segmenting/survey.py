@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, Scene, stretched
 from segcrf.base.windows import Shape, Window, area, extent, whole
 from segcrf.costs.colors import ColorSpace, fit_color_space
@@ -65,6 +66,7 @@ class Survey:
     def space(self) -> ColorSpace:
         return fit_color_space(self.sample.valid_pixels())
 
+    @remembered
     def shrunk(self, cells: Shape) -> Scene:
         """Return the means of the valid pixels in each of these cells."""
         return shrunk_scene(self._overview, cells)
@@ -89,6 +91,7 @@ class Survey:
         picks = scattered(self.shape, cells, self.seed)
         return [at + side.start for at, side in zip(picks, self.window, strict=True)]
 
+    @remembered
     def _picked(self, cells: Shape) -> Scene:
         spacing = stretched(self.image.spacing, np.divide(self.shape, cells).tolist())
         return Scene(*self.image.at(self._picks(cells)), spacing)
