@@ -22,6 +22,7 @@ from .solvers.solve import solve
 from .tasks.counting.objects import Objects, objects
 from .tasks.denoising.denoise import Denoised, denoise
 from .tasks.evaluate import Evaluation, evaluate
+from .tasks.matting.cutout import cutout
 from .tasks.refining.refine import refine
 from .tasks.segmenting.segment import segment
 from .tasks.training.train import train
@@ -48,6 +49,7 @@ __all__ = [
     "Table",
     "before_after",
     "contrast_weights",
+    "cutout",
     "denoise",
     "evaluate",
     "marginals",

@@ -99,7 +99,7 @@ def hull(pixels: np.ndarray) -> Window:
     """Return the least window that holds the True pixels, of which there must be one."""
     sides = []
     for axis in range(pixels.ndim):
-        used = np.flatnonzero(pixels.any(axis=tuple(set(range(pixels.ndim)) - {axis})))
+        used = np.flatnonzero(np.asarray(pixels.any(axis=tuple(set(range(pixels.ndim)) - {axis}))))
         sides.append(slice(int(used[0]), int(used[-1]) + 1))
     return tuple(sides)
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
-from segcrf.io.derived import as_cutout, as_page, with_pixels
+from segcrf.io.derived import as_cutout, as_page, cropped, with_pixels
 from segcrf.io.formats import TIFF_SUFFIXES
-from segcrf.io.image_file import placement_of
+from segcrf.io.image_file import channels_of, placement_of
 from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.labels import labels_suffix, write_classes, write_in_palette
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.objects import overlay_of
-from segcrf.render.overlay import cutout
 from segcrf.render.sheet import PANEL_SIDE, result_sheet
 from segcrf.solvers.messages.sum_product import grid_marginals
+from segcrf.tasks.matting.cutout import Cutter
 
 
 class Writers(NamedTuple):
@@ -65,9 +65,10 @@ def _overlay(product: Product) -> None:
 
 
 def _cutout(product: Product) -> None:
-    image = product.image
-    cut = cutout(image.pixels, product.result.labels, channel_axis=image.channel_axis)
-    clipped = as_cutout(cut, image)
+    pixels, kept = channels_of(product.image), product.result.labels != 0
+    edge = product.item.keywords("soft", "crop")
+    cutter = Cutter.of(lambda part: (pixels[part], kept[part]), kept, **edge)
+    clipped = as_cutout(cutter.cut(cutter.window), cropped(product.image, cutter.window))
     write_pixels(product.draft("cutout", image_suffix(clipped)), clipped)
 
 

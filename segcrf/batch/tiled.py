@@ -8,12 +8,12 @@ import numpy as np
 
 from segcrf import tiled
 from segcrf.base.checks import ChannelAxis
-from segcrf.base.windows import Tiles, Window
+from segcrf.base.windows import Tiles, Window, extent, placed_in
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, as_page
 from segcrf.io.file_arrays import FileArray
-from segcrf.io.image_file import ImageFile
+from segcrf.io.image_file import ImageFile, channels_of
 from segcrf.io.images import open_image
 from segcrf.io.lazy import open_raster, open_scores
 from segcrf.io.placement import Placement
@@ -22,8 +22,8 @@ from segcrf.io.scores import marking_nodata
 from segcrf.io.scratch import Scratch
 from segcrf.io.scribbles import Scribbles, read_scribbles
 from segcrf.problem.result import Segmentation, TaskResult
-from segcrf.render.overlay import cutout
 from segcrf.render.regions import Colors
+from segcrf.tasks.matting.cutout import Cutter
 from segcrf.tiled.overview import overview, steps_for
 from segcrf.tiled.results import write_image_in_tiles
 from segcrf.tiled.source import open_image_source
@@ -63,13 +63,19 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
 
 def stream_cutout(product: Product) -> None:
     """Write the object on a clear ground, holding one part of the image at a time."""
-    source, item = product.source, product.item
+    source, item, kept = product.source, product.item, product.result.labels != 0
 
-    def part(box: Window) -> ImageFile:
-        image, labels = source.image(box), product.result.labels[box]
-        return as_cutout(cutout(image.pixels, labels, channel_axis=image.channel_axis), image)
+    def read(window: Window) -> tuple[np.ndarray, np.ndarray]:
+        return channels_of(source.image(window)), np.asarray(kept[window])
 
-    tiles = Tiles.regular(source.shape, item.options["tile"])
+    cutter = Cutter.of(read, kept, **item.keywords("soft", "crop"))
+    placement = source.placement.from_corner([side.start for side in cutter.window])
+
+    def part(tile: Window) -> ImageFile:
+        window = placed_in(tile, cutter.window)
+        return as_cutout(cutter.cut(window), replace(source.image(window), _placement=placement))
+
+    tiles = Tiles.regular(extent(cutter.window), item.options["tile"])
     write_image_in_tiles(_draft(item, "cutout"), part, tiles)
 
 

@@ -1,6 +1,6 @@
 """``segcrf segment``."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,6 +31,17 @@ from segcrf.io.hints_csv import HintsTable
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
+@dataclass(frozen=True)
+class Cutting:
+    """The keywords of `cutout`."""
+
+    soft: Annotated[
+        bool | None,
+        Option("--soft/--no-soft", help="Give the cut-out a soft edge, or a hard one."),
+    ] = None
+    crop: Annotated[bool, Option("--crop", help="Crop the cut-out to the object.")] = False
+
+
 def segment(
     images: Images,
     *,
@@ -39,6 +50,7 @@ def segment(
         Path | None,
         paired_option("A CSV of each image's box or clicks, or the STEM.hints.json of paint."),
     ] = None,
+    cutting: Cutting,
     counting: Counting,
     solving: Solving,
     reading: Reading,
@@ -74,14 +86,25 @@ def segment(
         refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
         if tiling.scheduler is not None:
             save_model = save_model.absolute()  # a worker has its own current folder
-    is_one_object = bool(classes.box or classes.points or table)
+    is_one_object = bool(classes.box or classes.points or table or (hints and _changed(cutting)))
+    if _changed(cutting) and not is_one_object:
+        raise usage_error("--soft, --no-soft and --crop shape a cut-out: give --box or --point")
     kinds = [
         "labels",
         *wanted(ink=classes.find == "foreground", objects=counting.objects, overlay=True),
         *wanted(cutout=is_one_object, compare=True, uncertainty=uncertainty),
     ]
     batch = batch_of(
-        inputs, kinds, output, classes, counting, solving, reading, tiling, {"palette": palette}
+        inputs,
+        kinds,
+        output,
+        classes,
+        cutting,
+        counting,
+        solving,
+        reading,
+        tiling,
+        {"palette": palette},
     )
     keywords = classes.keywords(has_own_hints=table is not None) | vars(solving)
     job: Job = partial(_segment, keywords, save_model)

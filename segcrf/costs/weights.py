@@ -190,3 +190,16 @@ class Refine:
     trusted_odds = 100.0  # classifiers are wrong far more often than they say
     balance = 0.5  # under hard smoothing; at 1 all classes would tie on average
     most_bonus = 2.0  # under half the log of the trusted odds, so that a sure pixel stays sure
+
+
+class Matting:
+    """The soft edge of a cut-out, beside a Laplacian of weight 1. Colours span 1."""
+
+    blur = 6  # pixels from an outline in which a lens and JPEG's chroma blend the two sides
+    reach = 0.015  # and how much further hair may, for each pixel of the object's side
+    samples = 0.25  # of the alpha that a perfect pair of colours gives
+    misfit = 0.03  # a pair that misses the pixel's colour by more says little
+    contrast = 0.1  # and so does a pair of colours nearer than this
+    misfit_cost = 30.0  # a miss of 1/30 is as bad as a sample twice as far as the nearest
+    label = 0.015  # the pull of the hard label, at the band's rim
+    opacity = 0.02  # where no pair fits, a pixel is likelier clear or opaque than a veil

@@ -5,8 +5,8 @@ import numpy as np
 
 from segcrf.editor.session import Answer
 from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.render.overlay import cutout
 from segcrf.render.stage import Stage
+from segcrf.tasks.matting.cutout import cutout
 
 # Twice a thumbnail's width on the page, for dense screens.
 _THUMBNAIL_SIDE = 192
@@ -23,7 +23,7 @@ def thumbnail_jpeg(image: ImageFile) -> bytes:
 
 def cutout_png(image: ImageFile, answer: Answer) -> bytes:
     """Return what a save would cut out, in the colours of `photo_png`."""
-    return _png(cutout(_shown(image), answer.stack.kept()))
+    return _png(cutout(_shown(image), answer.stack.kept() != 0))
 
 
 def _shown(image: ImageFile, side: int | None = None) -> np.ndarray:

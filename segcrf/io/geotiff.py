@@ -2,12 +2,14 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+
 GeoTags: TypeAlias = tuple[tuple[int, int, int, Any, bool], ...]
 Affine: TypeAlias = tuple[float, float, float, float, float, float]
 
-PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS = 33550, 33922, 34264, 34735
-# The others are the keys' two tables of values, and rational polynomial coefficients.
-GEO_TAGS = (PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, 34736, 34737, 50844)
+PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, _POLYNOMIALS = 33550, 33922, 34264, 34735, 50844
+# The other two are the keys' tables of values.
+GEO_TAGS = (PIXEL_SCALE, _TIE_POINTS, _MATRIX, _KEYS, 34736, 34737, _POLYNOMIALS)
 _SHORT, _DOUBLE = 3, 12
 _MODEL, _RASTER, _GEOGRAPHIC_CRS, _PROJECTED_CRS, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
 _PROJECTED, _GEOGRAPHIC = 1, 2
@@ -29,6 +31,24 @@ def map_transform(tags: GeoTags) -> Affine | None:
     if _keys(tags).get(_RASTER) == _PIXEL_IS_POINT:
         c, f = c - (a + b) / 2, f - (d + e) / 2
     return a, b, c, d, e, f
+
+
+def moved_tags(tags: GeoTags, row: int, column: int) -> GeoTags:
+    """Return the tags of the part of an image that starts at a pixel."""
+
+    def moved(code: int, values: Any) -> Any:
+        if code not in (_TIE_POINTS, _MATRIX, _POLYNOMIALS):
+            return values
+        numbers = np.array(values, float)
+        if code == _TIE_POINTS:
+            numbers.reshape(-1, 6)[:, :2] -= column, row
+        elif code == _MATRIX:
+            numbers[3::4] += numbers.reshape(4, 4)[:, :2] @ (column, row)
+        else:
+            numbers[2:4] -= row, column
+        return tuple(numbers.tolist())
+
+    return tuple((code, kind, n, moved(code, values), once) for code, kind, n, values, once in tags)
 
 
 def map_crs(tags: GeoTags) -> str | None:

@@ -1,15 +1,16 @@
 """What a file says of its pixels besides their values: where they lie, and how they are shown."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from segcrf.base.checks import grid_spacing
+from segcrf.base.errors import warn
 from segcrf.base.windows import Shape
-from segcrf.io.geotiff import Affine, GeoTags, map_crs, map_transform
+from segcrf.io.geotiff import Affine, GeoTags, map_crs, map_transform, moved_tags
 from segcrf.io.palette import Color
 
 MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}
@@ -171,6 +172,14 @@ class Placement:
 
     def with_legend(self, **changes: Any) -> "Placement":
         return replace(self, legend=replace(self.legend, **changes))
+
+    def from_corner(self, corner: Sequence[int]) -> "Placement":
+        """Return this for the part of the image that starts at a pixel."""
+        if not any(corner):
+            return self
+        if self.nifti_header:
+            warn("a cropped volume loses its position in the scanner's space")
+        return replace(self, geo_tags=moved_tags(self.geo_tags, *corner[-2:]), nifti_header=None)
 
     def turned(self) -> "Placement":
         """Return this for the image with its rows and columns swapped."""

@@ -1,9 +1,9 @@
-"""Labels shown on their image, and the object cut out of it."""
+"""Labels shown on their image."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, integer_array, pixels_under, real_array
+from segcrf.base.checks import ChannelAxis, integer_array, real_array
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
 
@@ -61,22 +61,3 @@ def overlay(
         captioned=False,
     )
     return stage.overlay(ids)
-
-
-def cutout(
-    image: ArrayLike, labels: ArrayLike, *, channel_axis: ChannelAxis = "auto"
-) -> np.ndarray:
-    """Return `image` with one more channel, alpha, which is opaque where `labels` is not 0.
-
-    Channels come last and the dtype is kept, except that a binary image becomes 8-bit. The
-    background is also blanked, so that the file gives none of it away.
-    """
-    kept = integer_array(labels, "labels") != 0
-    pixels = pixels_under(image, kept.shape, channel_axis)
-    if pixels.dtype == bool:
-        pixels = pixels * np.uint8(255)
-    opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    cut = np.zeros((*kept.shape, pixels.shape[-1] + 1), pixels.dtype)
-    for channel, values in enumerate([*np.moveaxis(pixels, -1, 0), opaque]):
-        np.copyto(cut[..., channel], values, where=kept)
-    return cut

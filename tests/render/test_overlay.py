@@ -3,7 +3,6 @@ import pytest
 
 import segcrf
 from segcrf.io.palette import label_colors
-from segcrf.render.overlay import cutout
 from segcrf.render.regions import flat
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
@@ -109,11 +108,3 @@ def test_extreme_spacing_keeps_the_picture_small():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(segcrf.InputError, match=message):
         segcrf.overlay(**{"image": np.zeros((20, 30)), "labels": halves(), **arguments})
-
-
-@pytest.mark.parametrize("dtype, opaque", [(np.uint8, 255), (np.uint16, 65535), (np.float32, 1)])
-def test_a_cutout_keeps_the_depth_and_hides_the_background(dtype, opaque):
-    image = np.random.default_rng(4).integers(1, 250, size=(20, 30, 3)).astype(dtype)
-    cut = cutout(image, halves() - 1)
-    assert cut.dtype == dtype and not cut[:, :15].any()
-    assert np.array_equal(cut[:, 15:, :3], image[:, 15:]) and (cut[:, 15:, 3] == opaque).all()

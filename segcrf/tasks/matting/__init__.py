@@ -1,0 +1,1 @@
+"""Cutting an object out of its picture, with a soft edge."""

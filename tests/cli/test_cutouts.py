@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import rasterio
+from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy import ndimage
+
+import segcrf
+
+ALPHA = ndimage.gaussian_filter(1.0 * (np.hypot(*np.indices((90, 100)) - 45) < 25), 1.5)
+PHOTO = np.uint8((30, 170, 50) + ALPHA[..., None] * (170, -140, -20))
+SEGMENT = "segment a.tif --box 12,12,80,80"
+
+
+@pytest.mark.parametrize(
+    ("options", "keywords"), [("", {}), ("--no-soft", {"soft": False}), ("--crop", {"crop": True})]
+)
+def test_the_cutout_is_the_librarys_whole_and_in_tiles(command, options, keywords):
+    segcrf.write_image("a.tif", PHOTO)
+    for tiling, suffix in ("", "png"), ("--tile 32", "tif"):
+        command(f"{SEGMENT} {options} {tiling}")
+        labels = segcrf.read_labels(f"segcrf-out/a.labels.{suffix}")
+        cut = np.array(Image.open(f"segcrf-out/a.cutout.{suffix}"))
+        assert_array_equal(cut, segcrf.cutout(PHOTO, labels, **keywords))
+        assert labels.max() == 1 and (len(np.unique(cut[..., 3])) > 2) == ("soft" not in keywords)
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 32"])
+@pytest.mark.parametrize("shear", [0, 2])
+def test_a_cropped_cutout_keeps_its_place_on_the_map(command, tiling, shear):
+    transform = rasterio.Affine(10, shear, 5e5, shear, -10, 4e6)
+    profile = {"width": 100, "height": 90, "count": 3, "dtype": "uint8", "crs": "EPSG:32633"}
+    with rasterio.open("a.tif", "w", "GTiff", transform=transform, **profile) as file:
+        file.write(np.moveaxis(PHOTO, 2, 0))
+    command(f"{SEGMENT} --crop --no-soft {tiling}")
+    rows, columns = np.nonzero(segcrf.read_labels("segcrf-out/a.labels.tif"))
+    with rasterio.open("segcrf-out/a.cutout.tif") as file:
+        assert file.xy(0, 0) == rasterio.transform.xy(transform, rows.min(), columns.min())
+
+
+def test_options_of_a_cutout_need_one(command):
+    segcrf.write_image("a.tif", PHOTO)
+    assert "--box" in command("segment a.tif --crop", status=2).err
