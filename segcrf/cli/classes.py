@@ -1,5 +1,6 @@
 """The options that tell ``segment`` and ``compare`` what to look for."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,14 +23,14 @@ from segcrf.cli.terminal import flag
 
 
 def _point(text: str) -> tuple[int, ...]:
-    with suppress(ValueError):
-        numbers = tuple(map(int, listed(text)))
+    with suppress(ValueError, OverflowError):
+        numbers = tuple(math.floor(float(number)) for number in listed(text))
         if len(numbers) == 2:
             return *numbers, 1
         if len(numbers) in (3, 4) and numbers[-1] in (1, 2):
             return numbers
     raise usage_error(
-        "it takes whole numbers X,Y,ID, or X,Y,Z,ID in a volume, where ID is 1 on the object and "
+        "it takes X,Y,ID, or X,Y,Z,ID in a volume, where ID is 1 on the object and "
         f"2 off it; got {text!r}"
     )
 

@@ -99,6 +99,8 @@ def _axis(text: str) -> int | str | None:
 
 def _box(text: str) -> tuple[int, int, int, int]:
     order = "X0,Y0,X1,Y1: left, top, right, bottom"
+    if text.lower().endswith(".csv"):
+        raise usage_error("it takes one box: give a file of boxes to segment --hints")
     try:
         left, top, right, bottom = map(int, listed(text))
     except ValueError:

@@ -26,9 +26,7 @@ from segcrf.cli.options import (
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
 from segcrf.cli.terminal import counted
 from segcrf.io.folders import find_files
-from segcrf.io.hints_csv import HintsTable
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+from segcrf.io.hints_csv import TABLE_SUFFIXES, HintsTable
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def segment(
     STEM.cutout.png.
     """
     inputs = find_files(images)
-    table = hints if hints and hints.suffix.lower() in _TABLE_SUFFIXES else None
+    table = hints if hints and hints.suffix.lower() in TABLE_SUFFIXES else None
     if table:
         refuse_with("--hints", box=classes.box, points=classes.points, **classes.unhinted)
     elif hints:

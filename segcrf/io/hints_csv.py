@@ -15,6 +15,8 @@ from segcrf.base.errors import InputError, about
 from segcrf.io.folders import stem_of
 from segcrf.io.reading import reading, text_of
 
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOKS)
 # Headers are compared in lower case, with nothing but letters and digits.
 _IMAGE = ("image", "file", "filename", "imagename", "path", "imagepath", "filepath", "name")
 _CORNERS = ("x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom", "xmin ymin xmax ymax")
@@ -83,6 +85,8 @@ class HintsTable:
         self._path = path
         self._rows: dict[Name, list[_Row]] = defaultdict(list)
         with reading(path, "a CSV file") as file:
+            if path.suffix.lower() in _WORKBOOKS:
+                raise InputError("a workbook can't be read: save its sheet as CSV")
             for row in _rows(text_of(file)):
                 self._rows[_parts(row.cells[row.columns.image])].append(row)
         self._claims = Counter(name for image in inputs for name in self._names(image))

@@ -31,7 +31,7 @@ def test_strokes_beside_a_click_correct_it(command, photo, square):
     strokes = np.zeros(square.shape, np.uint8)
     strokes[16, 12:20] = 2
     segcrf.write_labels("s.png", strokes)
-    command("segment a.png --point 15,8 --scribbles s.png")
+    command("segment a.png --point 15.5,8.25 --scribbles s.png")
     assert labels_of("a")[[8, 16], 15].tolist() == [1, 0]
 
 
@@ -70,6 +70,7 @@ def test_each_image_takes_its_own_rows_and_is_redone_when_they_change(
         ("--find tones --polarity dark", "--polarity applies to --find foreground"),
         ("--hints h.csv --box 1,1,9,9", "--box can't be used with --hints"),
         ("--hints h.csv --find tones", "--find can't be used with --hints"),
+        ("--box h.csv", "give a file of boxes to segment --hints"),
         ("--network", "--network needs hints"),
     ],
 )

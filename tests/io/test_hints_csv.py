@@ -72,3 +72,9 @@ def test_namesakes_need_their_folders(read):
     with pytest.raises(InputError, match="fits several inputs"):
         read("image,x,y\ncafé.jpg,5,6", others=["day2/café.jpg"])
     assert read("image,x,y\nday1/café.jpg,5,6", others=["day2/café.jpg"])["points"] == [(5, 6, 1)]
+
+
+def test_a_workbook_is_named(tmp_path):
+    (tmp_path / "h.xlsx").write_bytes(b"PK\3\4")
+    with pytest.raises(InputError, match="save its sheet as CSV"):
+        HintsTable(tmp_path / "h.xlsx", [IMAGE])
