@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from segcrf.base.errors import warn
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, as_page, cropped, with_pixels
+from segcrf.io.folders import world_file
 from segcrf.io.formats import TIFF_SUFFIXES
 from segcrf.io.image_file import channels_of, placement_of
 from segcrf.io.images import image_suffix, write_pixels
@@ -29,6 +31,8 @@ class Writers(NamedTuple):
 
 def write_outputs(product: Product) -> None:
     """Draft each kind of output that the product's item asks for."""
+    if not placement_of(product.image).geo_tags and (world := world_file(product.item.path)):
+        warn(f"the outputs lack the position in {world.name}: make a GeoTIFF with gdal_translate")
     for kind in product.item.kinds:
         write = OUTPUTS[kind].whole if product.preview is None else OUTPUTS[kind].tiled
         assert write is not None

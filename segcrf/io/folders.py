@@ -64,6 +64,12 @@ def sidecars(path: Path) -> list[Path]:
     return [path.with_name(f"{path.name}.msk")]
 
 
+def world_file(path: Path) -> Path | None:
+    """Return the file that gives an image a place on a map, as map.pgw does for map.png."""
+    suffixes = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
+    return next(filter(os.path.isfile, map(path.with_suffix, suffixes)), None)
+
+
 def is_folder(path: Path) -> bool:
     """Whether `path` is a folder of inputs. A Zarr array is one input, though it is a folder."""
     return os.path.isdir(path) and path.suffix.lower() != ".zarr"

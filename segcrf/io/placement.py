@@ -48,11 +48,14 @@ class Display:
         Whether the least stored value is shown as white.
     pivot : float or None
         If the pixels were inverted to look as shown, the sum of a pixel and its stored value.
+    bands : bytes or None
+        GDAL's XML for each band's name, and for the scale, offset and unit of its values.
     """
 
     profile: bytes | None = field(default=None, repr=False)
     min_is_white: bool = False
     pivot: float | None = None
+    bands: bytes | None = None
 
     def profile_for(self, channels: int) -> bytes | None:
         """Return the profile, if it is for the grey or RGB that so many channels show."""

@@ -27,7 +27,7 @@ from segcrf.io.file_arrays import (
 from segcrf.io.placement import Display
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
 from segcrf.io.reading import reading, require_countable, require_room
-from segcrf.io.tiff_metadata import read_placement
+from segcrf.io.tiff_metadata import band_metadata, read_placement
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -78,8 +78,10 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     # tifffile also reports min-is-white for a file that lacks the tag.
     min_is_white = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     pivot = _pivot(samples, page) if _is_inverted(tiff) else None
+    display = Display(page.iccprofile, bands=band_metadata(page))
     # Fewer than 8 bits are no measurement, and are written as they are shown.
-    shown_as = (min_is_white, pivot) if np.min(page.bitspersample) >= 8 else ()
+    if np.min(page.bitspersample) >= 8:
+        display = replace(display, min_is_white=min_is_white, pivot=pivot)
     valid = _mask_band(tiff) or _written_part(tiff)
     return Raster(
         samples,
@@ -93,10 +95,7 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
         valid=valid,
         is_sparse=isinstance(valid, Written),
         nan_is_nodata=True,
-        placement=replace(
-            read_placement(tiff, axes.replace("C", "")),
-            display=Display(page.iccprofile, *shown_as),
-        ),
+        placement=replace(read_placement(tiff, axes.replace("C", "")), display=display),
     )
 
 

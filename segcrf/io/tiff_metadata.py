@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from segcrf.io.placement import MICRONS, Legend, Placement, Timing, measured, un
 
 RESOLUTION_UNITS = {"inch": 2, "cm": 3}
 RGB_LABELS = "labels as 0xRRGGBB"  # the name of such a page
+_BAND_ROLES = ("description", "scale", "offset", "unittype")
 _KEPT_FROM_IMAGEJ = ("xorigin", "yorigin", "zorigin", "mode")
 
 
@@ -45,6 +47,15 @@ def map_placement(geo_tags: GeoTags, grid_axes: str = "YX") -> Placement:
     return replace(
         measured(grid_axes, {"X": (width, unit), "Y": (height, unit)}), geo_tags=geo_tags
     )
+
+
+def band_metadata(page: tifffile.TiffPage) -> bytes | None:
+    """Return those of GDAL's items that still hold for new values, as its statistics don't."""
+    with suppress(ElementTree.ParseError):
+        root = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA") or "")
+        root[:] = [item for item in root if item.get("role") in _BAND_ROLES]
+        return ElementTree.tostring(root, "utf-8") if len(root) else None
+    return None
 
 
 def _storable(value: Any) -> Any:

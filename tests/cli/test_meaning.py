@@ -147,3 +147,21 @@ def test_ink_is_also_written_black_on_white(command, tiles):
         assert (page.mode, round(page.info["dpi"][0])) == ("L", 300)
         assert np.mean(np.array(page) == np.where(scan < 120, 0, 255)) > 0.99
     assert len(command("evaluate segcrf-out --json", record["outputs"][0]).records) == 1
+
+
+def test_a_denoised_band_keeps_its_name_and_scale_but_labels_do_not(command, tiles):
+    with rasterio.open(write_map("a.tif", bands(2, np.int16)), "r+") as file:
+        file.descriptions, file.scales, file.offsets = ("rød", "nir"), (0.5, 2), (-1, 3)
+        file.update_tags(1, STATISTICS_MAXIMUM=200)
+    command(f"denoise a.tif {tiles}")
+    with rasterio.open(output("denoised")) as file:
+        assert (file.descriptions, file.scales, file.offsets) == (("rød", "nir"), (0.5, 2), (-1, 3))
+        assert not file.tags(1)
+    command(f"segment a.tif --classes 2 {tiles}")
+    with rasterio.open(output("labels")) as file:
+        assert file.scales == (1,)
+
+
+def test_a_position_in_a_world_file_is_not_dropped_in_silence(command, photo, tiles):
+    Path("a.pgw").write_text("10\n0\n0\n-10\n500005\n4099995\n")
+    assert "lack the position in a.pgw" in command(f"denoise a.png {tiles}").err
