@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 from segcrf.base.errors import warn
@@ -27,16 +28,18 @@ class Writers(NamedTuple):
 
     whole: Callable[[Product], None]
     tiled: Callable[[Product], None] | None
+    applies: Callable[[Product], bool] = lambda _: True
 
 
 def write_outputs(product: Product) -> None:
     """Draft each kind of output that the product's item asks for."""
     if not placement_of(product.image).geo_tags and (world := world_file(product.item.path)):
         warn(f"the outputs lack the position in {world.name}: make a GeoTIFF with gdal_translate")
-    for kind in product.item.kinds:
-        write = OUTPUTS[kind].whole if product.preview is None else OUTPUTS[kind].tiled
+    for whole, tiled, applies in (OUTPUTS[kind] for kind in product.item.kinds):
+        write = whole if product.preview is None else tiled
         assert write is not None
-        write(product)
+        if applies(product):
+            write(product)
 
 
 def _labels(product: Product) -> None:
@@ -76,23 +79,22 @@ def _cutout(product: Product) -> None:
     write_pixels(product.draft("cutout", image_suffix(clipped)), clipped)
 
 
-def _streamed_cutout(product: Product) -> None:
-    from segcrf.batch.tiled import stream_cutout  # it needs the dask extra
-
-    stream_cutout(product)
-
-
 def _ink(product: Product) -> None:
-    if product.is_ink:
-        page = as_page(product.result.labels, product.image)
-        write_pixels(product.draft("ink", image_suffix(page)), page)
+    page = as_page(product.result.labels, product.image)
+    write_pixels(product.draft("ink", image_suffix(page)), page)
 
 
-def _streamed_ink(product: Product) -> None:
-    from segcrf.batch.tiled import stream_ink
+def _is_ink(product: Product) -> bool:
+    return (product.item.options["subject"] or product.result.guesses.get("subject")) == "ink"
 
-    if product.is_ink:
-        stream_ink(product)
+
+def _is_flat(product: Product) -> bool:
+    return product.result.mask.ndim == 2
+
+
+def _in_tiles(name: str) -> Callable[[Product], None]:
+    """Return a writer of `tiled`, which is imported late as it needs the dask extra."""
+    return lambda product: getattr(import_module("segcrf.batch.tiled"), name)(product)
 
 
 def _compare(product: Product) -> None:
@@ -115,8 +117,8 @@ OUTPUTS: Mapping[str, Writers] = {
     "objects": Writers(write_objects_of, None),
     "denoised": Writers(_denoised, _written_by_the_task),
     "overlay": Writers(_overlay, _overlay),
-    "cutout": Writers(_cutout, _streamed_cutout),
-    "ink": Writers(_ink, _streamed_ink),
+    "cutout": Writers(_cutout, _in_tiles("stream_cutout"), _is_flat),
+    "ink": Writers(_ink, _in_tiles("stream_ink"), _is_ink),
     "compare": Writers(_compare, _compare),
     "uncertainty": Writers(_uncertainty, None),
     "report": Writers(_report, None),

@@ -60,11 +60,6 @@ class Product:
         return self.preview or self.result
 
     @property
-    def is_ink(self) -> bool:
-        """Whether the foreground is writing, as given or guessed."""
-        return (self.item.options["subject"] or self.result.guesses.get("subject")) == "ink"
-
-    @property
     def style(self) -> dict[str, Any]:
         """The keywords of every function that draws."""
         axis = "auto" if self.pixels is None else self.image.channel_axis

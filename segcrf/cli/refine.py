@@ -108,18 +108,8 @@ def refine(
     kinds = ["labels", *wanted(objects=counting.objects, overlay=meaning.image)]
     kinds += wanted(compare=True, uncertainty=uncertainty)
     inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
-    batch = batch_of(
-        inputs,
-        kinds,
-        output,
-        meaning,
-        dense,
-        counting,
-        solving,
-        reading,
-        tiling,
-        {"palette": palette},
-    )
+    options = meaning, dense, counting, solving, reading, tiling, {"palette": palette}
+    batch = batch_of(inputs, kinds, output, *options)
     run_task("Refining", batch, partial(_refine, keywords), output)
 
 

@@ -92,26 +92,15 @@ def segment(
         *wanted(ink=classes.find == "foreground", objects=counting.objects, overlay=True),
         *wanted(cutout=is_one_object, compare=True, uncertainty=uncertainty),
     ]
-    batch = batch_of(
-        inputs,
-        kinds,
-        output,
-        classes,
-        cutting,
-        counting,
-        solving,
-        reading,
-        tiling,
-        {"palette": palette},
-    )
+    options = classes, cutting, counting, solving, reading, tiling, {"palette": palette}
+    batch = batch_of(inputs, kinds, output, *options)
     keywords = classes.keywords(has_own_hints=table is not None) | vars(solving)
     job: Job = partial(_segment, keywords, save_model)
     if table:
         batch = replace(batch, own_options=HintsTable(table, inputs).keywords)
     elif hints:
-        batch = replace(
-            batch, options={**batch.options, "hints": hints, "solver": None, "seed": None}
-        )
+        from_the_file = {"hints": hints, "solver": None, "seed": None}
+        batch = replace(batch, options={**batch.options, **from_the_file})
         job = _segment_annotated
     run_task("Segmenting", batch, job, output)
 

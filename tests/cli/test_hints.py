@@ -40,6 +40,7 @@ def test_a_click_in_a_volume(command, square):
     np.save("v.npy", inside + np.random.default_rng(0).normal(0, 0.05, inside.shape))
     command("segment v.npy --point 15,8,3,1")
     assert_array_equal(labels_of("v"), inside)
+    assert not list(Path("segcrf-out").glob("*.cutout.*"))
 
 
 @each_way
