@@ -69,9 +69,11 @@ def flag(keyword: str) -> str:
 
 
 def route_warnings() -> None:
-    """Print each warning as one line."""
+    """Print each warning as one line, except those in which libraries address programmers."""
     warnings.showwarning = lambda message, *_, **__: warning(as_options(message_of(message)))
     warnings.simplefilter("always", SegcrfWarning)
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", category)
 
 
 @contextmanager

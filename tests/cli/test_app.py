@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numba
@@ -95,3 +96,13 @@ def test_ctrl_c_ends_a_running_job_with_one_line_and_no_output(photo):
     assert process.returncode == 130
     assert [line for line in lines if not line.startswith("Compiling")] == ["error: interrupted"]
     assert os.listdir() == ["a.png"]
+
+
+@pytest.mark.parametrize("category", [DeprecationWarning, FutureWarning])
+def test_what_libraries_tell_programmers_is_not_printed(command, photo, monkeypatch, category):
+    def denoise(*arguments, plain=segcrf.denoise, **keywords):
+        warnings.warn("renamed", category, stacklevel=1)
+        return plain(*arguments, **keywords)
+
+    monkeypatch.setattr(segcrf, "denoise", denoise)
+    assert not command("denoise a.png").complaints
