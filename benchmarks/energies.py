@@ -1,5 +1,6 @@
-"""The energies that the solver benchmarks run on, as int32 arrays that every peer accepts."""
+"""The energies that the solver benchmarks run on, most as int32, which every peer accepts."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 import tifffile
 from scipy.cluster.vq import kmeans2
+from skimage.data import camera
 
 import segcrf
 
@@ -74,6 +76,34 @@ def _potts_energy(
     weights = segcrf.contrast_weights(image, connectivity, channel_axis=-1)
     weights = np.rint(UNITS_PER_NAT * SMOOTHING[smoothing] * weights).astype(np.int32)
     return Energy(name, unary, weights, segcrf.Potts(), connectivity)
+
+
+def in_floats(energy: Energy, dtype: type[np.floating]) -> Energy:
+    """Return the energy in nats, with noise in place of the digits that were rounded away."""
+    rng = np.random.default_rng(0)
+    unary, weights = (
+        ((costs + rng.random(costs.shape)) / UNITS_PER_NAT).astype(dtype)
+        for costs in (energy.unary, energy.weights)
+    )
+    return energy._replace(name=f"{energy.name}, {dtype.__name__}", unary=unary, weights=weights)
+
+
+def far_apart() -> Iterator[Energy]:
+    """Yield energies of 512×512 pixels whose weights span many orders of magnitude."""
+    rng, grey = np.random.default_rng(0), camera().astype(float)
+    sides, seeds = np.zeros((2, *grey.shape, 2))
+    sides[:, 0, 1] = sides[:, -1, 0] = seeds[280, 80, 0] = seeds[40, 440, 1] = np.inf
+    blocks, inside = rng.random((2, *grey.shape)), np.arange(len(grey)) % 10 < 9
+    blocks[0, inside] = blocks[1, :, inside] = 1e8
+    steps = np.stack([grey - np.roll(grey, -1, axis) for axis in (0, 1)])
+    one_edge = np.full(blocks.shape, 0.3)
+    one_edge[0, 50, 50] = 1e18
+    for name, unary, weights in [
+        ("blocks tied by 1e8, seeded at two sides", sides, blocks),
+        ("weights exp(-d²/8), two seeds", seeds, np.exp(-(steps**2) / 8)),
+        ("random unaries, one edge of 1e18", rng.random(seeds.shape), one_edge),
+    ]:
+        yield Energy(name, unary, weights, segcrf.Potts(), 1)
 
 
 def middlebury(data: Path, name: str) -> Energy:

@@ -12,7 +12,8 @@ import segcrf
 
 def pymaxflow_cut(energy: Energy) -> np.ndarray:
     shape = energy.unary.shape[:-1]
-    graph = maxflow.Graph[int](energy.unary.size // 2, energy.weights.size)
+    number = float if energy.unary.dtype.kind == "f" else int
+    graph = maxflow.Graph[number](energy.unary.size // 2, energy.weights.size)
     nodes = graph.add_grid_nodes(shape)
     steps = segcrf.offsets(len(shape), energy.connectivity)
     for weights, offset in zip(energy.weights, steps, strict=True):

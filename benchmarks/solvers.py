@@ -11,15 +11,23 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean, mean
 
+import numpy as np
 import peers
 from common import parser, print_table, timed
-from energies import Energy, middlebury, photo_energy, volume_energy
+from energies import Energy, far_apart, in_floats, middlebury, photo_energy, volume_energy
 
 import segcrf
 
 BEST_SEEN = {"tsukuba": 369_279, "venus": 3_049_392, "teddy": 1_342_814, "penguin": 15_354_950}
 REPEATS = 5
 SWEEPS = 10
+GRABCUT_SCRIPT = """
+import sys, cv2, numpy as np
+image = cv2.imread(sys.argv[1])
+mask = np.zeros(image.shape[:2], np.uint8)
+cv2.grabCut(image, mask, (70, 10, 420, 380), None, None, 5, cv2.GC_INIT_WITH_RECT)
+cv2.imwrite(sys.argv[2], 255 * (mask & 1))
+"""
 
 
 def ours(energy: Energy, solver: str = "graphcut", **options) -> segcrf.Solution:
@@ -58,6 +66,7 @@ def cuts(data: Path) -> None:
     def energies() -> Iterator[Energy]:
         photo = partial(photo_energy, data, 2)
         yield photo("weak")
+        yield photo("weak", noisy=True, photo=7)
         yield photo("moderate", noisy=True, photo=1)
         yield photo("strong", photo=2)
         yield photo("strong", noisy=True, photo=3)
@@ -65,11 +74,22 @@ def cuts(data: Path) -> None:
         yield photo("strong", connectivity=2, noisy=True, photo=5)
         yield photo("weak", rows=3, noisy=True, connectivity=2)
         yield photo("strong", rows=3, noisy=True)
-        yield photo("moderate", rows=9)
+        yield photo("moderate", rows=6)
         yield volume_energy(data, 2, "weak")
         yield volume_energy(data, 2, "moderate")
 
     race(energies(), {"PyMaxflow": peers.pymaxflow_cut, "bkgco": peers.bkgco_cut})
+
+
+def floats(data: Path) -> None:
+    """Race on costs that aren't whole, up to those that need more than 64-bit integers."""
+
+    def energies() -> Iterator[Energy]:
+        yield in_floats(photo_energy(data, 2, "weak"), np.float32)
+        yield in_floats(photo_energy(data, 2, "strong", photo=2), np.float64)
+        yield from far_apart()
+
+    race(energies(), {"PyMaxflow": peers.pymaxflow_cut})
 
 
 def expansions(data: Path) -> None:
@@ -180,25 +200,32 @@ def memory(data: Path) -> None:
 
 
 def startup(_: Path) -> None:
-    coffee = Path(__file__).parent.parent / "sample_images" / "coffee.png"
+    """Time whole processes, in turn so that a busy moment slows them all."""
+    coffee = str(Path(__file__).parent.parent / "sample_images" / "coffee.png")
     with tempfile.TemporaryDirectory() as folder:
-        segment = ["segment", str(coffee), "--out", folder]
+        segment = ["-m", "segcrf", "segment", coffee, "--out", folder]
+        boxed = [*segment, "--box", "70,10,490,390"]
+        commands = {
+            "`segcrf --help`": ["-m", "segcrf", "--help"],
+            "`segcrf segment coffee.png --box 70,10,490,390`": boxed,
+            "a script of `cv2.grabCut`": ["-c", GRABCUT_SCRIPT, coffee, f"{folder}/mask.png"],
+            "`segcrf segment coffee.png`": segment,
+        }
 
-        def row(name: str, arguments: list[str], repeats: int) -> list[object]:
-            command = [sys.executable, "-m", "segcrf", *arguments]
+        def seconds(arguments: list[str]) -> float:
             environment = os.environ | {"NUMBA_CACHE_DIR": folder}
-            job = partial(subprocess.run, command, env=environment, check=True, capture_output=True)
-            return [name, f"{min(timed(job)[1] for _ in range(repeats)):.2f}"]
+            run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+            return timed(partial(run, [sys.executable, *arguments]))[1]
 
-        rows = [
-            row("`segcrf --help`", ["--help"], REPEATS),
-            row("`segcrf segment coffee.png`, the first time", segment, 1),
-            row("`segcrf segment coffee.png`", segment, REPEATS),
-        ]
-    print_table(["Whole process", "Seconds"], rows)
+        compiling = seconds(boxed)
+        rounds = [[seconds(command) for command in commands.values()] for _ in range(REPEATS)]
+    rows = [*zip(commands, np.min(rounds, axis=0), strict=True), ("the box, compiling", compiling)]
+    print_table(["Whole process", "Seconds"], ([name, f"{time:.2f}"] for name, time in rows))
 
 
-PARTS = {part.__name__: part for part in (cuts, expansions, bp, gaps, stereo, memory, startup)}
+PARTS = {
+    part.__name__: part for part in (cuts, floats, expansions, bp, gaps, stereo, memory, startup)
+}
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
