@@ -62,7 +62,9 @@ def minimum_cut(
     terms = crf.unary.ravel(), crf._flat_weights, lean, apart, units.scale, float(units.ceiling)
     if not backend(graph)(out_of_time, partial(_pose, graph, *terms)):
         return None
-    return np.equal(graph.side, SOURCE, out=graph.terminal.view(np.int32)[:size])
+    labels = graph.terminal.view(np.int32)[:size]  # its memory is free again
+    labels[:] = (graph.side == SOURCE).view(np.uint8)
+    return labels
 
 
 def lean_and_apart(crf: PairwiseCRF, units: Units) -> tuple[float, float]:

@@ -57,14 +57,14 @@ class FlowGraph(NamedTuple):
         """
         steps = np.stack([flat_steps, -flat_steps], axis=1).ravel()
         column = (size + _ROW_PADDING) // 16 * 16  # each begins a cache line
-        lengths = column * len(steps) * dtype.itemsize, column * dtype.itemsize, column
-        total = sum(lengths) + column * _SCRATCH_BYTES + _CACHE_LINE
+        numbers = column * (len(steps) + 1) * dtype.itemsize
+        total = numbers + column * (1 + _SCRATCH_BYTES) + _CACHE_LINE
         with within_memory(total, f"a cut of {size:,} pixels", _WAY_OUT):
             block = np.empty(total, np.uint8)
-        aligned = block[-block.ctypes.data % _CACHE_LINE :]
-        residual, terminal, side, scratch = np.split(aligned, np.cumsum(lengths))
-        columns = residual.view(dtype).reshape(len(steps), column).T
-        return cls(steps, columns, terminal.view(dtype)[:size], side[:size], scratch)
+        block = block[-block.ctypes.data % _CACHE_LINE :]
+        columns = block[:numbers].view(dtype).reshape(-1, column)
+        side, scratch = block[numbers : numbers + size], block[numbers + column :]
+        return cls(steps, columns[:-1].T, columns[-1, :size], side, scratch)
 
     @method
     def entries(self, p: int) -> range:

@@ -19,8 +19,11 @@ _STRETCHES = 4
 
 
 @kernel
-def solve_lines(graph: FlowGraph, start: int, stop: int) -> None:
-    """Send the maximum flow along each offset in turn, among the nodes from `start` to `stop`."""
+def solve_lines(graph: FlowGraph, start: int, stop: int) -> int:
+    """Send the maximum flow along each offset in turn, among the nodes from `start` to `stop`.
+
+    Return how many rounds that was worth.
+    """
     terminal, done, rounds = graph.terminal[start:stop], 0, 1
     empty_before = _count_empty(terminal)
     while done < rounds:
@@ -34,6 +37,7 @@ def solve_lines(graph: FlowGraph, start: int, stop: int) -> None:
             emptied = (_count_empty(terminal) - empty_before) / len(terminal)
             rounds = min(1 + int(emptied / _EMPTIED_PER_ROUND), _MOST_ROUNDS)
         done += 1
+    return rounds
 
 
 @step

@@ -26,6 +26,7 @@ from segcrf.solvers.cuts.search import (
 )
 
 _BLOCK = 2048  # nodes whose marks stay in the fastest cache
+_LAYERS = 2
 _THINNEST_STRIP = 12  # rows or slices; thinner strips leave too much flow to the joins
 
 
@@ -57,9 +58,11 @@ class GridMaxflow:
         if pose is not None:
             pose(search[START], search[STOP])
         # In floats, carrying a huge gain past a small one would erase the small one.
-        if not self._graph.warm and self._graph.terminal.dtype.kind == "i":
-            solve_lines(self._graph, search[START], search[STOP])
+        takes_head_start = not self._graph.warm and self._graph.terminal.dtype.kind == "i"
+        rounds = solve_lines(self._graph, search[START], search[STOP]) if takes_head_start else 0
         plant(self._graph, self._trees, search)
+        if rounds > 1:  # it emptied many nodes
+            _sprout(self._graph, self._trees, search, np.empty(_BLOCK, np.uint8))
         self._resume(search, search[START], search[STOP])
 
     def _join(self, pair: tuple[np.ndarray, np.ndarray]) -> None:
@@ -75,6 +78,34 @@ class GridMaxflow:
 
     def _advance(self, search: np.ndarray) -> None:
         advance(self._graph, self._trees, search)
+
+
+@kernel
+def _sprout(graph: FlowGraph, trees: Trees, search: np.ndarray, offers: np.ndarray) -> None:
+    """Grow both trees by a few layers in loops that vectorise: most free nodes are near a root."""
+    for first in range(search[START], search[STOP], len(offers)):
+        last = min(search[STOP], first + len(offers))
+        for _ in range(_LAYERS):
+            for arc, stride in enumerate(graph.steps):
+                low, high = max(first, search[START] - stride), min(last, search[STOP] - stride)
+                if low < high:
+                    _take_parents(graph, trees, arc, low, high, offers)
+
+
+@step
+def _take_parents(
+    graph: FlowGraph, trees: Trees, arc: int, low: int, high: int, offers: np.ndarray
+) -> None:
+    """Attach each free node to the tree at the end of an arc, if that can grow to it."""
+    tails, heads = slice(low, high), slice(low + graph.steps[arc], high + graph.steps[arc])
+    own, parents, out = graph.side[tails], trees.parent[tails], graph.residual[tails, arc]
+    other, back = graph.side[heads], graph.residual[heads, arc ^ 1]
+    for p in range(len(own)):
+        offers[p] = other[p] & (SOURCE * (back[p] > 0) | SINK * (out[p] > 0))
+    for p in range(len(own)):  # a loop of its own, since `own` and `other` overlap
+        side, parent, offer = own[p], parents[p], offers[p]
+        takes = (side == FREE) & (offer != FREE)
+        own[p], parents[p] = offer if takes else side, np.int8(arc) if takes else parent
 
 
 @kernel

@@ -39,19 +39,18 @@ class Trees(NamedTuple):
         cls, size: int, arc_dtype: type[np.signedinteger], block: np.ndarray | None = None
     ) -> "Trees":
         """Make room for `size` nodes, in a `block` of bytes if one is given."""
-        ends = size * np.cumsum([4, 4, np.dtype(arc_dtype).itemsize, 1])
-        block = np.empty(ends[-1], np.uint8) if block is None else block
-        next_active, stamp, parent, depth, _ = np.split(block, ends)
-        return cls(
-            parent.view(arc_dtype), next_active.view(np.uint32), stamp.view(np.uint32), depth
-        )
+        end = size * (9 + np.dtype(arc_dtype).itemsize)
+        block = np.empty(end, np.uint8) if block is None else block
+        queue, stamp = block[: 8 * size].view(np.uint32).reshape(2, size)
+        parent, depth = block[8 * size : end - size].view(arc_dtype), block[end - size : end]
+        return cls(parent, queue, stamp, depth)
 
 
 def new_searches(borders: np.ndarray) -> list[np.ndarray]:
     """Return a search of each range of nodes between two borders."""
     searches = np.zeros((len(borders) - 1, _STATE_SIZE), np.int64)
     searches[:, START], searches[:, STOP] = borders[:-1], borders[1:]
-    searches[:, [_FIRST_ACTIVE, _FIRST_ORPHAN]] = _NONE
+    searches[:, _FIRST_ACTIVE] = searches[:, _FIRST_ORPHAN] = _NONE
     return list(searches)
 
 
