@@ -120,7 +120,7 @@ class GridCRF:
         """Return at least the number of edges between different flat labels."""
         return sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in self._steps)
 
-    @property
+    @cached_property
     def _reach(self) -> float:
         """The most that changing one pixel's label can change the terms beside its unary."""
         return self._mean_degree * self._heaviest * float(np.ptp(self._costs))

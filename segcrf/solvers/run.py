@@ -74,7 +74,8 @@ class Run:
 
     def raise_bound(self, bound: float) -> None:
         """Keep a proven lower bound unless a higher one is known."""
-        self.lower_bound = bound if self.lower_bound is None else max(self.lower_bound, bound)
+        if self.lower_bound is None or bound > self.lower_bound:
+            self.lower_bound = float(bound)
 
     def out_of_time(self) -> bool:
         return time.perf_counter() >= self._deadline

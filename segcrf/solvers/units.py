@@ -25,8 +25,8 @@ FLOAT_ROUNDING = 2.0**-23
 CUT_HEADROOM = 0.5
 # For each integer type: the fewest units that a small cost must span, and the share of the energy
 # that rounding may leave in doubt.
-_FEWEST_UNITS = {"int32": 2.0**14, "int64": 2.0**30}
-_TOLERANCE = {"int32": 2.0**-20, "int64": 2.0**-40}
+_FEWEST_UNITS: dict[type, float] = {np.int32: 2.0**14, np.int64: 2.0**30}
+_TOLERANCE: dict[type, float] = {np.int32: 2.0**-20, np.int64: 2.0**-40}
 _SMALL_SHARE = 16  # a cost is small if one in this many is smaller
 _SAMPLE_SIZE = 512
 _FEW_PIXELS = 1 << 14  # below this 32 bits save no time, and aren't worth the digits of float64
@@ -61,13 +61,13 @@ class Units(NamedTuple):
 
     def resolve(self, cost: float) -> bool:
         """Return whether a cost of this size keeps enough of its digits."""
-        return self.are_floats or cost * self.scale >= _FEWEST_UNITS[self.ceiling.dtype.name]
+        return self.are_floats or cost * self.scale >= _FEWEST_UNITS[type(self.ceiling)]
 
     def suffice(self, rounding: float, excess: float) -> bool:
         """Return whether an answer stands, given its `excess_of` and what rounding may hide."""
         if self.are_floats or excess == 0:
             return True
-        return rounding <= _TOLERANCE[self.ceiling.dtype.name] * excess
+        return rounding <= _TOLERANCE[type(self.ceiling)] * excess
 
 
 FLOATS = Units(1.0, np.float64(np.inf))

@@ -55,7 +55,7 @@ class FlowGraph(NamedTuple):
         It is one block, which the allocator keeps for the next cut. It would hand several back to
         the system, and faulting them in again takes as long as an easy cut.
         """
-        steps = np.stack([flat_steps, -flat_steps], axis=1).ravel()
+        steps = (flat_steps[:, np.newaxis] * (1, -1)).ravel()
         column = (size + _ROW_PADDING) // 16 * 16  # each begins a cache line
         numbers = column * (len(steps) + 1) * dtype.itemsize
         total = numbers + column * (1 + _SCRATCH_BYTES) + _CACHE_LINE

@@ -1,6 +1,6 @@
 """Maximum flow on a grid.
 
-Strips of the grid are searched side by side, each from the head start of `line_flow`, and then
+Strips of the grid are searched side by side, each from its `head_start`, and then
 joined in pairs. The least minimum cut is unique, so the answer doesn't depend on the strips.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from segcrf.base.jit import kernel, step
 from segcrf.base.threads import parallel_map, spans
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE, FlowGraph, Pose
-from segcrf.solvers.cuts.line_flow import solve_lines
+from segcrf.solvers.cuts.head_start import head_start
 from segcrf.solvers.cuts.search import (
     START,
     STOP,
@@ -26,7 +26,7 @@ from segcrf.solvers.cuts.search import (
 )
 
 _BLOCK = 2048  # nodes whose marks stay in the fastest cache
-_LAYERS = 2
+_LAYERS = 2  # that `_sprout` grows
 _THINNEST_STRIP = 12  # rows or slices; thinner strips leave too much flow to the joins
 
 
@@ -57,12 +57,14 @@ class GridMaxflow:
     def _begin(self, pose: Pose | None, search: np.ndarray) -> None:
         if pose is not None:
             pose(search[START], search[STOP])
-        # In floats, carrying a huge gain past a small one would erase the small one.
-        takes_head_start = not self._graph.warm and self._graph.terminal.dtype.kind == "i"
-        rounds = solve_lines(self._graph, search[START], search[STOP]) if takes_head_start else 0
-        plant(self._graph, self._trees, search)
-        if rounds > 1:  # it emptied many nodes
-            _sprout(self._graph, self._trees, search, np.empty(_BLOCK, np.uint8))
+        graph, carried = self._graph, False
+        # In floats, mixing a huge gain with a small one would erase the small one.
+        if not graph.warm and graph.terminal.dtype.kind == "i":
+            flows = np.empty(_BLOCK, graph.terminal.dtype)
+            carried = head_start(graph, search[START], search[STOP], flows)
+        plant(graph, self._trees, search)
+        if carried:
+            _sprout(graph, self._trees, search, np.empty(_BLOCK, np.uint8))
         self._resume(search, search[START], search[STOP])
 
     def _join(self, pair: tuple[np.ndarray, np.ndarray]) -> None:

@@ -1,8 +1,7 @@
-"""Maximum flow on any graph: a head start by diffusion, and then the search trees that grids use.
+"""Maximum flow on any graph, by the search trees that grids use.
 
-Moving flow over an edge, and changing the gains at its ends to match, changes no cut's cost. So a
-few passes over the edges even the gains out, as far as the capacities allow. That has no branches.
-Afterwards most nodes have the sign of their region, and the trees search only near the boundaries.
+Their head start is one pass of diffusion (see `cuts.head_start`). Afterwards most nodes have the
+sign of their region, and the trees search only near the boundaries.
 """
 
 from collections.abc import Callable
@@ -13,10 +12,11 @@ import numpy as np
 from segcrf.base.jit import kernel, method
 from segcrf.energy.adjacency import Adjacency
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
+from segcrf.solvers.cuts.head_start import diffusing_flow
 from segcrf.solvers.cuts.pymaxflow import source_side
 from segcrf.solvers.cuts.search import Trees, activate, advance, is_finished, new_searches, plant
 
-_DIFFUSION_PASSES = 2
+_STRETCHES = 8
 
 
 class Network(NamedTuple):
@@ -65,7 +65,7 @@ def graph_maxflow(name: str | None) -> Maxflow:
 def _own_maxflow(network: Network, out_of_time: Callable[[], bool]) -> np.ndarray | None:
     # In floats, evening out a huge gain and a small one would erase the small one.
     if network.terminal.dtype.kind == "i":
-        _diffuse(network, _DIFFUSION_PASSES)
+        _diffuse(network)
     trees = Trees.empty(len(network.side), np.int32)
     (search,) = new_searches(np.array([0, len(network.side)]))
     plant(network, trees, search)
@@ -84,17 +84,19 @@ def _pymaxflow(network: Network, out_of_time: Callable[[], bool]) -> np.ndarray:
 
 
 @kernel
-def _diffuse(network: Network, passes: int) -> None:
+def _diffuse(network: Network) -> None:
+    """Edges in a run share a node and so wait for each other: work on distant stretches in turn."""
     tails, residual, gains = network.adjacency.tails, network.residual, network.terminal
-    for _ in range(passes):
-        for edge in range(len(tails) // 2):
-            p, q = tails[2 * edge], tails[2 * edge + 1]
-            flow = (gains[p] >> 1) - (gains[q] >> 1)
-            flow = max(min(flow, residual[2 * edge]), -residual[2 * edge + 1])
-            gains[p] -= flow
-            gains[q] += flow
-            residual[2 * edge] -= flow
-            residual[2 * edge + 1] += flow
+    length = len(tails) // 2 // _STRETCHES
+    for place in range(length):
+        for stretch in range(_STRETCHES):
+            edge = stretch * length + place
+            arc, back = np.uint32(2 * edge), np.uint32(2 * edge + 1)
+            p, q = tails[arc], tails[back]
+            gain, other, room, room_back = gains[p], gains[q], residual[arc], residual[back]
+            flow = diffusing_flow(gain, other, room, room_back, gains)
+            gains[p], gains[q] = gain - flow, other + flow
+            residual[arc], residual[back] = room - flow, room_back + flow
 
 
 @kernel

@@ -24,6 +24,7 @@ def blobs(seed, shape, connectivity, strength):
     ("shape", "connectivity", "strength"),
     [
         ((515, 511), 1, 9),
+        ((260, 259), 1, 2),  # so weak that the head start only diffuses
         ((257, 256), 2, 4),
         ((30, 47, 48), 1, 3),
         ((2, 200, 170), 3, 2),
