@@ -61,13 +61,15 @@ def _share_undecided(graph: FlowGraph, start: int, stop: int) -> float:
 
 @step
 def _diffuse(terminal: np.ndarray, ahead: np.ndarray, back: np.ndarray, stride: int) -> None:
-    """Diffuse over `stride` edges at once: edges that near share no node, so they vectorise."""
+    """Send half as much again as would even out each edge: over-relaxation converges sooner."""
+    number = terminal.dtype.type
     for first in range(0, len(ahead), stride):
         row = slice(first, min(first + stride, len(ahead)))
         tails, heads, out, into = terminal[row], terminal[stride:][row], ahead[row], back[row]
         for edge in range(len(tails)):
             gain, other, room, room_back = tails[edge], heads[edge], out[edge], into[edge]
-            flow = diffusing_flow(gain, other, room, room_back, terminal)
+            even = _evening_flow(gain, other, room, room_back, terminal)
+            flow = max(min(number(even + (even >> 1)), room), number(-room_back))
             tails[edge], heads[edge] = gain - flow, other + flow
             out[edge], into[edge] = room - flow, room_back + flow
 
@@ -92,13 +94,6 @@ def _diffuse_along(
 
 
 @step
-def diffusing_flow(gain: int, other: int, room: int, room_back: int, like: np.ndarray) -> int:
-    """Return half as much again as evens out an edge: over-relaxation converges sooner."""
-    number, even = like.dtype.type, _evening_flow(gain, other, room, room_back, like)
-    return max(min(number(even + (even >> 1)), room), number(-room_back))
-
-
-@step
 def _evening_flow(gain: int, other: int, room: int, room_back: int, like: np.ndarray) -> int:
     """Return the flow that brings two gains as near as their edge allows, in the type of `like`."""
     number = like.dtype.type  # Numba would widen to 64 bits, and so halve the vectors
@@ -109,7 +104,7 @@ def _evening_flow(gain: int, other: int, room: int, room_back: int, like: np.nda
 def _carry(
     terminal: np.ndarray, ahead: np.ndarray, back: np.ndarray, stride: int, forward: bool
 ) -> None:
-    """Carry along `stride` lines at once, which vectorises as in `_diffuse`."""
+    """Carry along `stride` lines at once: edges that near share no node, so they vectorise."""
     tails, heads = terminal[: len(ahead)], terminal[stride:]
     if stride == 1 and forward:
         _carry_along(tails, heads, ahead, back, 1)

@@ -9,10 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from segcrf.base.jit import kernel, method
+from segcrf.base.jit import kernel, method, step
 from segcrf.energy.adjacency import Adjacency
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
-from segcrf.solvers.cuts.head_start import diffusing_flow
 from segcrf.solvers.cuts.pymaxflow import source_side
 from segcrf.solvers.cuts.search import Trees, activate, advance, is_finished, new_searches, plant
 
@@ -94,9 +93,17 @@ def _diffuse(network: Network) -> None:
             arc, back = np.uint32(2 * edge), np.uint32(2 * edge + 1)
             p, q = tails[arc], tails[back]
             gain, other, room, room_back = gains[p], gains[q], residual[arc], residual[back]
-            flow = diffusing_flow(gain, other, room, room_back, gains)
+            even = (gain >> 1) - (other >> 1)
+            flow = _clamp(even + (even >> 1), -room_back, room)
             gains[p], gains[q] = gain - flow, other + flow
             residual[arc], residual[back] = room - flow, room_back + flow
+
+
+@step
+def _clamp(value: int, low: int, high: int) -> int:
+    """LLVM would turn `min` and `max` into branches here, which no processor can predict."""
+    over, under = high - value, value - low
+    return value + (over & (over >> 63)) - (under & (under >> 63))
 
 
 @kernel
