@@ -1,6 +1,7 @@
 """The energies that the solver benchmarks run on, most as int32, which every peer accepts."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 import tifffile
 from scipy.cluster.vq import kmeans2
+from scipy.spatial import Delaunay
 from skimage.data import camera
 
 import segcrf
@@ -26,6 +28,16 @@ class Energy(NamedTuple):
 
     def crf(self) -> segcrf.GridCRF:
         return segcrf.GridCRF(self.unary, self.weights, self.pairwise, self.connectivity)
+
+
+class GraphEnergy(NamedTuple):
+    name: str
+    unary: np.ndarray
+    edges: np.ndarray
+    weights: np.ndarray
+
+    def crf(self) -> segcrf.GraphCRF:
+        return segcrf.GraphCRF(self.unary, self.edges, self.weights)
 
 
 def mosaic(data: Path, rows: int, first: int = 0) -> np.ndarray:
@@ -49,16 +61,14 @@ def photo_energy(
     image = mosaic(data, rows, photo).astype(np.float32)
     if noisy:
         image += np.random.default_rng(0).normal(0, NOISE, image.shape).astype(np.float32)
-    name = (
-        f"{image[..., 0].size / 1e6:.2g} MP, {labels} labels, {smoothing}, "
-        f"{'noisy' if noisy else 'clean'}, {4 * connectivity} neighbours"
-    )
+    name = f"{image[..., 0].size / 1e6:.2g} MP, {smoothing}" + ", noisy" * noisy
+    name += ", 8 neighbours" * (connectivity == 2)
     return _potts_energy(name, image, labels, smoothing, connectivity)
 
 
 def volume_energy(data: Path, labels: int, smoothing: str) -> Energy:
     volume = tifffile.imread(data / "volume" / "em_image.tif").astype(np.float32)[..., np.newaxis]
-    return _potts_energy(f"volume, {labels} labels, {smoothing}", volume, labels, smoothing, 1)
+    return _potts_energy(f"volume, {smoothing}", volume, labels, smoothing, 1)
 
 
 def _potts_energy(
@@ -75,7 +85,36 @@ def _potts_energy(
         unary[..., label] = np.rint(UNITS_PER_NAT * nats)
     weights = segcrf.contrast_weights(image, connectivity, channel_axis=-1)
     weights = np.rint(UNITS_PER_NAT * SMOOTHING[smoothing] * weights).astype(np.int32)
+    name += f", {labels} labels" * (labels > 2)
     return Energy(name, unary, weights, segcrf.Potts(), connectivity)
+
+
+def graph_energy(data: Path, labels: int, nodes: int, in_rows: bool, smoothing: str) -> GraphEnergy:
+    """Noisy colours of a photo at the points: round Gaussians, and weights that mind contrast."""
+    points, edges = _triangulation(nodes, in_rows)
+    image = mosaic(data, 1 + nodes // 200_000, first=1)
+    colors = image[*(points * image.shape[:2]).astype(int).T].astype(float)
+    colors += np.random.default_rng(0).normal(0, NOISE, colors.shape)
+    sample = colors[:: nodes // 10_000]
+    centres, nearest = kmeans2(sample, labels, minit="++", seed=0)
+    nats = np.square(colors[:, np.newaxis] - centres).sum(axis=-1)
+    nats /= 2 * np.mean((sample - centres[nearest]) ** 2)
+    steps = np.square(colors[edges[:, 0]] - colors[edges[:, 1]]).sum(axis=-1)
+    weights = SMOOTHING[smoothing] * np.exp(-steps / (2 * steps.mean()))
+    unary, weights = (np.rint(UNITS_PER_NAT * costs).astype(np.int32) for costs in (nats, weights))
+    name = f"{nodes:,} nodes, {'in rows' if in_rows else 'shuffled'}, {smoothing}"
+    return GraphEnergy(name, unary, edges, weights)
+
+
+@cache
+def _triangulation(nodes: int, in_rows: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return random points in the unit square, and their edges. Superpixels come `in_rows`."""
+    points = np.random.default_rng(0).random((nodes, 2))
+    if in_rows:
+        points = points[np.lexsort([points[:, 1], np.floor(points[:, 0] * nodes**0.5)])]
+    starts, heads = Delaunay(points).vertex_neighbor_vertices
+    ends = np.stack([np.repeat(np.arange(nodes), np.diff(starts)), heads], axis=1)
+    return points, ends[ends[:, 0] < ends[:, 1]].astype(np.int32)
 
 
 def in_floats(energy: Energy, dtype: type[np.floating]) -> Energy:

@@ -1,13 +1,17 @@
 """Other solvers, each from cost arrays to labels by its fastest documented way."""
 
+import warnings
 from collections.abc import Callable
 
 import bkgco
 import maxflow
 import numpy as np
-from energies import Energy
+from energies import Energy, GraphEnergy
 
 import segcrf
+
+# bkgco says so when it takes apart the columns of an array, as it must.
+warnings.filterwarnings("ignore", ".*converting int32 array")
 
 
 def pymaxflow_cut(energy: Energy) -> np.ndarray:
@@ -25,7 +29,7 @@ def pymaxflow_cut(energy: Energy) -> np.ndarray:
     return graph.get_grid_segments(nodes)
 
 
-def bkgco_cut(energy: Energy) -> np.ndarray:
+def bkgco_cut(energy: Energy | GraphEnergy) -> np.ndarray:
     ends, weights = _edge_list(energy)
     with bkgco.BKGraph(len(ends), np.int32) as graph:
         graph.add_tweights(energy.unary.reshape(-1, 2))
@@ -47,6 +51,13 @@ def bkgco_expansion(energy: Energy) -> np.ndarray:
         problem.set_data_cost(energy.unary.reshape(-1, labels))
         problem.expansion()
         return problem.get_labeling().reshape(shape)
+
+
+def bkgco_graph_expansion(energy: GraphEnergy) -> np.ndarray:
+    with bkgco.GCO(*energy.unary.shape, np.int32) as problem:  # its default V is Potts
+        problem.set_neighbors(energy.edges, energy.weights).set_data_cost(energy.unary)
+        problem.expansion()
+        return problem.get_labeling()
 
 
 def numpy_bp(energy: Energy, sweeps: int) -> np.ndarray:
@@ -76,7 +87,9 @@ def _ends(energy: Energy) -> list[tuple[tuple[slice, ...], tuple[slice, ...]]]:
     ]
 
 
-def _edge_list(energy: Energy) -> tuple[np.ndarray, np.ndarray]:
+def _edge_list(energy: Energy | GraphEnergy) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(energy, GraphEnergy):
+        return energy.edges, energy.weights
     shape = energy.unary.shape[:-1]
     nodes = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
     ends, weights = [], []

@@ -1,11 +1,8 @@
-"""Race the grid solvers against PyMaxflow, bkgco, PGMax and NumPy, from cost arrays to labels."""
+"""Race the solvers against PyMaxflow, bkgco, PGMax and NumPy, from cost arrays to labels."""
 
 import os
-import subprocess
-import sys
-import tempfile
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,50 +10,73 @@ from statistics import geometric_mean, mean
 
 import numpy as np
 import peers
-from common import parser, print_table, timed
-from energies import Energy, far_apart, in_floats, middlebury, photo_energy, volume_energy
+from common import Outcome, parser, print_table, timed
+from energies import (
+    Energy,
+    GraphEnergy,
+    far_apart,
+    graph_energy,
+    in_floats,
+    middlebury,
+    photo_energy,
+    volume_energy,
+)
 
 import segcrf
 
 BEST_SEEN = {"tsukuba": 369_279, "venus": 3_049_392, "teddy": 1_342_814, "penguin": 15_354_950}
-REPEATS = 5
 SWEEPS = 10
-GRABCUT_SCRIPT = """
-import sys, cv2, numpy as np
-image = cv2.imread(sys.argv[1])
-mask = np.zeros(image.shape[:2], np.uint8)
-cv2.grabCut(image, mask, (70, 10, 420, 380), None, None, 5, cv2.GC_INIT_WITH_RECT)
-cv2.imwrite(sys.argv[2], 255 * (mask & 1))
-"""
+# The nodes, whether they are numbered in rows, and the smoothing.
+GRAPHS = [
+    (50_000, False, "weak"),
+    (50_000, True, "moderate"),
+    (50_000, False, "strong"),
+    (150_000, False, "moderate"),
+    (500_000, True, "weak"),
+    (500_000, False, "moderate"),
+]
 
 
-def ours(energy: Energy, solver: str = "graphcut", **options) -> segcrf.Solution:
+def ours(energy: Energy | GraphEnergy, solver: str = "graphcut", **options) -> segcrf.Solution:
     return segcrf.solve(energy.crf(), solver, **options)
+
+
+def best_time(job: Callable[[], Outcome]) -> tuple[Outcome, float]:
+    """Return a job's outcome, and the least time of the runs that fit in a second, up to 20."""
+    outcome, first = timed(job)
+    return outcome, min(first, timed(job, min(19, int(1 / first)))[1]) if first < 1 else first
 
 
 def on_one_core(job: Callable[[], object]) -> float:
     os.environ["SEGCRF_THREADS"] = "1"
-    _, seconds = timed(job, REPEATS)
+    _, seconds = best_time(job)
     del os.environ["SEGCRF_THREADS"]
     return seconds
 
 
-def race(energies: Iterator[Energy], rivals: dict[str, Callable]) -> None:
+def above(crf: segcrf.GridCRF | segcrf.GraphCRF, energy: float, other: float) -> float:
+    """Return by what share an energy exceeds another, both counted above Σ min unary."""
+    return (energy - other) / (other - crf.unary.min(axis=-1).sum(dtype=float))
+
+
+def race(energies: Iterable[Energy | GraphEnergy], rivals: dict[str, Callable]) -> None:
     """Print our speed against the fastest rival, and by how much our energy exceeds the best."""
     ratios: list[tuple[float, float]] = []
 
     def rows() -> Iterator[list[object]]:
         for energy in energies:
-            runs = [timed(partial(rival, energy), REPEATS) for rival in rivals.values()]
-            solution, seconds = timed(partial(ours, energy), REPEATS)
+            crf = energy.crf()
+            segcrf.solve(crf, max_iter=1)  # compile or load
+            runs = [best_time(partial(rival, energy)) for rival in rivals.values()]
+            solution, seconds = best_time(partial(ours, energy))
             fastest = min(seconds for _, seconds in runs)
             ratios.append((fastest / seconds, fastest / on_one_core(partial(ours, energy))))
-            excess = solution.energy / min(energy.crf().energy(labels) for labels, _ in runs) - 1
+            excess = above(crf, solution.energy, min(crf.energy(labels) for labels, _ in runs))
             times = [f"{1000 * time:,.1f}" for time in (*(time for _, time in runs), seconds)]
             speeds = [f"{ratio:.1f}×" for ratio in ratios[-1]]
             yield [energy.name, *times, *speeds, f"{excess:+.3%}" if excess else "same"]
         means = [f"**{geometric_mean(column):.1f}×**" for column in zip(*ratios, strict=True)]
-        yield ["**geometric mean**", *[""] * (len(rivals) + 1), *means, ""]
+        yield ["**Geometric mean**", *[""] * (len(rivals) + 1), *means, ""]
 
     times = [f"{name}, ms" for name in (*rivals, "segcrf")]
     print_table(["Energy", *times, "Speed", "On one core", "Our energy"], rows())
@@ -103,7 +123,6 @@ def expansions(data: Path) -> None:
         yield photo(6, "moderate", connectivity=2, photo=4)
         yield photo(21, "moderate", photo=5)
         yield photo(6, "moderate", rows=3)
-        yield photo(3, "weak", rows=9)
         yield volume_energy(data, 3, "weak")
         yield middlebury(data, "tsukuba")
         yield middlebury(data, "teddy")
@@ -111,47 +130,58 @@ def expansions(data: Path) -> None:
     race(energies(), {"bkgco": peers.bkgco_expansion})
 
 
-def bp(data: Path) -> None:
-    """Time a sweep, in which every message is sent once, with set-up left out for the rivals."""
+def graph_cuts(data: Path) -> None:
+    race((graph_energy(data, 2, *graph) for graph in GRAPHS), {"bkgco": peers.bkgco_cut})
 
-    def rows(energy: Energy) -> Iterator[list[object]]:
+
+def graph_expansions(data: Path) -> None:
+    energies = (graph_energy(data, 8, *graph) for graph in GRAPHS)
+    race(energies, {"bkgco": peers.bkgco_graph_expansion})
+
+
+def bp_sweeps(data: Path) -> None:
+    """Time a sweep, in which every message is sent once. Only PGMax's set-up is left out."""
+
+    def rows(labels: int) -> Iterator[list[object]]:
+        energy = photo_energy(data, labels, "moderate", photo=1)
         crf, rivals = energy.crf(), {"NumPy": partial(peers.numpy_bp, energy)}
         if find_spec("pgmax"):
             rivals["PGMax"] = peers.pgmax_bp(energy)
             rivals["PGMax"](SWEEPS)  # compile
-        best = segcrf.solve(crf, "trws").energy
-        solution, seconds = timed(partial(ours, energy, "bp", max_iter=SWEEPS), REPEATS)
-        alone = on_one_core(partial(ours, energy, "bp", max_iter=SWEEPS))
-        sweep, sweep_alone = (time / len(solution.history) for time in (seconds, alone))
-        yield [
-            energy.name,
-            "segcrf",
-            f"{1000 * sweep:.1f}",
-            "",
-            "",
-            f"{solution.energy / best - 1:.2%}",
-        ]
+        cut, job = segcrf.solve(crf).energy, partial(ours, energy, "bp", max_iter=SWEEPS)
+        solution, seconds = best_time(job)
+        sweeps = [time / len(solution.history) for time in (seconds, on_one_core(job))]
         for name, rival in rivals.items():
-            labels, time = timed(partial(rival, SWEEPS), REPEATS)
-            speeds = [f"{time / SWEEPS / own:.1f}×" for own in (sweep, sweep_alone)]
-            yield [
-                "",
-                name,
-                f"{1000 * time / SWEEPS:.1f}",
-                *speeds,
-                f"{crf.energy(labels) / best - 1:.2%}",
+            found, time = best_time(partial(rival, SWEEPS))
+            times = [f"{1000 * each:.2f}" for each in (time / SWEEPS, sweeps[0])]
+            speeds = [f"{time / SWEEPS / sweep:.1f}×" for sweep in sweeps]
+            gaps = [
+                f"{above(crf, each, cut):+.2%}" for each in (crf.energy(found), solution.energy)
             ]
+            yield [labels, name, *times, *speeds, *gaps]
 
-    header = [
-        "Energy",
-        "BP",
-        "ms a sweep",
-        "Our speed",
-        "On one core",
-        f"Above TRW-S after {SWEEPS}",
-    ]
-    energies = [photo_energy(data, labels, "moderate", photo=1) for labels in (2, 6, 12)]
-    print_table(header, (row for energy in energies for row in rows(energy)))
+    header = ["Labels", "Peer", "Peer, ms", "segcrf, ms", "Speed", "On one core"]
+    header += ["Its energy", "Our energy"]
+    print_table(header, (row for labels in (2, 4, 6, 8, 12) for row in rows(labels)))
+
+
+def bp_energies(data: Path) -> None:
+    """Compare BP with the graph cut on the energies that `segment` makes of photos."""
+    samples = Path(__file__).parent.parent / "sample_images"
+    paths = [samples / name for name in ("coffee.png", "chelsea.png")]
+    paths += sorted((data / "bsds" / "images").iterdir())[::5]
+    photos = [segcrf.read_image(path) for path in paths]
+
+    def row(classes: int) -> list[object]:
+        found, sweeps = [], []
+        for photo in photos:
+            crf = segcrf.segment(photo, classes=classes).crf
+            solution = segcrf.solve(crf, "bp")
+            found.append(above(crf, solution.energy, segcrf.solve(crf).energy))
+            sweeps.append(len(solution.history))
+        return [classes, f"{mean(found):+.2%}", f"{max(found):+.2%}", f"{mean(sweeps):.0f}"]
+
+    print_table(["Classes", "Mean", "Worst", "Mean sweeps"], map(row, range(2, 9)))
 
 
 def gaps(data: Path) -> None:
@@ -185,7 +215,7 @@ def stereo(data: Path) -> None:
 def memory(data: Path) -> None:
     def row(rows: int) -> list[object]:
         energy = photo_energy(data, 2, "moderate", rows=rows)
-        pixels, (_, seconds) = energy.unary.size // 2, timed(partial(ours, energy), REPEATS)
+        pixels, (_, seconds) = energy.unary.size // 2, best_time(partial(ours, energy))
         tracemalloc.start()
         crf = energy.crf()
         copies = tracemalloc.get_traced_memory()[0]
@@ -199,32 +229,20 @@ def memory(data: Path) -> None:
     print_table(header, map(row, (3, 5, 8)))
 
 
-def startup(_: Path) -> None:
-    """Time whole processes, in turn so that a busy moment slows them all."""
-    coffee = str(Path(__file__).parent.parent / "sample_images" / "coffee.png")
-    with tempfile.TemporaryDirectory() as folder:
-        segment = ["-m", "segcrf", "segment", coffee, "--out", folder]
-        boxed = [*segment, "--box", "70,10,490,390"]
-        commands = {
-            "`segcrf --help`": ["-m", "segcrf", "--help"],
-            "`segcrf segment coffee.png --box 70,10,490,390`": boxed,
-            "a script of `cv2.grabCut`": ["-c", GRABCUT_SCRIPT, coffee, f"{folder}/mask.png"],
-            "`segcrf segment coffee.png`": segment,
-        }
-
-        def seconds(arguments: list[str]) -> float:
-            environment = os.environ | {"NUMBA_CACHE_DIR": folder}
-            run = partial(subprocess.run, env=environment, check=True, capture_output=True)
-            return timed(partial(run, [sys.executable, *arguments]))[1]
-
-        compiling = seconds(boxed)
-        rounds = [[seconds(command) for command in commands.values()] for _ in range(REPEATS)]
-    rows = [*zip(commands, np.min(rounds, axis=0), strict=True), ("the box, compiling", compiling)]
-    print_table(["Whole process", "Seconds"], ([name, f"{time:.2f}"] for name, time in rows))
-
-
 PARTS = {
-    part.__name__: part for part in (cuts, floats, expansions, bp, gaps, stereo, memory, startup)
+    part.__name__: part
+    for part in (
+        cuts,
+        floats,
+        expansions,
+        graph_cuts,
+        graph_expansions,
+        bp_sweeps,
+        bp_energies,
+        gaps,
+        stereo,
+        memory,
+    )
 }
 
 if __name__ == "__main__":
@@ -234,4 +252,5 @@ if __name__ == "__main__":
     for labels, solver in [(2, "graphcut"), (3, "graphcut"), (3, "swap"), (3, "icm"), (3, "bp")]:
         ours(photo_energy(chosen.data, labels, "weak"), solver, max_iter=1)  # compile or load
     for name in chosen.only:
+        print(f"{name}:\n")
         PARTS[name](chosen.data)
