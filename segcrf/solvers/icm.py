@@ -1,61 +1,128 @@
-"""Iterated conditional modes (Besag 1986).
+"""Iterated conditional modes (Besag 1986), on a grid or a graph.
 
-Each pixel in turn takes its best label given its neighbours. The energy never rises, and the end is
-a local minimum: no change of one pixel improves it. A sweep visits only the pixels with a neighbour
-that changed, at O(K) for each neighbour. Memory is 9 bytes a pixel.
+Each node in turn takes its best label given its neighbours. The energy never rises, and the end is
+a local minimum: no change of one node improves it. A sweep visits only the nodes with a neighbour
+that changed, at O(K) for each neighbour. Memory is 9 bytes a node.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.jit import kernel
+from segcrf.base.jit import kernel, method
 from segcrf.base.threads import spans
-from segcrf.energy.grid import GridCRF
+from segcrf.energy.adjacency import Adjacency
+from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
 from segcrf.solvers.run import Run
 
 
-def solve_icm(crf: GridCRF, run: Run) -> None:
-    labels = run.labels.copy()
-    stale = np.ones(len(labels), np.bool_)
-    terms = crf._flat_unary, crf._flat_weights, crf._steps, crf._costs
-    local = np.empty(crf.n_labels)
+def solve_icm(crf: PairwiseCRF, run: Run) -> None:
+    labels, stale = run.labels.copy(), np.ones(len(run.labels), np.bool_)
+    fees = crf._label_costs.copy() if isinstance(crf, GraphCRF) else np.zeros(crf.n_labels)
+    counts = np.bincount(labels, minlength=crf.n_labels)
     for _ in run.iterations():
-        for span in spans(len(labels)):
-            _sweep(*terms, labels, stale, local, *span)
+        _sweep(crf, _State(labels, stale, counts, fees))
+        if fees.any():  # a change anywhere may have changed what a label costs
+            stale[:] = True
         # Asking the energy to fall also ends a cycle of changes that only rounding favours.
         run.converged = not (run.offer(labels, crf._flat_energy(labels)) and stale.any())
 
 
+def drop_labels(crf: GraphCRF, labels: np.ndarray) -> np.ndarray:
+    """Give up each label that isn't worth its cost, rarest first. Its nodes take others in use."""
+    energy, counts = crf._flat_energy(labels), np.bincount(labels, minlength=crf.n_labels)
+    for label in np.argsort(counts, kind="stable"):
+        if not (counts[label] and crf._label_costs[label]):
+            continue
+        trial = _State(labels.copy(), labels == label, counts.copy(), np.full(len(counts), np.inf))
+        trial.counts[label] = 0  # so that its nodes must pay the infinite fee to keep it
+        _sweep(crf, trial)
+        if (trial_energy := crf._flat_energy(trial.labels)) < energy:
+            labels, energy = trial.labels, trial_energy
+            counts = np.bincount(labels, minlength=crf.n_labels)
+    return labels
+
+
+class _State(NamedTuple):
+    labels: np.ndarray
+    stale: np.ndarray  # the nodes to visit
+    counts: np.ndarray  # of the nodes with each label
+    fees: np.ndarray  # what each label costs if no other node has it
+
+
+class _GridEdges(NamedTuple):
+    steps: np.ndarray
+    weights: np.ndarray
+
+    @method
+    def entries(self, p: int) -> range:
+        return range(2 * len(self.steps))
+
+    @method
+    def neighbour(self, p: int, entry: int) -> tuple[int, float]:
+        """Return the node at the other end of an edge, and its weight: 0 if there is no edge."""
+        d = entry >> 1
+        q = p + self.steps[d] if entry & 1 else p - self.steps[d]
+        if 0 <= q < self.weights.shape[1]:
+            return q, np.float64(self.weights[d, min(p, q)])
+        return p, 0.0
+
+
+class _GraphEdges(NamedTuple):
+    adjacency: Adjacency
+    weights: np.ndarray
+
+    @method
+    def entries(self, p: int) -> range:
+        return self.adjacency.entries(p)
+
+    @method
+    def neighbour(self, p: int, entry: int) -> tuple[int, float]:
+        arc = self.adjacency.arc(entry)
+        return self.adjacency.head(p, arc), self.weights[arc >> 1]
+
+
+def _sweep(crf: PairwiseCRF, state: _State) -> None:
+    edges = (
+        _GraphEdges(crf._adjacency, crf.weights)
+        if isinstance(crf, GraphCRF)
+        else _GridEdges(crf._steps, crf._flat_weights)
+    )
+    for span in spans(len(state.labels)):  # between them, Ctrl-C can act
+        _visit(crf._flat_unary, edges, crf._costs, state, np.empty(crf.n_labels), *span)
+
+
 @kernel
-def _sweep(
+def _visit(
     unary: np.ndarray,
-    weights: np.ndarray,
-    steps: np.ndarray,
+    edges: _GridEdges | _GraphEdges,
     costs: np.ndarray,
-    labels: np.ndarray,
-    stale: np.ndarray,
+    state: _State,
     local: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
+    """Give each stale node its best label. `local` is room for the costs of one node."""
+    labels, stale, counts, fees = state
     for p in range(start, stop):
         if not stale[p]:
             continue
-        stale[p] = False
-        for label in range(len(local)):
-            local[label] = unary[p, label]
-        for d in range(len(steps)):
-            for q in (p - steps[d], p + steps[d]):
-                if 0 <= q < len(labels):
-                    weight, other = weights[d, min(p, q)], labels[q]
-                    for label in range(len(local)):
-                        local[label] += weight * costs[other, label]
         best = labels[p]
+        for label in range(len(local)):
+            is_paid = counts[label] > (label == best)
+            local[label] = unary[p, label] + (0.0 if is_paid else fees[label])
+        for entry in edges.entries(p):
+            q, weight = edges.neighbour(p, entry)
+            other = labels[q]
+            for label in range(len(local)):
+                local[label] += weight * costs[other, label]
         for label in range(len(local)):
             if local[label] < local[best]:
                 best = label
         if best != labels[p]:
+            counts[labels[p]] -= 1
+            counts[best] += 1
             labels[p] = best
-            for d in range(len(steps)):
-                for q in (p - steps[d], p + steps[d]):
-                    if 0 <= q < len(labels):
-                        stale[q] = True
+            for entry in edges.entries(p):
+                stale[edges.neighbour(p, entry)[0]] = True
+        stale[p] = False

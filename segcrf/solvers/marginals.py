@@ -1,4 +1,4 @@
-"""The probability of each label, for either kind of model."""
+"""The probability of each label, on a grid or a factor graph."""
 
 from typing import overload
 

@@ -6,19 +6,18 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from segcrf.base.errors import InputError, keyword
-from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
+from segcrf.energy.graph_crf import PairwiseCRF
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.binary import solve_cut
 from segcrf.solvers.cuts.flow_graph import Backend
 from segcrf.solvers.cuts.maxflow import GridMaxflow
 from segcrf.solvers.cuts.metrics import allows_expansion, allows_swap
-from segcrf.solvers.cuts.moves import expansions, improve, solve_expansion, solve_swap, swaps
+from segcrf.solvers.cuts.moves import GridMover, Mover, expansions, improve, swaps
 from segcrf.solvers.cuts.pymaxflow import PyMaxflow
 from segcrf.solvers.factors.exact import solve_exact_crf
 from segcrf.solvers.graphs.binary import solve_graph_cut
-from segcrf.solvers.graphs.icm import solve_graph_icm
 from segcrf.solvers.graphs.moves import GraphMover
-from segcrf.solvers.graphs.network import Maxflow, graph_maxflow
+from segcrf.solvers.graphs.network import graph_maxflow
 from segcrf.solvers.icm import solve_icm
 from segcrf.solvers.messages.bp import solve_bp
 from segcrf.solvers.messages.trws import solve_trws
@@ -28,8 +27,9 @@ from segcrf.solvers.units import bound_above_least
 
 CUT_SOLVERS = ("graphcut", "expansion", "swap")
 BACKENDS: dict[str, Backend] = {"grid": GridMaxflow, "pymaxflow": PyMaxflow}
-_ON_A_GRID = {"cut": solve_cut, "expansion": solve_expansion, "swap": solve_swap}
-_ON_EITHER: dict[str, Callable[[PairwiseCRF, Run], None]] = {
+_MOVES = {"expansion": expansions, "swap": swaps}
+_WITHOUT_CUTS: dict[str, Callable[[PairwiseCRF, Run], None]] = {
+    "icm": solve_icm,
     "bp": solve_bp,
     "trws": solve_trws,
     "exact": solve_exact_crf,
@@ -43,12 +43,14 @@ def solve_pairwise(
     method = _cut_method(crf, solver) if solver in CUT_SOLVERS else solver
     if method != "cut" or init is not None:
         offer_start(crf, run, init)
-    if method in _ON_EITHER:
-        _ON_EITHER[method](crf, run)
+    if method in _WITHOUT_CUTS:
+        _WITHOUT_CUTS[method](crf, run)
+    elif method in _MOVES:
+        improve(crf, run, _MOVES[method](crf.n_labels), _mover(crf, maxflow))
     elif isinstance(crf, GridCRF):
-        _solve_grid(crf, method, run, maxflow_backend(maxflow))
+        solve_cut(crf, run, maxflow_backend(maxflow))
     else:
-        _solve_graph(crf, method, run, graph_maxflow(maxflow))
+        solve_graph_cut(crf, run, graph_maxflow(maxflow))
 
 
 def bound_pairwise(crf: PairwiseCRF, run: Run) -> None:
@@ -64,21 +66,10 @@ def maxflow_backend(maxflow: str | None) -> Backend:
     return BACKENDS[maxflow or "grid"]
 
 
-def _solve_grid(crf: GridCRF, method: str, run: Run, backend: Backend) -> None:
-    if method == "icm":
-        solve_icm(crf, run)
-    else:
-        _ON_A_GRID[method](crf, run, backend)
-
-
-def _solve_graph(crf: GraphCRF, method: str, run: Run, maxflow: Maxflow) -> None:
-    if method == "icm":
-        solve_graph_icm(crf, run)
-    elif method == "cut":
-        solve_graph_cut(crf, run, maxflow)
-    else:
-        moves = expansions(crf.n_labels) if method == "expansion" else swaps(crf.n_labels)
-        improve(crf, run, moves, partial(GraphMover, crf, maxflow))
+def _mover(crf: PairwiseCRF, maxflow: str | None) -> Callable[..., Mover]:
+    if isinstance(crf, GridCRF):
+        return partial(GridMover, crf, maxflow_backend(maxflow))
+    return partial(GraphMover, crf, graph_maxflow(maxflow))
 
 
 def _cut_method(crf: PairwiseCRF, solver: str) -> str:

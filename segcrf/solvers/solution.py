@@ -32,6 +32,7 @@ class Solution:
     status : str
         Why the solver ended: ``"optimal"`` (the bound meets the energy, up to rounding),
         ``"converged"``, ``"max_iter"``, ``"time_limit"`` or ``"stopped"`` (by the callback).
+        ``"banded"`` comes only from the tasks, which solve a large image near its boundaries.
     history : tuple of HistoryEntry
         One entry for each iteration.
     solver : str

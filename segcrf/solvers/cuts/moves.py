@@ -53,14 +53,6 @@ class Mover(Protocol):
         """Make the best move of this kind. Return whether any label changed."""
 
 
-def solve_expansion(crf: GridCRF, run: Run, backend: Backend) -> None:
-    improve(crf, run, expansions(crf.n_labels), partial(_GridMover, crf, backend, pose_expansion))
-
-
-def solve_swap(crf: GridCRF, run: Run, backend: Backend) -> None:
-    improve(crf, run, swaps(crf.n_labels), partial(_GridMover, crf, backend, pose_swap))
-
-
 def expansions(n_labels: int) -> list[Move]:
     return [(CURRENT, alpha) for alpha in range(n_labels)]
 
@@ -107,17 +99,18 @@ def improve(
         run.converged = done and not run.out_of_time()
 
 
-class _GridMover:
-    def __init__(
-        self, crf: GridCRF, backend: Backend, pose: Callable, units: Units, labels: np.ndarray
-    ) -> None:
+class GridMover:
+    """A `Mover` for a grid."""
+
+    def __init__(self, crf: GridCRF, backend: Backend, units: Units, labels: np.ndarray) -> None:
         self._field = MoveField.of(crf, units, labels)
         self._graph = FlowGraph.empty(len(labels), crf._steps, units.ceiling.dtype)
-        self._pose, self._cut = pose, backend(self._graph)
+        self._cut = backend(self._graph)
         self.labels, self.paid = labels, self._field.paid
 
     def __call__(self, move: Move, out_of_time: Callable[[], bool]) -> bool:
-        pose = partial(self._pose, self._graph, self._field, *move)
+        pose_move = pose_expansion if move[0] == CURRENT else pose_swap
+        pose = partial(pose_move, self._graph, self._field, *move)
         return self._cut(out_of_time, pose) and apply_move(self._graph.side, self._field, *move) > 0
 
 

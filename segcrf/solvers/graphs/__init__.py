@@ -1,1 +1,1 @@
-"""Cuts, moves and ICM for a `GraphCRF`."""
+"""Cuts and moves for a `GraphCRF`."""

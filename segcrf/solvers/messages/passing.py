@@ -13,7 +13,7 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.memory import require_memory
 from segcrf.base.threads import parallel_map
 from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
-from segcrf.solvers.graphs.icm import drop_labels
+from segcrf.solvers.icm import drop_labels
 from segcrf.solvers.lanes import (
     LANES,
     SHARE_BITS,
