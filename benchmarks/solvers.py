@@ -25,7 +25,6 @@ from energies import (
 import segcrf
 
 BEST_SEEN = {"tsukuba": 369_279, "venus": 3_049_392, "teddy": 1_342_814, "penguin": 15_354_950}
-SWEEPS = 10
 # The nodes, whether they are numbered in rows, and the smoothing.
 GRAPHS = [
     (50_000, False, "weak"),
@@ -140,29 +139,34 @@ def graph_expansions(data: Path) -> None:
 
 
 def bp_sweeps(data: Path) -> None:
-    """Time a sweep, in which every message is sent once. Only PGMax's set-up is left out."""
+    """Run BP to its end, and each peer for as many sweeps. Only PGMax's set-up is left out."""
 
     def rows(labels: int) -> Iterator[list[object]]:
         energy = photo_energy(data, labels, "moderate", photo=1)
-        crf, rivals = energy.crf(), {"NumPy": partial(peers.numpy_bp, energy)}
+        crf, job = energy.crf(), partial(ours, energy, "bp")
+        cut, sweeps = segcrf.solve(crf).energy, len(job().history)
+        (solution, seconds), alone = best_time(job), on_one_core(job)
+        rivals = {"NumPy": partial(peers.numpy_bp, energy)}
         if find_spec("pgmax"):
             rivals["PGMax"] = peers.pgmax_bp(energy)
-            rivals["PGMax"](SWEEPS)  # compile
-        cut, job = segcrf.solve(crf).energy, partial(ours, energy, "bp", max_iter=SWEEPS)
-        solution, seconds = best_time(job)
-        sweeps = [time / len(solution.history) for time in (seconds, on_one_core(job))]
+            rivals["PGMax"](sweeps)  # compile
         for name, rival in rivals.items():
-            found, time = best_time(partial(rival, SWEEPS))
-            times = [f"{1000 * each:.2f}" for each in (time / SWEEPS, sweeps[0])]
-            speeds = [f"{time / SWEEPS / sweep:.1f}×" for sweep in sweeps]
-            gaps = [
-                f"{above(crf, each, cut):+.2%}" for each in (crf.energy(found), solution.energy)
+            found, time = best_time(partial(rival, sweeps))
+            times = [f"{1000 * each / sweeps:.2f}" for each in (time, seconds)]
+            speeds = [f"{time / own:.1f}×" for own in (seconds, alone)]
+            ends = crf.energy(found), solution.energy
+            yield [
+                labels,
+                sweeps,
+                name,
+                *times,
+                *speeds,
+                *(f"{above(crf, end, cut):+.2%}" for end in ends),
             ]
-            yield [labels, name, *times, *speeds, *gaps]
 
-    header = ["Labels", "Peer", "Peer, ms", "segcrf, ms", "Speed", "On one core"]
+    header = ["Labels", "Sweeps", "Peer", "Its sweep, ms", "Ours, ms", "Speed", "On one core"]
     header += ["Its energy", "Our energy"]
-    print_table(header, (row for labels in (2, 4, 6, 8, 12) for row in rows(labels)))
+    print_table(header, (row for labels in (2, 3, 4, 6, 8, 12) for row in rows(labels)))
 
 
 def bp_energies(data: Path) -> None:
