@@ -19,7 +19,6 @@ from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.objects import overlay_of
 from segcrf.render.sheet import PANEL_SIDE, result_sheet
-from segcrf.solvers.messages.sum_product import grid_marginals
 from segcrf.tasks.matting.cutout import Cutter
 
 
@@ -102,6 +101,8 @@ def _compare(product: Product) -> None:
 
 
 def _uncertainty(product: Product) -> None:
+    from segcrf.solvers.messages.sum_product import grid_marginals
+
     result, spacing = product.result, product.image.spacing
     # Only a dense CRF has no grid energy, and it brings its own marginals.
     chances = result.probabilities if result.crf is None else grid_marginals(result.crf)

@@ -6,6 +6,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
@@ -15,31 +16,30 @@ from segcrf.base.errors import InputError
 from segcrf.base.memory import require_address_space
 from segcrf.batch.faults import explain
 from segcrf.cli import process, terminal
-from segcrf.cli.compare import compare
-from segcrf.cli.denoise import denoise
-from segcrf.cli.evaluate import evaluate
 from segcrf.cli.groups import with_option_groups
 from segcrf.cli.network import with_network_named
-from segcrf.cli.paint import paint
-from segcrf.cli.refine import refine
-from segcrf.cli.segment import segment
-from segcrf.cli.train import train
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
 _NEED_NO_LIBRARIES = {"-h", "--help", "--version"}
-
-app = typer.Typer(
-    add_completion=False,
-    # Plain help prints several times as fast, and shows square brackets as they are.
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (segment, denoise, refine, compare, train, evaluate, paint):
-    app.command()(with_option_groups(command))
+# Each is the function of that name, in the module of that name.
+_COMMANDS = ("segment", "denoise", "refine", "compare", "train", "evaluate", "paint")
 
 
-@app.callback(invoke_without_command=True)
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    """Load only the command that `arguments` name, if they do: the others would delay it."""
+    app = typer.Typer(
+        add_completion=False,
+        # Plain help prints several times as fast, and shows square brackets as they are.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(invoke_without_command=True)(_segcrf)
+    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
+        app.command()(with_option_groups(getattr(import_module(f"segcrf.cli.{name}"), name)))
+    return app
+
+
 def _segcrf(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -64,6 +64,7 @@ def run(arguments: Sequence[str]) -> int:
             if arguments and _NEED_NO_LIBRARIES.isdisjoint(arguments):
                 require_address_space()
             words = with_network_named(arguments)
+            app = _app(arguments)
             status = app(words, prog_name="segcrf", standalone_mode=False) or 0
         except typer.TyperException as error:
             terminal.error(error.format_message())

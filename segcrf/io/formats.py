@@ -12,16 +12,14 @@ from segcrf.base.errors import InputError, require_extra, warn
 from segcrf.base.windows import whole
 from segcrf.io.archive import read_npy, read_npz
 from segcrf.io.atomic import PathLike, replacing
-from segcrf.io.jpeg2000 import CODESTREAM_MAGIC, CONTAINER_MAGIC, read_jpeg2000
 from segcrf.io.nifti import NIFTI_SUFFIXES, read_nifti, write_nifti
 from segcrf.io.pictures import EIGHT_BIT_FORMATS, read_picture, write_png, write_with_pillow
 from segcrf.io.raster import Raster
 from segcrf.io.reading import require_room
-from segcrf.io.tiff import read_tiff
-from segcrf.io.tiff_writing import write_tiff
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_JPEG2000_MAGIC = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")  # a container, or a bare codestream
 _DICOM_MAGIC_AT = 128
 _SCREEN_DPI = (72, 96)  # what cameras and editors write when nobody chose
 
@@ -59,8 +57,12 @@ def _read_file(file: Path) -> Raster:
     if head.startswith(b"PK\3\4"):
         return Raster(_only_array(read_npz(file)), "auto")
     if head.startswith(_TIFF_MAGIC):
+        from segcrf.io.tiff import read_tiff
+
         return read_tiff(file)
-    if head.startswith((CONTAINER_MAGIC, CODESTREAM_MAGIC)):
+    if head.startswith(_JPEG2000_MAGIC):
+        from segcrf.io.jpeg2000 import read_jpeg2000
+
         return read_jpeg2000(file)
     if head[_DICOM_MAGIC_AT:] == b"DICM" or suffix_of(file) == ".dcm":
         raise InputError(
@@ -97,6 +99,8 @@ def write_raster(path: PathLike, raster: Raster) -> None:
     warn_of_losses(path, raster)
     with replacing(path) as draft:
         if suffix in TIFF_SUFFIXES:
+            from segcrf.io.tiff_writing import write_tiff
+
             write_tiff(draft, raster)
         elif suffix in NIFTI_SUFFIXES:
             write_nifti(draft, raster, is_compressed=suffix.endswith(".gz"))

@@ -18,7 +18,7 @@ from segcrf.io.raster import Raster
 from segcrf.io.reading import require_countable, require_room
 from segcrf.io.tiff_metadata import map_placement, read_placement
 
-CONTAINER_MAGIC, CODESTREAM_MAGIC = b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51"
+_CODESTREAM = b"\xff\x4f"  # what a file with no boxes starts with
 _GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")  # then a TIFF of one pixel
 _OPACITY, _PREMULTIPLIED_OPACITY = 1, 2
 _HAS_PROFILE = b"\2"
@@ -27,7 +27,7 @@ _GEOGRAPHIC_CODES = range(4000, 5000)
 
 def read_jpeg2000(file: Path) -> Raster:
     data = file.read_bytes()
-    boxes = list(_boxes(memoryview(data))) if data.startswith(CONTAINER_MAGIC) else []
+    boxes = [] if data.startswith(_CODESTREAM) else list(_boxes(memoryview(data)))
     content = dict(reversed(boxes))
     stream = content.get(b"jp2c", data)
     right, bottom, left, top, bands = struct.unpack_from(">8x4I16xH", stream)

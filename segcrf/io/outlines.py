@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
-from scipy import ndimage
+import scipy  # which loads `ndimage` only when it is used
 
 from segcrf.base.windows import Window
 
@@ -15,7 +15,7 @@ Polygon: TypeAlias = list[np.ndarray]
 
 def object_masks(ids: np.ndarray) -> Iterator[tuple[np.ndarray, Window]]:
     """Yield, in the order of their ids, each object's mask within its bounds, and those bounds."""
-    for id_, window in enumerate(ndimage.find_objects(ids), 1):
+    for id_, window in enumerate(scipy.ndimage.find_objects(ids), 1):
         if window is not None:
             yield ids[window] == id_, window
 
@@ -28,7 +28,7 @@ def polygons(mask: np.ndarray, window: Window) -> list[Polygon]:
     """
     return [
         _rings(piece, (window[1].start + columns.start, window[0].start + rows.start))
-        for piece, (rows, columns) in object_masks(ndimage.label(mask)[0])
+        for piece, (rows, columns) in object_masks(scipy.ndimage.label(mask)[0])
     ]
 
 

@@ -35,8 +35,8 @@ EIGHT_BIT_FORMATS: dict[str, dict[str, Any]] = {
     ".webp": {"lossless": True, "exact": True},
     ".bmp": {},
 }
-# Higher levels take several times as long and save a few percent.
-_PNG_LEVEL = 2
+# Higher levels, or trying each filter on each row, take much longer and save a few percent.
+_PNG_LEVEL, _PNG_FILTER = 2, imagecodecs.PNG.FILTER.UP
 _PNG_HEADER_BYTES = 33
 _NODATA_KEY = "nodata"  # a PNG's text that tells its transparent colour from a clear ground
 _INCHES_PER_METRE = 1 / 0.0254
@@ -167,7 +167,9 @@ def write_png(file: Path, raster: Raster) -> None:
         )
         return
     # Pillow can't write 16-bit colour, and imagecodecs writes nothing but pixels.
-    encoded = imagecodecs.png_encode(np.ascontiguousarray(samples), level=_PNG_LEVEL)
+    encoded = imagecodecs.png_encode(
+        np.ascontiguousarray(samples), level=_PNG_LEVEL, filter=_PNG_FILTER
+    )
     chunks = io.BytesIO()
     if profile := raster.placement.display.profile_for(raster.colors):
         PngImagePlugin.putchunk(chunks, b"iCCP", b"ICC profile\0\0", zlib.compress(profile))

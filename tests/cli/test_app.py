@@ -82,6 +82,20 @@ def test_help_loads_no_heavy_library(launcher):
     assert "numpy" not in done.stderr
 
 
+def test_a_box_on_a_photo_loads_no_library_that_it_does_not_need(tmp_path):
+    """Each would add 0.03 to 1 s to the command. Numba itself imports the top of SciPy."""
+    box = [ROOT / "sample_images" / "coffee.png", "--box", "70,10,490,390", "--out", tmp_path]
+    arguments = [sys.executable, "-X", "importtime", "-m", "segcrf", "segment", *box]
+    subprocess.run(arguments, env=ENVIRONMENT, capture_output=True, check=True)  # it may compile
+    done = subprocess.run(arguments, env=ENVIRONMENT, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert {"numba", "cv2"} <= loaded
+    heavy = {f"scipy.{part}" for part in ("linalg", "ndimage", "optimize", "sparse", "spatial")}
+    heavy |= {"scipy.special", "skimage", "matplotlib", "tifffile", "nibabel", "dask", "zarr"}
+    heavy |= {"torch", "transformers", "rich", "numba.np.arrayobj"}  # the last is for compiling
+    assert loaded & heavy == set()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
 def test_ctrl_c_ends_a_running_job_with_one_line_and_no_output(photo):
     arguments = [sys.executable, "-c", ENDLESS, "segment", "a.png", "--classes", "1"]

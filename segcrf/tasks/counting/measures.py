@@ -4,7 +4,6 @@ import itertools
 import math
 
 import numpy as np
-from scipy import ndimage
 
 from segcrf.energy.neighbours import edge_ends, offsets
 
@@ -57,6 +56,8 @@ def _numbered(name: str, columns: np.ndarray) -> Table:
 
 def _rim(shape: tuple[int, ...], in_space: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     """Return True beside the image's edge or a masked pixel, where an object may be cut off."""
+    from scipy import ndimage
+
     # A single slice is no reason to doubt every object in it.
     reach = [
         3 if spatial and length > 1 else 1 for spatial, length in zip(in_space, shape, strict=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
-from skimage.measure import label as connected_components
 
 from segcrf.base.checks import (
     ChannelAxis,
@@ -21,7 +20,6 @@ from segcrf.base.memory import require_memory
 from segcrf.base.scene import checked_mask
 from segcrf.problem.result import Segmentation
 from segcrf.tasks.counting.measures import measure
-from segcrf.tasks.counting.split import split_blobs
 
 _BYTES_PER_PIXEL = 60
 
@@ -110,6 +108,8 @@ def objects(
     ids = _blobs(labels, counted if valid is None else counted & valid, np.isinf(sizes[0]))
     guesses = {}
     if split and ids.any():
+        from segcrf.tasks.counting.split import split_blobs
+
         ids, width = split_blobs(ids, pixels, sizes / sizes.min(), split_size)
         if split_size is None:
             guesses["split_size"] = width
@@ -168,6 +168,8 @@ def _in_classes(labels: np.ndarray, object_classes: ArrayLike | None) -> np.ndar
 
 def _blobs(labels: np.ndarray, counted: np.ndarray, has_frames: bool) -> np.ndarray:
     """Number from 1 the connected regions of equal label among the `counted` pixels."""
+    from skimage.measure import label as connected_components
+
     codes = 2 * (labels.astype(np.int64) - int(labels.min()) + 1)
     if has_frames:
         codes[::2] += 1  # so that no region reaches into the next frame
