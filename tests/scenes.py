@@ -60,3 +60,11 @@ def product():
     image[body] = (200, 170, 120)
     image[60:90, 70:130] = (30, 30, 90)
     return noisy(ndimage.gaussian_filter(image, (0.7, 0.7, 0)), 2), body
+
+
+def section(nuclei):
+    """A stained section with these nuclei: purple on a mottled pink."""
+    rng = np.random.default_rng(0)
+    mottle = ndimage.gaussian_filter(rng.normal(size=(*nuclei.shape, 3)), (1.5, 1.5, 0.7))
+    stain = ndimage.gaussian_filter(1.0 * nuclei, 0.8)[..., np.newaxis]
+    return noisy((205, 130, 190) - stain * (110, 85, 70) + 110 * mottle, 3)

@@ -17,6 +17,7 @@ from segcrf.base.checks import (
 )
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.patches import patch_windows
+from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, whole
 
 # An index array for each axis of a grid. They broadcast against each other.
@@ -46,6 +47,9 @@ class Image(Protocol):
 
     def with_channels(self, channels: list[int]) -> "Image":
         """Return the image with only these channels."""
+
+    def without(self, spikes: Spikes) -> "Image":
+        """Return the image with its hot and dead pixels mended."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,10 @@ class Scene:
 
     def with_channels(self, channels: list[int]) -> "Scene":
         return replace(self, pixels=self.pixels[..., channels])
+
+    def without(self, spikes: Spikes) -> "Scene":
+        pixels = spikes.removed(self.pixels, self.mask, whole(self.shape))
+        return self if pixels is self.pixels else replace(self, pixels=pixels)
 
     def valid_pixels(self) -> np.ndarray:
         """Return the pixels that count, as ``(n, channels)``."""

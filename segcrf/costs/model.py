@@ -77,6 +77,11 @@ class Model:
     def _floor(self) -> float:
         return self._constant / self.smoothness if self.smoothness else 0.0
 
+    @property
+    def _mixtures(self) -> Mixtures:
+        assert isinstance(self._appearance, Mixtures)
+        return self._appearance
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file of plain arrays, which later versions can read too."""
         from segcrf.io.archive import write_archive

@@ -1,14 +1,16 @@
 """Classes that are each one tone plus noise, as in scans, drawings and microscope images."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from segcrf.costs.colors import ColorSpace
 from segcrf.costs.edges import color_steps
-from segcrf.costs.gaussians import LEAST_SPREAD, fit_gaussians, moments, split_colors
+from segcrf.costs.gaussians import LEAST_SPREAD, Gaussians, fit_gaussians, moments, split_colors
 from segcrf.costs.mixtures import Mixtures, count_shares
 from segcrf.costs.paths import diffused
+from segcrf.costs.weights import Plain
 
 _FIRST_TONES = 24
 _LEFT_BY_AVERAGING = 0.45  # of the noise, at most, in the mean of a pixel and its like neighbours
@@ -17,14 +19,12 @@ _FARTHEST = 2.0
 # Two tones are distinct if their means lie this many times their summed deviations apart. Two
 # halves of an even ramp reach √3, and two of a Gaussian less.
 _DISTINCT = 2.2
-# One pixel may cost up to -log of this: enough to keep a thin line, too little for any lone pixel
-# that has no strong edge round it.
-_DOUBT = 1e-5
 # Colours within this share of the range of one another look like one ground, as paper does.
 _GROUND_WIDTH = 0.25
 # A flat tone varies less than this share of the range, besides noise.
 _FLAT = 0.03
-_LIKE_NOISE = 1.3
+_LIKE_NOISE = 1.3  # times the noise, which is measured only roughly
+_BUSY = 0.3  # a drawing has steps at a smaller share of its edges
 _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # A mark contradicts its class if another's tone is this many nats likelier. This share of the
 # marks may, or one in five or more.
@@ -76,6 +76,7 @@ class Tones:
             groups = self._merged(groups, np.inf)
         return groups
 
+    @cached_property
     def are_plain(self) -> bool:
         """Say whether the image is a few flat tones, or grey marks on a ground such as paper."""
         if self.are_grey() and self._have_ground():
@@ -88,6 +89,7 @@ class Tones:
             and self._are_flat(self._distinct)
         )
 
+    @cached_property
     def are_flat(self) -> bool:
         """Say whether each of several tones, however rare, varies no more than noise does."""
         groups = self._distinct
@@ -152,34 +154,57 @@ class Tones:
 def tone_mixtures(space: ColorSpace, colors: np.ndarray, groups: np.ndarray) -> Mixtures:
     """Return one Gaussian for each group of the colours ``(planes, n)``."""
     palette = fit_gaussians(colors, groups)
-    return Mixtures(space, palette, count_shares(np.eye(len(palette)), _DOUBT))
+    return Mixtures(space, palette, count_shares(np.eye(len(palette)), Plain.doubt))
+
+
+def graded_mixtures(space: ColorSpace, colors: np.ndarray, groups: np.ndarray) -> Mixtures:
+    """Like `tone_mixtures`, for tones that shade into each other.
+
+    They share one covariance, and so meet halfway. Else the wider would take all the blur.
+    """
+    mixtures = tone_mixtures(space, colors.clip(-_FARTHEST, _FARTHEST), groups)
+    roots = np.linalg.inv(mixtures.palette.whiteners)
+    covariance = (roots @ roots.transpose(0, 2, 1)).mean(axis=0)
+    whiteners = np.stack([np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))] * len(roots))
+    return replace(mixtures, palette=Gaussians(mixtures.palette.means, whiteners))
 
 
 def tone_owners(
     marks: np.ndarray, labels: np.ndarray, outside: np.ndarray | None, classes: int
 ) -> np.ndarray | None:
-    """Return the class of each tone, or None unless each has just one and each class has a tone.
+    """Return the class of each tone, or None if the hints leave one open or give all to one class.
 
     `marks` are the costs ``(n, tones)`` of the pixels marked with `labels`, and `outside` those of
     the pixels round a box, if there is one. A box's object has the tones that are rare outside it.
     """
     if outside is None:
         votes = np.zeros((classes, marks.shape[1]))
-        np.add.at(votes, (labels, marks.argmin(axis=1)), 1 / np.bincount(labels)[labels])
-        owners = np.where(votes.any(axis=0), votes.argmax(axis=0), -1)
+        np.add.at(votes, (labels, marks.argmin(axis=1)), 1)
+        # A long stroke that merely crosses a tone has many votes, but a small share of its own.
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        owners = np.argmax(votes * (2 * shares >= shares.max(axis=0)), axis=0)
+        is_settled = bool(votes.any(axis=0).all())
     else:
         seen = np.bincount(outside.argmin(axis=1), minlength=outside.shape[1])
         owners = (seen <= _BOX_CLAIM * seen.sum()).astype(np.intp)
-    if set(owners.tolist()) != set(range(classes)):
-        return None
-    known = [(marks[labels == label], label) for label in range(classes)]
-    known += [] if outside is None else [(outside, 0)]
-    return owners if all(_agree(costs, owners == label) for costs, label in known) else None
+        is_settled = are_few(contrary(outside, owners == 0))
+    return owners if is_settled and owners.min() < owners.max() else None
+
+
+def contrary(costs: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Say which pixels are far likelier in another tone than in their `own`, unlike noise."""
+    return np.where(own, costs, np.inf).min(axis=1) - costs.min(axis=1) > _FIRM
+
+
+def are_few(strays: np.ndarray) -> bool:
+    return bool(strays.sum() <= max(_STRAY * len(strays), min(1, len(strays) / 5)))
 
 
 def _noise(squares: np.ndarray, planes: int) -> float:
     """Return the size of the noise that the smaller of these squared steps show."""
     steps = squares[np.isfinite(squares)]
+    if _BUSY * len(steps) < np.count_nonzero(steps) <= 0.75 * len(steps):
+        steps = steps[steps > 0]  # noise that is clipped, or counts few photons, often stays level
     # The lower quartile of a squared step is (0.1, 0.29, 0.4) of its mean for 1, 2, 3 planes.
     quartile = max(0.1, 1 - 1.05 / planes**0.5)
     return float(np.quantile(steps, 0.25) / quartile / 2) ** 0.5 if len(steps) else 0.0
@@ -189,12 +214,6 @@ def _conductance(squares: np.ndarray, noise: float, planes: int) -> np.ndarray:
     """Return from 1 for a squared step of 0 down to 0 for one of over about 4 deviations."""
     limit = np.float32(max(noise**2, 1e-8) * (4 + 12 / planes))
     return np.exp(-(np.minimum(squares / limit, 9) ** 2)) * np.isfinite(squares)
-
-
-def _agree(costs: np.ndarray, own: np.ndarray) -> bool:
-    """Noise takes a pixel out of its `own` tones into a neighbouring one, but seldom far."""
-    contrary = costs[:, own].min(axis=1) - costs.min(axis=1) > _FIRM
-    return bool(contrary.sum() <= max(_STRAY * len(costs), min(1, len(costs) / 5)))
 
 
 def _settled(colors: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -142,6 +142,8 @@ class Regions:
     """A photo with no hints. For each pixel of its side, as areas outgrow outlines by the side."""
 
     smoothness = 0.05
+    by_size = 1.3  # or for each pixel of the things' width, if less and classes are asked for
+    least_share = 0.25  # of the smoothness by side, since noise makes things look small
     merging = 0.13  # more: it compares whole regions, whose pixels are far from independent
 
 
@@ -150,6 +152,11 @@ class Plain:
 
     least_smoothness = 1.0  # less leaves noise
     most_smoothness = 3.0  # more would cost a line of one pixel more than its color can pay
+    # One pixel may cost up to -log of this: enough to keep a thin line, too little for any lone
+    # pixel that has no strong edge round it.
+    doubt = 1e-5
+    noisy_doubt = 0.01  # so that a few wild pixels side by side cost less than their outline
+    specks = (1e-4, 3e-3)  # the shares of lone pixels in a clean image and in a noisy one
 
 
 class Ink:
@@ -180,6 +187,7 @@ class Floor:
 
     photo = 0.05  # so that outlines stay short
     plain = 0.3  # where noise makes the steepest steps, an edge must hold a pixel across them
+    noisy = 0.5  # the same in heavy noise; more would round off small cells
     blobs = 0.2  # so that a speck of noise pays for its outline
     refine = 0.15  # so that specks on the image's edges go too
 

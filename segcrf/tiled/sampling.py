@@ -1,7 +1,7 @@
 """An image of any size as the tasks see it: surveyed once, then read in parts."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from segcrf.base import patches
 from segcrf.base.errors import InputError, warn
 from segcrf.base.patches import Census, Point, census_tiles, patch_at, patch_windows, point_at
 from segcrf.base.scene import Points, Scene, stretched
+from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, area, extent, thinned, whole
 from segcrf.tiled.overview import gathered, overview, steps_for
 from segcrf.tiled.passes import each_tile
@@ -22,7 +23,6 @@ class StoredImage:
 
     source: Source
     windows: list[Window]
-    channels: list[int] | None = field(default=None, kw_only=True)  # all
 
     @property
     def shape(self) -> Shape:
@@ -36,14 +36,14 @@ class StoredImage:
         """Return the values of a window as they are stored, masked or not, and its mask."""
         steps = _steps(window)
         found = overview(self.source, steps, window) if max(steps) > 1 else self.source.read(window)
-        return self._picked(found[0]), found[1] if self.source.is_partial else None
+        return found[0], found[1] if self.source.is_partial else None
 
     def crop(self, window: Window) -> Scene:
         return Scene(*_blanked(*self.read(window)), stretched(self.spacing, _steps(window)), window)
 
     def at(self, points: Points) -> tuple[np.ndarray, np.ndarray | None]:
         pixels, valid = gathered(self.source, points)
-        return _blanked(self._picked(pixels), valid if self.source.is_partial else None)
+        return _blanked(pixels, valid if self.source.is_partial else None)
 
     def overview(self, window: Window) -> Scene:
         return self.crop(thinned(window, steps_for(extent(window), patches.WHOLE_PIXELS)))
@@ -52,10 +52,10 @@ class StoredImage:
         return list(map(self.crop, self.windows))
 
     def with_channels(self, channels: list[int]) -> "StoredImage":
-        return replace(self, channels=channels)
+        return replace(self, source=replace(self.source, channels=channels))
 
-    def _picked(self, pixels: np.ndarray) -> np.ndarray:
-        return pixels if self.channels is None else pixels[..., self.channels]
+    def without(self, spikes: Spikes) -> "StoredImage":
+        return replace(self, source=replace(self.source, spikes=spikes))
 
     def with_rare_values(self, most: int) -> "StoredImage":
         """Add a patch for each value of a label map that the patches lack, up to `most` values."""

@@ -23,7 +23,8 @@ from segcrf.base.checks import (
 )
 from segcrf.base.errors import InputError
 from segcrf.base.scene import Scene
-from segcrf.base.windows import Shape, Tiles, Window, extent, side_for
+from segcrf.base.spikes import Spikes
+from segcrf.base.windows import Shape, Tiles, Window, extent, grown, side_for, within
 from segcrf.io.atomic import PathLike
 from segcrf.io.file_arrays import FileArray
 from segcrf.io.image_file import ImageFile, as_image, stored_channel_axis, voids_of
@@ -63,6 +64,8 @@ class Source:
         filters round as they would on the whole image.
     beneath : Source or None
         The image that these scores are of, whose no-data is theirs too.
+    channels, spikes : optional
+        The only channels that `read` gives, and the pixels that it mends in them.
     """
 
     name: str
@@ -74,6 +77,8 @@ class Source:
     missing: Callable[[np.ndarray], np.ndarray] = not_finite
     is_partial: bool = False
     beneath: "Source | None" = None
+    channels: list[int] | None = None
+    spikes: Spikes | None = None
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -118,15 +123,23 @@ class Source:
 
     def read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         """Return values ``(*grid, channels)``, which pixels count, and how many are `missing`."""
+        if self.spikes is None:
+            return self._read(box)
+        wider = grown(box, self.spikes.halo, self.shape)
+        (values, valid, missing), inner = self._read(wider), within(box, wider)
+        return self.spikes.removed(values, valid, wider)[inner], valid[inner], missing
+
+    def _read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         image = self.image(box)
         values = image.pixels.reshape(*extent(box), -1)
+        picked = values if self.channels is None else values[..., self.channels]
         valid = np.ones(extent(box), bool) if image.mask is None else image.mask.copy()
         for mask in self.masks:
             valid &= mask(box)
         if values.dtype.kind != "f":
-            return values, valid, 0
+            return picked, valid, 0
         missing = valid & self.missing(values)
-        return values, valid & ~missing, int(np.count_nonzero(missing))
+        return picked, valid & ~missing, int(np.count_nonzero(missing))
 
     def valid(self, box: Window) -> np.ndarray:
         return self.read(box)[1]

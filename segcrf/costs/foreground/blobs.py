@@ -34,7 +34,7 @@ class BlobTerms:
 
     @property
     def halo(self) -> int:
-        return self.relief.halo + gaussian_halo(self.levels.sigma) + round(self._reach)
+        return gaussian_halo(self.levels.sigma) + round(self._reach)
 
     def costs(self, scene: Scene) -> np.ndarray:
         costs = np.zeros((*scene.shape, 2), np.float32)

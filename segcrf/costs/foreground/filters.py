@@ -17,7 +17,8 @@ def gaussian_halo(sigma: float) -> int:
 
 
 def smoothed(plane: np.ndarray, sigma: float, spacing: Spacing) -> np.ndarray:
-    return ndimage.gaussian_filter(plane, np.divide(sigma, spacing), truncate=_TRUNCATE)
+    sigmas = np.divide(sigma, spacing)
+    return ndimage.gaussian_filter(plane, sigmas, truncate=_TRUNCATE, mode="mirror")
 
 
 def box_sides(radius: float, spacing: Spacing) -> list[int]:

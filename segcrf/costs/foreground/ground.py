@@ -24,15 +24,20 @@ _BACKDROP_CELLS, _RIM = 10_000, 2
 # least that belongs to the product, and the least for the product's body, unlike a stain.
 _PLAIN, _APART, _BOLD = 0.04, 0.08, 0.25
 _BODY = 9  # cells, of about 100 along a side: a product is mostly at least this thick
+_CUT_OFF = 0.05  # of the rim
 _ONE_SIDED = 0.01  # with less of its contrast on the other side, a product is light or dark
 
 
 class Backdrop(NamedTuple):
-    """The ground round a product; its `sign` (0 if both lighter and darker) and thickness."""
+    """The ground round a product; its `sign` (0 if both lighter and darker) and thickness.
+
+    It `is_cut_off` if it runs off the image, as a portrait does.
+    """
 
     ground: np.ndarray
     sign: int
     width: float
+    is_cut_off: bool
 
 
 def height(differences: np.ndarray, sign: int) -> np.ndarray:
@@ -103,7 +108,8 @@ def backdrop_of(view: View, insist: bool = False) -> Backdrop | None:
     sign = 1 if dark < _ONE_SIDED * light else -1 if light < _ONE_SIDED * dark else 0
     depth = ndimage.distance_transform_edt(np.pad(product, 1), small.spacing).max()
     bare |= small.valid & ~ndimage.binary_dilation(product)
-    return Backdrop(_filled(small, bare, 2 * small.spacing.min()), sign, 2 * float(depth))
+    ground = _filled(small, bare, 2 * small.spacing.min())
+    return Backdrop(ground, sign, 2 * float(depth), bool(product[rim].mean() > _CUT_OFF))
 
 
 def _is_product(cells: np.ndarray, distances: np.ndarray) -> bool:

@@ -65,7 +65,7 @@ class InkTerms:
 
     @property
     def halo(self) -> int:
-        return self.relief.halo + gaussian_halo(self.sigma) + 2 + _FOLLOWED
+        return gaussian_halo(self.sigma) + 2 + _FOLLOWED
 
     def costs(self, scene: Scene) -> np.ndarray:
         sharp = self.relief.heights(scene)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from segcrf.costs.colors import ColorSpace
 from segcrf.costs.foreground.filters import noise_of, smoothed
 from segcrf.costs.foreground.ground import height
 from segcrf.costs.resample import interpolated
-from segcrf.costs.spikes import despiked
 
 _LEAST_SIGMA, _MOST_SIGMA = 0.7, 6.0
 _NOISE_LEFT = 0.1  # of the contrast, after smoothing
@@ -27,8 +26,6 @@ class Relief:
     The ground is at 0 and a typical thing at 1. `sign` is as in `height`. `light`
     ``(*cells, 1)`` is the contrast at each place as a multiple of `contrast`, if it varies.
     """
-
-    halo: ClassVar[int] = 1
 
     space: ColorSpace
     ground: np.ndarray
@@ -49,7 +46,7 @@ class Relief:
         differences -= np.moveaxis(interpolated(self.ground, self.covered, scene.window), -1, 0)
         if scene.mask is not None:
             differences *= scene.mask
-        heights = height(despiked(differences, 1.0), self.sign) / np.float32(self.contrast)
+        heights = height(differences, self.sign) / np.float32(self.contrast)
         if self.light is not None:
             heights /= interpolated(self.light, self.covered, scene.window)[..., 0]
         return heights

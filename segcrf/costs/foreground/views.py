@@ -11,9 +11,9 @@ from segcrf.base.windows import Window, side_for, thinned, whole
 from segcrf.costs.colors import ColorSpace, even_space
 from segcrf.costs.foreground.filters import gradient, length, noise_of, smoothed
 from segcrf.costs.resample import reduced_shape, shrunk_scene
-from segcrf.costs.spikes import despiked
 
 _OVERVIEW_PIXELS, _CLOSE_UP_PIXELS = 1 << 18, 400_000
+_LIMITS = (-3, 4)  # in ranges of the image, so that a speck of glare outweighs nothing
 # A channel that spans fewer deviations of its noise than this counts for less.
 _CLEAN_RANGE = 30.0
 # Below this share of the main variation, lightness hides what hue shows, as with red on green.
@@ -35,7 +35,7 @@ class View:
         valid = np.ones(scene.shape, bool) if scene.mask is None else scene.mask
         if valid.any() and not valid.all():
             planes[:, ~valid] = np.median(planes[:, valid], axis=1, keepdims=True)
-        return cls(despiked(planes, 1.0), valid, np.multiply(spacing, steps))
+        return cls(planes.clip(*_LIMITS), valid, np.multiply(spacing, steps))
 
     @property
     def lightness(self) -> np.ndarray:

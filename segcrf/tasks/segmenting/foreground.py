@@ -17,7 +17,7 @@ from segcrf.costs.foreground.relief import Levels, Relief, calibrated, lit
 from segcrf.costs.foreground.views import View, busiest_window, contrast_space, overview_window
 from segcrf.costs.model import Model
 from segcrf.costs.terms import Prior
-from segcrf.costs.tones import tone_mixtures
+from segcrf.costs.tones import graded_mixtures
 from segcrf.costs.weights import Blobs, Floor, Ink, Plain
 from segcrf.problem.problem import Problem
 from segcrf.tasks.segmenting.learnt import Learnt
@@ -25,13 +25,15 @@ from segcrf.tasks.segmenting.sought import SIGNS, Sought
 from segcrf.tasks.segmenting.survey import Survey
 
 _RESOLVED = 8  # cells: narrower things are measured in a close-up
-# Strokes are long and have paper all round: elongation times enclosure is above this.
-_STROKES, _LEAST_ELONGATION = 1.3, 2.0
+# Strokes are long and have paper all round: elongation times enclosure is above the first. If they
+# are only a few blurs thin, as no nucleus is, they may be as crowded as the second allows.
+_STROKES, _THIN_STROKES, _THIN, _LEAST_ELONGATION = 1.3, 0.7, 3.0, 2.4
 _PALEST = 0.15  # the quantile of a product's colors that sets its contrast
 _HIGHEST_BLOB = 30.0
 _DISTINCT = 7.0  # deviations of the ground: things that rise higher are never noise
-_CLEAR = 4.5  # noise has no clearer edges than this
-_EVEN = 0.1  # nor more enclosure, unless it is clipped
+_GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped noise has
+_EVEN = 0.15  # the most enclosure that noise has under uneven light
+_MOST_COVER = 0.97  # with more, there is no ground
 _VISIBLE = 0.05  # of the ground's brightness: less is the grain of paper, or a camera's rounding
 
 
@@ -50,16 +52,17 @@ class Foreground:
     def is_empty(self) -> bool:
         """Whether the things that were measured are only the peaks of noise or grain."""
         levels, outlines = self.levels, self.outlines
-        if levels.spread * _DISTINCT < 1 and 0 < levels.cover < 1:
-            return False
-        is_noise = outlines.clarity < _CLEAR and (outlines.enclosure < _EVEN or levels.noise > 1)
-        return is_noise or levels.cover in (0, 1) or self.terms.relief.weber_contrast < _VISIBLE
+        if not 0 < levels.cover < _MOST_COVER:
+            return True
+        is_grain = outlines.clarity < _GRAIN and outlines.enclosure < _EVEN
+        is_noise = outlines.clarity < _CLEAR and levels.noise > 1
+        is_faint = self.terms.relief.weber_contrast < _VISIBLE
+        return levels.spread * _DISTINCT > 1 and (is_grain or is_noise or is_faint)
 
     @property
     def prominence(self) -> float:
         """How plainly the image shows things on a ground: about 1 for a photo, 10 for a page."""
-        enclosure = 0.5 if self.subject == "product" else self.outlines.enclosure
-        return 0.0 if self.is_empty else enclosure / max(self.levels.spread, 0.02)
+        return self.outlines.enclosure / max(self.levels.spread, 0.02)
 
     @property
     def is_dark(self) -> bool:
@@ -94,6 +97,8 @@ def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
     else:
         subject, size = "product", sought.object_size or round(backdrop.width)
         ground, sign = backdrop.ground, backdrop.sign if sign is None else sign
+        # The strong edges may be those of a label, so the rim says how well it is enclosed.
+        outlines = outlines._replace(enclosure=0.1 if backdrop.is_cut_off else 0.5)
     relief = Relief(space, np.moveaxis(ground, 0, -1), whole(image.shape), sign, outlines.contrast)
     relief = lit(relief, scene) if subject == "ink" and sign else relief
     relief, levels = calibrated(relief, scene, _PALEST if subject == "product" else 0.5)
@@ -172,8 +177,10 @@ def _closer(
 
 
 def _are_strokes(outlines: Outlines) -> bool:
-    elongation = outlines.elongation
-    return elongation > _LEAST_ELONGATION and elongation * outlines.enclosure > _STROKES
+    if outlines.elongation < _LEAST_ELONGATION:
+        return False
+    is_thin = outlines.width < _THIN * outlines.blur
+    return outlines.elongation * outlines.enclosure > (_THIN_STROKES if is_thin else _STROKES)
 
 
 def _model(survey: Survey, found: Foreground, ids: tuple[int, int], is_first: bool) -> Model | None:
@@ -186,5 +193,5 @@ def _model(survey: Survey, found: Foreground, ids: tuple[int, int], is_first: bo
     if not all(map(len, members)):
         return None
     colors = space.colors(scene.valid_pixels()[np.concatenate(members)])
-    mixtures = tone_mixtures(space, colors, np.repeat([0, 1], list(map(len, members))))
+    mixtures = graded_mixtures(space, colors, np.repeat([0, 1], list(map(len, members))))
     return Model._of(mixtures, ids, Plain.least_smoothness, Floor.plain)

@@ -42,7 +42,6 @@ class Learnt:
 
 def renumbered(model: Model, order: np.ndarray) -> Model:
     """Return the classes at these places in a model of mixtures, with ids from 1."""
-    mixtures = model._appearance
-    assert isinstance(mixtures, Mixtures)
+    mixtures = model._mixtures
     chosen = replace(mixtures, shares=mixtures.shares[order])
     return replace(model, _appearance=chosen, class_ids=tuple(range(1, len(order) + 1)))

@@ -7,25 +7,24 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Scene
-from segcrf.costs.box import surround
 from segcrf.costs.colors import even_space
 from segcrf.costs.edges import connectivity_of, fit_contrast
-from segcrf.costs.mixtures import Mixtures
+from segcrf.costs.mixtures import Mixtures, count_shares
 from segcrf.costs.model import Model
-from segcrf.costs.tones import Tones, tone_mixtures, tone_owners
+from segcrf.costs.tones import Tones, graded_mixtures, tone_mixtures
 from segcrf.costs.weights import Floor, Plain
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, joining, offsets
+from segcrf.problem.problem import cheapest
 from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
-from segcrf.tasks.segmenting.hints import Hints
-from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.survey import Survey
 
 _REFITS = 2
 _COHERENT_ODDS = 6.0  # below this, regions are only a few samples wide
 
 
+@remembered
 def sampled_tones(survey: Survey, with_neighbours: bool = False) -> Tones:
     """Return the tones of the sample; if asked, with noise averaged among true neighbours first."""
     space, sample = even_space(survey.space), survey.sample
@@ -35,57 +34,38 @@ def sampled_tones(survey: Survey, with_neighbours: bool = False) -> Tones:
     )
 
 
-def fit_tones(survey: Survey, groups: np.ndarray) -> tuple[Mixtures, float]:
-    """Return a Gaussian for each group of the sample, and the smoothness that suits them.
-
-    They are refitted alternately with the solver, for as long as none vanishes.
-    """
-    space, sample, scale = even_space(survey.space), survey.sample, survey.scale(survey.sample)
-    valid, colors = full_mask(sample.mask, sample.shape), space.colors(sample.valid_pixels())
-    labels, count = np.zeros(sample.shape, np.int64), groups.max() + 1
-    labels[valid] = groups
-    weights = fit_contrast(space, sample, Floor.plain).weights(sample)
-    for _ in range(_REFITS):
-        smoothness = _sample_smoothness(_agreement_odds(labels, sample), scale)
-        mixtures = tone_mixtures(space, colors, labels[valid])
-        solved = improved(sample, mixtures, np.float32(smoothness) * weights, labels)
-        if not np.bincount(solved[valid], minlength=count).all():
-            break
-        labels = solved
-    mixtures = tone_mixtures(space, colors, labels[valid])
-    return mixtures, _smoothness(_agreement_odds(labels, sample) * scale)
-
-
-def learn_hinted_tones(survey: Survey, hints: Hints) -> Learnt | None:
-    """Return the problem if colour alone decides the image, as with ink on paper.
-
-    Distance from the hints then has nothing to add, and would lose the letters left unmarked.
-    Colour decides if the image is plain and the hints give each of its tones to just one class.
-    """
-    if (plain := _plain_tones(survey)) is None:
-        return None
-    (tones, mixtures, smoothness), sample, classes = plain, survey.sample, len(hints.class_ids)
-    pins, outside = hints.pins.within(survey.window), None
-    if (box := pins.scaled(survey.shape, sample.shape).box) is not None:
-        valid = full_mask(sample.mask, sample.shape)
-        outside = mixtures.color_costs(tones.smooth[:, surround(valid, box)[valid]])
-    points = [at + side.start for at, side in zip(pins.points, survey.window, strict=True)]
-    marks = mixtures.color_costs(mixtures.space.colors(survey.image.at(points)[0]))
-    owners = tone_owners(marks, pins.labels, outside, classes)
-    if owners is None:
-        return None
-    shares = np.equal.outer(range(classes), owners) @ mixtures.shares
-    mixtures = replace(mixtures, shares=shares / shares.sum(axis=1, keepdims=True))
-    model = Model._of(mixtures, hints.class_ids, smoothness, Floor.plain)
-    return Learnt.of(survey, model, hints.pins)
-
-
 @remembered
-def _plain_tones(survey: Survey) -> tuple[Tones, Mixtures, float] | None:
-    if not sampled_tones(survey).are_plain():
-        return None
-    tones = sampled_tones(survey, True)
-    return tones, *fit_tones(survey, tones.classes(None))
+def fit_tones(survey: Survey, count: int | None) -> Model:
+    """Return `count` tones, or the distinct ones, refitted in turn with the solver."""
+    groups, sample = sampled_tones(survey, True).classes(count), survey.sample
+    valid, labels = full_mask(sample.mask, sample.shape), np.zeros(sample.shape, np.int64)
+    labels[valid] = groups
+    model = tones_as_they_are(survey, groups)
+    for _ in range(_REFITS):
+        smoothness = _sample_smoothness(_agreement_odds(labels, sample), survey.scale(sample))
+        weights = fit_contrast(model._mixtures.space, sample, model._floor).weights(sample)
+        labels = improved(sample, model._mixtures, np.float32(smoothness) * weights, labels)
+        if not np.bincount(labels[valid], minlength=groups.max() + 1).all():
+            break
+        model = tones_as_they_are(survey, labels[valid])
+    return model
+
+
+def tones_as_they_are(survey: Survey, groups: np.ndarray, are_graded: bool = False) -> Model:
+    """Return a Gaussian for each group of the sample, and the smoothing that suits them."""
+    space, sample = even_space(survey.space), survey.sample
+    labels = np.zeros(sample.shape, np.int64)
+    labels[full_mask(sample.mask, sample.shape)] = groups
+    fit = graded_mixtures if are_graded else tone_mixtures
+    mixtures = fit(space, space.colors(sample.valid_pixels()), groups)
+    smoothness = _smoothness(_agreement_odds(labels, sample) * survey.scale(sample))
+    # Heavy noise hides any thin line, and has a long tail if it is clipped. Neither one wild pixel
+    # nor the steep steps round it then prove much.
+    noisiness = _noisiness(survey, mixtures)
+    doubt = Plain.doubt ** (1 - noisiness) * Plain.noisy_doubt**noisiness
+    mixtures = replace(mixtures, shares=count_shares(np.eye(mixtures.classes), doubt))
+    floor = round(Floor.plain + noisiness * (Floor.noisy - Floor.plain), 2)
+    return Model._of(mixtures, (), smoothness, floor)
 
 
 def improved(
@@ -113,4 +93,25 @@ def _smoothness(odds: float) -> float:
 
 def _sample_smoothness(odds: float, scale: float) -> float:
     """Pixels picked `scale` apart may step over whole regions, which smoothing would then blend."""
-    return 0.0 if scale > 1 and odds < _COHERENT_ODDS else _smoothness(odds)
+    return 0.0 if scale > 1 and odds < _COHERENT_ODDS else _smoothness(odds) / scale**0.5
+
+
+def labels_beside(survey: Survey, mixtures: Mixtures) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best labels of the sample's valid pixels, and ``(n, pixels)`` beside them."""
+    sample, ndim = survey.sample, len(survey.shape)
+    labels, valid = cheapest(mixtures.costs(sample)), full_mask(sample.mask, sample.shape)
+    if survey.neighbours is not None:
+        beside = cheapest(mixtures.color_costs(mixtures.space.colors(survey.neighbours)))
+    else:
+        steps = [way * np.array(step) for way in (1, -1) for step in offsets(ndim, ndim)]
+        beside = np.stack([labels] * len(steps))
+        for plane, (here, there) in zip(beside, map(edge_ends, steps), strict=True):
+            plane[here] = np.where(valid[there], labels[there], labels[here])
+    return labels[valid], beside[:, valid]
+
+
+def _noisiness(survey: Survey, mixtures: Mixtures) -> float:
+    """Return from 0 to 1, by the share of the pixels that color alone leaves as lone specks."""
+    labels, beside = labels_beside(survey, mixtures)
+    specks = (beside != labels).all(axis=0).mean()
+    return float(np.interp(math.log(specks + 1e-9), np.log(Plain.specks), (0, 1)))

@@ -13,11 +13,11 @@ from segcrf.base.scene import Image, checked_channels
 from segcrf.costs.model import Model
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Labelling
+from segcrf.tasks.segmenting.alike import learn_alike
 from segcrf.tasks.segmenting.cues import learn_cues
 from segcrf.tasks.segmenting.hints import Hints, Marks, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
-from segcrf.tasks.segmenting.plain import learn_hinted_tones
 from segcrf.tasks.segmenting.saved import learn_with_model
 from segcrf.tasks.segmenting.sought import Sought
 from segcrf.tasks.segmenting.survey import Survey
@@ -95,7 +95,7 @@ class Request:
             hints is None
             and self.classes is None
             and self.model is None
-            and self.sought.find != "foreground"
+            and self.sought.way != "foreground"
         ):
             guesses["classes"] = problem.n_labels
         if self.smoothness is None:
@@ -104,6 +104,8 @@ class Request:
 
     def learn(self, image: Image, hints: Hints | None = None) -> Learnt:
         survey = remembered(Survey)(image, self.seed, hints and hints.surroundings(image.shape))
+        if self.model is None:  # a model may have been taught that specks are a class
+            survey = survey.mended()
         if hints is not None:
             learnt = self._learn_hinted(survey, hints)
         elif self.model is not None:
@@ -120,7 +122,7 @@ class Request:
             return learn_cues(survey, hints, network)
         if hints.is_one_object and hints.pins.box is None:  # color alone would find all its like
             return learn_cues(survey, hints)
-        return learn_hinted_tones(survey, hints) or learn_cues(survey, hints)
+        return learn_alike(survey, hints) or learn_cues(survey, hints)
 
     def _warn_of_erased(self, problem: Problem, found: Labelling) -> None:
         """A class is erased if no more is left of it than its marks."""

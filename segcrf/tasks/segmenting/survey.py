@@ -7,6 +7,7 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, Scene, stretched
+from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, area, extent, whole
 from segcrf.costs.colors import ColorSpace, fit_color_space
 from segcrf.costs.mixtures import Mixtures, fit_mixtures
@@ -65,6 +66,13 @@ class Survey:
     @cached_property
     def space(self) -> ColorSpace:
         return fit_color_space(self.sample.valid_pixels())
+
+    @remembered
+    def mended(self) -> "Survey":
+        """Return a survey of the image without its hot and dead pixels."""
+        spikes = Spikes.beyond(self.sample.valid_pixels(), self.window)
+        image = self.image if spikes is None else self.image.without(spikes)
+        return self if image is self.image else Survey(image, self.seed, self.window)
 
     @remembered
     def shrunk(self, cells: Shape) -> Scene:

@@ -2,52 +2,66 @@
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.costs.colors import photo_space
 from segcrf.costs.edges import fit_contrast
+from segcrf.costs.fields import EVEN, unevenness
 from segcrf.costs.mixtures import Mixtures
 from segcrf.costs.model import Model
 from segcrf.costs.regions import region_classes
 from segcrf.costs.resample import reduced_shape
 from segcrf.costs.sketch import Sketch
 from segcrf.costs.weights import Floor, Regions
+from segcrf.problem.result import full_mask
 from segcrf.tasks.segmenting.learnt import Learnt, renumbered
-from segcrf.tasks.segmenting.plain import fit_tones, improved, sampled_tones
+from segcrf.tasks.segmenting.plain import fit_tones, improved, labels_beside, sampled_tones
 from segcrf.tasks.segmenting.sought import Sought
 from segcrf.tasks.segmenting.survey import Survey
 
-# From this prominence an image is things on a ground. A wish for two classes is evidence too.
-_PROMINENT, _PROMINENT_OF_TWO = 4.0, 2.5
+if TYPE_CHECKING:
+    from segcrf.tasks.segmenting.foreground import Foreground
+
+# From this prominence an image is things on a ground. A wish for two classes is evidence too, but
+# less so for ink, since any photo has lines.
+_PROMINENT, _OF_TWO = 5.0, {"ink": 4.0, "blobs": 2.5, "product": 2.5}
+_FEATURELESS = 0.03  # with more unevenness, it may be a photo of one textured region
 _REGION_SIZE = 12_000
 _TRIES = 3  # at ever less smoothness, for one that leaves each class asked for half its size
 
 
 def learn_unhinted(survey: Survey, count: int | None, sought: Sought) -> Learnt:
     """Find the foreground, or `count` classes, or as many as suit the image."""
-    # These load SciPy and OpenCV, which no other way needs.
-    from segcrf.tasks.segmenting.foreground import learn_foreground, measure_foreground
-
     found, way = None, sought.way
     if way == "foreground" or (way is None and count in (None, 2) and min(survey.shape[-2:]) > 8):
+        # It loads SciPy and OpenCV, which no other way needs.
+        from segcrf.tasks.segmenting.foreground import learn_foreground, measure_foreground
+
         found = measure_foreground(survey, sought)
-    way = way or _way(survey, count, 0.0 if found is None else found.prominence)
+    way = way or _way(survey, count, None if found is None or found.is_empty else found)
     if way == "foreground":
-        learnt = learn_foreground(survey, found, by_tone=sought.find is None)
+        learnt = learn_foreground(survey, found, by_tone=sought.way is None or count == 2)
     else:
         learnt = _learn_classes(survey, count, way)
     guesses = {"find": way} | learnt.guesses
     return replace(learnt, guesses={k: v for k, v in guesses.items() if k not in sought.given})
 
 
-def _way(survey: Survey, count: int | None, prominence: float) -> str:
-    if prominence > (_PROMINENT if count is None else _PROMINENT_OF_TWO):
-        return "tones" if sampled_tones(survey, with_neighbours=True).are_flat() else "foreground"
-    tones = sampled_tones(survey)
-    is_grey = count is not None and tones.are_grey()
-    return "tones" if not _is_picture(survey) or is_grey or tones.are_plain() else "regions"
+def _way(survey: Survey, count: int | None, found: "Foreground | None") -> str:
+    """Choose what to find, given the foreground if there is one."""
+    if found and found.prominence > (_PROMINENT if count is None else _OF_TWO[found.subject]):
+        return "tones" if sampled_tones(survey, True).are_flat else "foreground"
+    tones, sample = sampled_tones(survey), survey.sample
+    if not _is_picture(survey) or tones.are_plain:
+        return "tones"
+    # What looks the same all over has no regions: its things are small, as in a tissue section.
+    colors, valid = survey.space.colors(sample.valid_pixels()), full_mask(sample.mask, sample.shape)
+    if unevenness(colors, valid) < (_FEATURELESS if count is None else EVEN):
+        return "tones" if found is None else "foreground"
+    return "tones" if count is not None and tones.are_grey() else "regions"
 
 
 def _is_picture(survey: Survey) -> bool:
@@ -57,18 +71,18 @@ def _is_picture(survey: Survey) -> bool:
 def _learn_classes(survey: Survey, count: int | None, way: str) -> Learnt:
     """Return tones or regions, numbered from dark to light."""
     if way == "tones":
-        groups = sampled_tones(survey, with_neighbours=True).classes(count)
-        (mixtures, smoothness), floor = fit_tones(survey, groups), Floor.plain
+        model = fit_tones(survey, count)
     elif _is_picture(survey):
-        (mixtures, smoothness), floor = _fit_regions(survey, count), Floor.photo
+        model = _fit_regions(survey, count)
     else:
         raise InputError(f"{keyword('find', way)} needs a 2-D image; got {survey.shape}")
+    mixtures = model._mixtures
     centres = mixtures.palette.means @ np.linalg.pinv(mixtures.space.axes).T
     order = np.argsort(mixtures.shares @ centres.mean(axis=1), kind="stable")
-    return Learnt.of(survey, renumbered(Model._of(mixtures, (), smoothness, floor), order))
+    return Learnt.of(survey, renumbered(model, order))
 
 
-def _fit_regions(survey: Survey, count: int | None) -> tuple[Mixtures, float]:
+def _fit_regions(survey: Survey, count: int | None) -> Model:
     """Start from merged regions, and refit once after the solver has moved their boundaries."""
     space = photo_space(survey.space)
     small = survey.shrunk(reduced_shape(survey.shape, survey.image.spacing, _REGION_SIZE))
@@ -89,4 +103,15 @@ def _fit_regions(survey: Survey, count: int | None) -> tuple[Mixtures, float]:
         if count is None or (2 * sizes > np.bincount(labels[sketch.valid])).all():
             mixtures = fitted(solved)
             break
-    return mixtures, round(smoothness * survey.scale(small), 2)
+    smoothness *= survey.scale(small)
+    if count is not None:
+        by_size = Regions.by_size * _run_length(survey, mixtures)
+        least = Regions.least_share * Regions.smoothness * side * survey.scale(small)
+        smoothness = min(smoothness, max(by_size, least))
+    return Model._of(mixtures, (), round(smoothness, 2), Floor.photo)
+
+
+def _run_length(survey: Survey, mixtures: Mixtures) -> float:
+    """Return the mean width in pixels of the things that color alone finds."""
+    labels, beside = labels_beside(survey, mixtures)
+    return beside[:2].size / (np.count_nonzero(beside[:2] != labels) + 1)

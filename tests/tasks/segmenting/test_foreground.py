@@ -133,3 +133,11 @@ def test_an_empty_field_gives_an_empty_mask_and_a_warning(field):
 def test_bad_arguments_are_explained(arguments, message):
     with pytest.raises(segcrf.InputError, match=message):
         segcrf.segment(CELLS, **arguments)
+
+
+@every_subject
+def test_the_guesses_of_a_call_with_no_hints_give_its_labels_again(subject):
+    guessed = segcrf.segment(SUBJECTS[subject][0])
+    again = segcrf.segment(SUBJECTS[subject][0], **guessed.guesses)
+    assert np.array_equal(again.labels, guessed.labels)
+    assert segcrf.segment(SUBJECTS[subject][0], subject=subject).class_ids == (0, 1)
