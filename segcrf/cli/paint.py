@@ -12,6 +12,7 @@ from typer import Argument, Option
 from segcrf.base.errors import InputError, require_extra
 from segcrf.batch.faults import explain
 from segcrf.cli import terminal
+from segcrf.cli.network import Network
 from segcrf.cli.options import (
     DEFAULT_OUT,
     Out,
@@ -44,6 +45,7 @@ def paint(
     solver: Annotated[
         str | None, Option(metavar="NAME", help="Start with this solver; by default graphcut.")
     ] = None,
+    network: Network = None,
     reading: Reading,
     out: Out = DEFAULT_OUT,
     port: Annotated[
@@ -53,7 +55,7 @@ def paint(
         bool, Option("--no-browser", help="Print the address without opening it.")
     ] = False,
 ) -> None:
-    """Label images in the browser with clicks, boxes and strokes.
+    """Label images in the browser with clicks, boxes, polygons and strokes.
 
     Each change is saved at once to STEM.hints.json, which the next run reopens and which segment
     takes as --hints. Export writes label images and one COCO file. Ctrl-C stops the editor.
@@ -64,13 +66,15 @@ def paint(
     from segcrf.editor.folder import Folder
     from segcrf.editor.start import Options
     from segcrf.solvers.solve import GRID_SOLVERS
+    from segcrf.tasks.segmenting.network import network_name
 
     with as_usage_errors():
         one_of(solver or "graphcut", "solver", GRID_SOLVERS)
     paths = _found(images)
     if len(paths) > 1 and box is not None:
         raise usage_error("--box takes one image: in a folder, drag each box in the page")
-    settings = {"solver": solver, "smoothness": smoothness}
+    model = network_name(network)  # which also says if the extra is missing
+    settings = {"solver": solver, "smoothness": smoothness, "network": network is True or model}
     options = Options(
         box,
         Companions(scribbles, "scribbles", paths) if scribbles else None,
@@ -87,7 +91,10 @@ def paint(
     def commands(image: Path, hints: Path) -> tuple[str, str]:
         place = ["--out", str(folder.out)]
         same = shlex.join(["segcrf", "segment", str(image), "--hints", str(hints), *place])
-        return same, shlex.join(["segcrf", "paint", *map(os.path.abspath, images), *place])
+        again = ["segcrf", "paint", *map(os.path.abspath, images), *place]
+        if network:  # for the images that have no hints yet
+            again.append("--network" if network is True else f"--network={model}")
+        return same, shlex.join(again)
 
     _serve(folder, Terminal(terminal.say, commands), out, port, not no_browser)
 

@@ -14,7 +14,7 @@ from segcrf.solvers.solve import solve
 
 _CELLS = 16_000
 # Fewer pixels than this are solved in full before a draft could be drawn.
-_FEWEST_PIXELS = 150_000
+_FEWEST_PIXELS = 250_000
 
 
 class Draft(NamedTuple):

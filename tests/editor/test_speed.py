@@ -20,6 +20,7 @@ COFFEE_OFF = {"type": "stroke", "label": 2, "size": 41, "points": [[250, 160], [
 
 @pytest.mark.parametrize("box", [None, (50, 5, 520, 395)])
 def test_a_draft_comes_first_and_then_the_labels_of_segment(start, box, monkeypatch):
+    monkeypatch.setattr("segcrf.problem.draft._FEWEST_PIXELS", 0)
     run = start([COFFEE], box=box)
     session = run.folder.session(0)
     run.edit(TABLE, CUP)
