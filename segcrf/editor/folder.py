@@ -1,8 +1,10 @@
 """The images of a run: opening them with their saved work, and knowing how far each has got."""
 
+import math
 import os
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -24,6 +26,7 @@ from segcrf.io.outputs import distinct_stems, shared_depth
 
 # The image on show, the next and the last.
 _OPEN_IMAGES = 3
+_LOADING_SECONDS = 4
 
 
 class Folder:
@@ -57,6 +60,7 @@ class Folder:
         self._sessions: dict[int, Session] = {}
         self._opening: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._begun: set[int] = set()
+        self._warming_since = math.inf
 
     def session(self, number: int, keeps: bool = True) -> Session:
         """Return an opened image. Unless it `keeps` it, it takes the place of no other."""
@@ -72,11 +76,20 @@ class Folder:
         """Return an image only if it is open already."""
         return self._sessions.get(number)
 
+    @property
+    def is_compiling(self) -> bool:
+        """Whether `warm_up` has been running for longer than it takes to load the kernels."""
+        return time.monotonic() > self._warming_since + _LOADING_SECONDS
+
     def warm_up(self) -> None:
-        for number in range(self.first, len(self.paths)):
-            with suppress(InputError):
-                self.session(number).warm_up()
-                break
+        self._warming_since = time.monotonic()
+        try:
+            for number in range(self.first, len(self.paths)):
+                with suppress(InputError):
+                    self.session(number).warm_up()
+                    break
+        finally:
+            self._warming_since = math.inf
 
     def visit(self, number: int) -> None:
         """Note that the user is at this image, for the next run."""

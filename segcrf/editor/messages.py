@@ -91,6 +91,7 @@ def status_message(
         "revision": session and session.journal.hints.revision,
         "isEncoding": session is not None and session.is_encoding,
         "networkError": "" if session is None else session.network_fault,
+        "isCompiling": folder.is_compiling,
         "statesVersion": folder.states_version,
         "export": export_message(export),
     }

@@ -69,7 +69,10 @@ def test_labelling_a_folder(firefox, start, photos, out, truth):
     assert np.mean(run.labels() == np.choose(truth - 1, [0, 1, 3])) > 0.98
     assert run.hints()["classes"][2]["name"] == "square" and len(run.layers()[1].strokes) == 1
     assert np.sign(alphas("overlay")).tolist() == [1, 1, 0]
-    press("t")
+    press("p")
+    drag((70, 3), (95, 3), (95, 20), (70, 20))
+    assert run.labels()[10, 80] == 3 and alphas("overlay")[2] > 0
+    press(f"{Keys.DELETE}t")
     assert alphas("cutout") == [255, 255, 0]
 
     firefox.find_element(By.ID, "done").click()

@@ -69,7 +69,7 @@ def test_the_page_is_usable_while_the_network_encodes(painter, page, start, phot
     monkeypatch.setattr(session, "segment_layer", segment_plainly)
     try:
         painter.open(start(photos[2:], settings={"network": "sam"}).serve())
-        expect(page.locator("#encoding")).to_contain_text("encoding")
+        expect(page.locator("#delay")).to_contain_text("encoding")
         painter.drag((45, 60))
         expect(page.locator("#objects small")).to_contain_text(["%"])
         page.keyboard.press("Enter")
@@ -79,7 +79,7 @@ def test_the_page_is_usable_while_the_network_encodes(painter, page, start, phot
     finally:
         release.set()
     painter.settle()
-    expect(page.locator("#encoding")).to_be_hidden()
+    expect(page.locator("#delay")).to_be_hidden()
     assert networks[2:] == ["sam", "sam"] and page.inner_text("#energy")
     while len(encoded) < 2:  # the next image, which nobody has asked for yet
         page.wait_for_timeout(10)

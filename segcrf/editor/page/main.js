@@ -7,7 +7,7 @@ import { setUpFiles, showExport } from "./files.js";
 import { setUpFinder } from "./finder.js";
 import { Gallery } from "./gallery.js";
 import { followPointers } from "./gestures.js";
-import { Notices, showNetwork } from "./notices.js";
+import { Notices, showDelay } from "./notices.js";
 import { setUpObjects } from "./objects.js";
 import { getJson, run } from "./server.js";
 import { setUpSettings } from "./settings.js";
@@ -65,7 +65,7 @@ function showImage({ setup, photo }) {
   document.title = `${name} · segcrf paint`;
   element("name").textContent = name;
   element("size").textContent = setup?.size ?? "";
-  showNetwork(setup ?? {});
+  showDelay(setup ?? {});
   stage.showPhoto(photo ?? null, setup);
   const isOnlyPainted = setup?.hints.layers.length === 1 && paintedLayer(setup.hints.layers);
   if (isOnlyPainted && chosen("tool") === "click") choose("tool", "brush");
@@ -84,7 +84,7 @@ async function watch() {
   try {
     if (!document.hidden || editor.hasUnsentEdits) {
       const status = await getJson("status", { image: editor.image });
-      if (status.image === editor.image) showNetwork(status);
+      if (status.image === editor.image) showDelay(status);
       notices.showStatus(status);
       showExport(status.export);
       await editor.catchUp(status);

@@ -5,6 +5,7 @@ import { Refusal } from "./server.js";
 import { ON, paintedLayer } from "./work.js";
 
 const UNREACHABLE = "segcrf paint is not answering, so changes are not being saved. Is it still running in the terminal?";
+const COMPILING = "Getting the solvers ready: up to a minute, the first time on a machine. You can start marking";
 const ENCODING = "The network is encoding this image. Go on marking: until it is ready, new outlines are drafts without it";
 // Long enough to read why something was refused.
 const REFUSAL_MS = 6000;
@@ -87,10 +88,12 @@ export class Notices {
   }
 }
 
-export function showNetwork({ isEncoding, networkError }) {
-  setText("encoding", networkError || (isEncoding ? ENCODING : ""));
-  element("encoding").hidden = !(isEncoding || networkError);
-  element("encoding").classList.toggle("alert", Boolean(networkError));
+/** Say what the labels are waiting for. */
+export function showDelay({ isCompiling, isEncoding, networkError }) {
+  const text = networkError || (isCompiling && COMPILING) || (isEncoding && ENCODING) || "";
+  setText("delay", text);
+  element("delay").hidden = !text;
+  element("delay").classList.toggle("alert", Boolean(networkError));
 }
 
 /** Screen readers announce a live region each time it is written. */

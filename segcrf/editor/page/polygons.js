@@ -5,7 +5,7 @@ import { clickOr, drafting } from "./drags.js";
 import { clamp } from "./viewport.js";
 
 // A press this near to a corner or a side, in CSS pixels, is on it.
-const REACH = 8;
+const REACH = matchMedia("(pointer: coarse)").matches ? 16 : 8;
 // A drag leaves a corner each time it has gone this far.
 const TRACING_STEP = 12;
 const FEWEST_CORNERS = 3;
