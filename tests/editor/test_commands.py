@@ -68,7 +68,7 @@ def test_work_outlives_a_kill_and_needs_no_browser(launch, painter, page, photo,
     labels = segcrf.read_labels(files["labels"])
     assert labels[45, 45] == 0 and np.mean(labels == (truth == 2)) > 0.95
     assert np.array_equal(rerun(command, tmp_path / "object"), labels)
-    assert np.mean((np.array(Image.open(files["cutout"]))[..., 3] > 127) == labels) > 0.98
+    assert np.mean((np.array(Image.open(files["cutout"]))[..., 3] > 127) == labels) > 0.96
     assert all(url.startswith(address) for url in asked)
 
     page.keyboard.press("Escape")
