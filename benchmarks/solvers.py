@@ -2,6 +2,7 @@
 
 import os
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -144,27 +145,23 @@ def bp_sweeps(data: Path) -> None:
     def rows(labels: int) -> Iterator[list[object]]:
         energy = photo_energy(data, labels, "moderate", photo=1)
         crf, job = energy.crf(), partial(ours, energy, "bp")
-        cut, sweeps = segcrf.solve(crf).energy, len(job().history)
-        (solution, seconds), alone = best_time(job), on_one_core(job)
+        (solution, seconds), cut = best_time(job), segcrf.solve(crf).energy
+        sweeps = len(solution.history)
+        ends = [[entry.seconds for entry in job().history] for _ in range(10)]
+        sweep = np.diff(ends).mean(axis=1).min()
         rivals = {"NumPy": partial(peers.numpy_bp, energy)}
         if find_spec("pgmax"):
             rivals["PGMax"] = peers.pgmax_bp(energy)
             rivals["PGMax"](sweeps)  # compile
         for name, rival in rivals.items():
-            found, time = best_time(partial(rival, sweeps))
-            times = [f"{1000 * each / sweeps:.2f}" for each in (time, seconds)]
-            speeds = [f"{time / own:.1f}×" for own in (seconds, alone)]
-            ends = crf.energy(found), solution.energy
-            yield [
-                labels,
-                sweeps,
-                name,
-                *times,
-                *speeds,
-                *(f"{above(crf, end, cut):+.2%}" for end in ends),
-            ]
+            (found, time), (_, set_up) = (best_time(partial(rival, n)) for n in (sweeps, 1))
+            theirs = (time - set_up) / (sweeps - 1)
+            times = [f"{1000 * each:.2f}" for each in (theirs, sweep)]
+            speeds = [f"{ratio:.1f}×" for ratio in (theirs / sweep, time / seconds)]
+            excesses = [above(crf, each, cut) for each in (crf.energy(found), solution.energy)]
+            yield [labels, sweeps, name, *times, *speeds, *(f"{each:+.2%}" for each in excesses)]
 
-    header = ["Labels", "Sweeps", "Peer", "Its sweep, ms", "Ours, ms", "Speed", "On one core"]
+    header = ["Labels", "Sweeps", "Peer", "Its sweep, ms", "Ours, ms", "Speed", "With set-up"]
     header += ["Its energy", "Our energy"]
     print_table(header, (row for labels in (2, 3, 4, 6, 8, 12) for row in rows(labels)))
 
@@ -175,6 +172,8 @@ def bp_energies(data: Path) -> None:
     paths = [samples / name for name in ("coffee.png", "chelsea.png")]
     paths += sorted((data / "bsds" / "images").iterdir())[::5]
     photos = [segcrf.read_image(path) for path in paths]
+
+    warnings.filterwarnings("ignore", "smoothing erased")
 
     def row(classes: int) -> list[object]:
         found, sweeps = [], []

@@ -118,7 +118,7 @@ class GridCRF:
 
     def _count_cut_edges(self, labels: np.ndarray) -> int:
         """Return at least the number of edges between different flat labels."""
-        return sum(np.count_nonzero(labels[step:] != labels[:-step]) for step in self._steps)
+        return sum(int(np.count_nonzero(labels[step:] != labels[:-step])) for step in self._steps)
 
     @cached_property
     def _reach(self) -> float:

@@ -77,7 +77,7 @@ class _GraphEdges(NamedTuple):
         return self.adjacency.entries(p)
 
     @method
-    def neighbour(self, p: int, entry: int) -> tuple[int, float]:
+    def neighbour(self, p: int, entry: int) -> tuple[np.uint32, float]:
         arc = self.adjacency.arc(entry)
         return self.adjacency.head(p, arc), self.weights[arc >> 1]
 

@@ -1,7 +1,7 @@
 """Two labels by one minimum cut (Greig, Porteous and Seheult 1989; Kolmogorov and Zabih 2004).
 
 Exact if ``V(0,0) + V(1,1) ≤ 2·V(0,1)``. Of several optima it returns the one with the fewest
-pixels of label 1. Memory is 31 bytes a pixel with 4 neighbours, and 4 more for each further one.
+pixels of label 1. Memory is 32 bytes a pixel with 4 neighbours, and 4 more for each further one.
 """
 
 from collections.abc import Callable
@@ -62,9 +62,9 @@ def minimum_cut(
     terms = crf.unary.ravel(), crf._flat_weights, lean, apart, units.scale, float(units.ceiling)
     if not backend(graph)(out_of_time, partial(_pose, graph, *terms)):
         return None
-    labels = graph.terminal.view(np.int32)[:size]  # its memory is free again
-    labels[:] = (graph.side == SOURCE).view(np.uint8)
-    return labels
+    goes = graph.side == SOURCE
+    del graph  # so that the labels can have its memory
+    return goes.astype(np.int32)
 
 
 def lean_and_apart(crf: PairwiseCRF, units: Units) -> tuple[float, float]:

@@ -114,7 +114,7 @@ def pose_swap(
         for arc in range(len(graph.steps)):
             q = graph.head(p, arc)
             if q < len(labels):
-                weight, other = field.weights[arc >> 1, min(p, q)], labels[q]
+                weight, other = field.weights[arc >> 1, p if p < q else q], labels[q]
                 if other in (alpha, beta):
                     graph.residual[p, arc] = weight * capacity
                     gain += number(weight * (neither - both) / 2)

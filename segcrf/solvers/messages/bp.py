@@ -7,7 +7,7 @@ an edge for Potts and linear costs.
 From blank messages, evidence echoes round the loops and is counted again and again. Under strong
 smoothing the messages then reach their caps within a few pixels, before a region has pooled its
 evidence, and stay there. So BP warms up: at first a node sends only the share of its belief that
-cancels the echo, as in tree-reweighting, and the share grows to the whole.
+cancels the echo, as in tree-reweighting. Then the share grows to the whole.
 """
 
 from typing import cast
@@ -23,10 +23,11 @@ from segcrf.solvers.units import typical_costs
 
 # Evidence must pool over more nodes, and so for more sweeps, the more that the edges of a node
 # outweigh its unary costs. These are the sweeps of warm-up for each time that they do.
-_SWEEPS_PER_COUPLING = 8
-_SHORTEST_WARM_UP, _LONGEST_WARM_UP = 8, 400
-# Messages grow by about the blend in each sweep. Over n sweeps it goes from 0.6/n, when they barely
-# do, to 9/n, when the labels have set. From there it may treble.
+_SWEEPS_PER_COUPLING = 12
+_SHORTEST_WARM_UP, _LONGEST_WARM_UP = 8, 600
+# Any blend above 0 makes messages grow, by about that share in each sweep, and so locks in large
+# regions before they have settled. It is 0 for the first third of the warm-up. Over the other n
+# sweeps it goes from 0.6/n to 9/n, when the labels have set. From there it may treble.
 _FIRST_GROWTH, _LAST_GROWTH = 0.6, 9.0
 _DECODE_EVERY = 8  # sweeps of warm-up, whose labels matter only if it is cut short
 _MOST_PLAIN_SWEEPS = 40
@@ -67,6 +68,7 @@ def _warm_up(crf: PairwiseCRF, max_iter: int | None) -> np.ndarray:
     count = int(np.clip(_SWEEPS_PER_COUPLING * coupling, _SHORTEST_WARM_UP, _LONGEST_WARM_UP))
     if max_iter is not None:
         count = min(count, max_iter * 3 // 4)
-    slow = np.geomspace(_FIRST_GROWTH, _LAST_GROWTH, count)
-    blends = np.append(slow, _LAST_GROWTH * 3.0 ** np.arange(1, 5))
-    return blends[blends < count] / max(count, 1)
+    growing = count - count // 3
+    slow = np.geomspace(_FIRST_GROWTH, _LAST_GROWTH, growing)
+    growths = np.append(slow, _LAST_GROWTH * 3.0 ** np.arange(1, 5))
+    return np.append(np.zeros(count // 3), growths[growths < growing] / max(growing, 1))

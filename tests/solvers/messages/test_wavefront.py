@@ -58,10 +58,10 @@ def test_it_leaves_what_it_cannot_hold_to_the_general_sweep():
     assert not Wavefront.suits(GridCRF(crf.unary, crf.weights, Linear()))
 
 
-@pytest.mark.parametrize("n_labels", [2, 5])
-def test_bp_comes_within_a_percent_of_the_cut_on_a_strongly_smoothed_photo(n_labels):
+@pytest.mark.parametrize(("n_labels", "seed"), [(2, 1), (5, 1), (7, 6), (7, 7)])
+def test_bp_comes_within_a_percent_of_the_cut_on_a_strongly_smoothed_photo(n_labels, seed):
     photo = read_image("sample_images/coffee.png")[::4, ::4]
-    colors = photo.reshape(-1, 3)[np.random.default_rng(1).choice(15_000, n_labels)]
+    colors = photo.reshape(-1, 3)[np.random.default_rng(seed).choice(15_000, n_labels)]
     unary = np.linalg.norm(photo[:, :, np.newaxis] - colors.astype(float), axis=-1) / 30
     crf = GridCRF(unary, 12 * contrast_weights(photo, 2), connectivity=2)
     bp, cut = (solve(crf, solver).energy - crf._least_unary for solver in ("bp", "graphcut"))
