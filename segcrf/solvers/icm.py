@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.jit import kernel, method
+from segcrf.base.jit import kernel
 from segcrf.base.threads import spans
-from segcrf.energy.adjacency import Adjacency
 from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
+from segcrf.solvers.edges import Edges, edges_of
 from segcrf.solvers.run import Run
 
 
@@ -50,52 +50,15 @@ class _State(NamedTuple):
     fees: np.ndarray  # what each label costs if no other node has it
 
 
-class _GridEdges(NamedTuple):
-    steps: np.ndarray
-    weights: np.ndarray
-
-    @method
-    def entries(self, p: int) -> range:
-        return range(2 * len(self.steps))
-
-    @method
-    def neighbour(self, p: int, entry: int) -> tuple[int, float]:
-        """Return the node at the other end of an edge, and its weight: 0 if there is no edge."""
-        d = entry >> 1
-        q = p + self.steps[d] if entry & 1 else p - self.steps[d]
-        if 0 <= q < self.weights.shape[1]:
-            return q, np.float64(self.weights[d, min(p, q)])
-        return p, 0.0
-
-
-class _GraphEdges(NamedTuple):
-    adjacency: Adjacency
-    weights: np.ndarray
-
-    @method
-    def entries(self, p: int) -> range:
-        return self.adjacency.entries(p)
-
-    @method
-    def neighbour(self, p: int, entry: int) -> tuple[np.uint32, float]:
-        arc = self.adjacency.arc(entry)
-        return self.adjacency.head(p, arc), self.weights[arc >> 1]
-
-
 def _sweep(crf: PairwiseCRF, state: _State) -> None:
-    edges = (
-        _GraphEdges(crf._adjacency, crf.weights)
-        if isinstance(crf, GraphCRF)
-        else _GridEdges(crf._steps, crf._flat_weights)
-    )
     for span in spans(len(state.labels)):  # between them, Ctrl-C can act
-        _visit(crf._flat_unary, edges, crf._costs, state, np.empty(crf.n_labels), *span)
+        _visit(crf._flat_unary, edges_of(crf), crf._costs, state, np.empty(crf.n_labels), *span)
 
 
 @kernel
 def _visit(
     unary: np.ndarray,
-    edges: _GridEdges | _GraphEdges,
+    edges: Edges,
     costs: np.ndarray,
     state: _State,
     local: np.ndarray,

@@ -1,8 +1,8 @@
 """Loopy max-product belief propagation, as min-sum (Pearl 1988).
 
-Exact on trees. With loops it has no guarantee and may wander, so it returns the best labelling it
-saw. Messages go in sequence, which carries news across the image in one sweep. A sweep takes O(K)
-an edge for Potts and linear costs.
+Exact on trees. With loops it has no guarantee and may wander, so it keeps the best parts of the
+labellings that it decodes. Messages go in sequence, so evidence crosses the image in one sweep. A
+sweep takes O(K) an edge for Potts and linear costs.
 
 From blank messages, evidence echoes round the loops and is counted again and again. Under strong
 smoothing the messages then reach their caps within a few pixels, before a region has pooled its
@@ -16,6 +16,7 @@ import numpy as np
 
 from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF, as_graph
 from segcrf.energy.grid import GridCRF
+from segcrf.solvers.messages.crossover import crossover
 from segcrf.solvers.messages.passing import MessagePassing
 from segcrf.solvers.messages.wavefront import Wavefront
 from segcrf.solvers.run import Run
@@ -43,12 +44,15 @@ def solve_bp(crf: PairwiseCRF, run: Run) -> None:
         passing = Wavefront(cast(GridCRF, crf)) if is_wide else MessagePassing(crf)
         blends = _warm_up(crf, run.max_iter)
     last_gain = len(blends)
+    keeps_whole = isinstance(crf, GraphCRF) and crf._has_label_costs  # which no part pays alone
     for sweep in run.iterations(len(blends) + _MOST_PLAIN_SWEEPS):
         is_plain = sweep > len(blends)
         decode = is_plain or sweep % _DECODE_EVERY == 1
         passing.sweep(1.0 if is_plain else blends[sweep - 1], decode)
-        if decode and run.offer(passing.labels, crf._flat_energy(passing.labels)):
-            last_gain = max(last_gain, sweep)
+        if decode:
+            labels = passing.labels if keeps_whole else crossover(crf, run.labels, passing.labels)
+            if run.offer(labels, crf._flat_energy(labels)):
+                last_gain = max(last_gain, sweep)
         run.converged = sweep - last_gain >= _PATIENCE
 
 
