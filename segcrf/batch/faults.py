@@ -33,20 +33,20 @@ class _WarningRouter:
         self._otherwise = otherwise
 
     def __call__(self, warning: Warning | str, *origin: object) -> None:
-        if hasattr(_this_thread, "warnings"):
-            _this_thread.warnings.append(message_of(warning))
+        if (gathered := getattr(_this_thread, "warnings", None)) is not None:
+            gathered.append(message_of(warning))
         else:
             self._otherwise(warning, *origin)
 
 
 @contextmanager
 def collected_warnings() -> Iterator[list[Message]]:
-    """Gather the warnings of this thread alone."""
+    """Gather the warnings of this thread alone. Of nested calls, the innermost gets them."""
     if not isinstance(warnings.showwarning, _WarningRouter):
         warnings.showwarning = _WarningRouter(warnings.showwarning)  # type: ignore[assignment]
     warnings.simplefilter("always", SegcrfWarning)
-    _this_thread.warnings = []
+    outer, _this_thread.warnings = getattr(_this_thread, "warnings", None), []
     try:
         yield _this_thread.warnings
     finally:
-        del _this_thread.warnings
+        _this_thread.warnings = outer

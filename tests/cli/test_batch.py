@@ -1,12 +1,15 @@
 import errno
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 
 import segcrf
+from segcrf.base.errors import warn
 from segcrf.batch import outputs, product
+from segcrf.batch.faults import collected_warnings
 
 SEGMENT = "segment --classes 2"
 
@@ -113,3 +116,11 @@ def test_a_name_that_cannot_be_looked_up_fails_alone(command, photo):
 def test_an_empty_name_is_not_the_current_folder(command, photo, written):
     assert "empty" in command("denoise", "", status=1).err
     assert not written()
+
+
+def test_gathering_warnings_may_be_nested():
+    with warnings.catch_warnings(), collected_warnings() as outer:
+        with collected_warnings() as inner:
+            warn("first")
+        warn("second")
+    assert (inner, outer) == (["first"], ["second"])
