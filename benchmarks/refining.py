@@ -1,9 +1,11 @@
 """Compare refine with thresholding and with pydensecrf, for quality and for speed."""
 
+import csv
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from common import parser, print_table, timed
 from PIL import Image
@@ -96,10 +98,29 @@ def quality(data: Path) -> None:
         "`refine`": ours(),
         "`refine(dense=True)`": ours(dense=True),
         "`refine(balance=0)`": ours(balance=0),
+        "`refine(snap=False)`": ours(snap=False),
         "`refine(smoothness=0, balance=0.5)`": ours(smoothness=0, balance=0.5),
     }
     rows = ([name, *(mean_iou(m, cases) for cases in sets.values())] for name, m in methods.items())
     print_table(["Mean IoU", *sets], rows)
+
+
+def enlarging(data: Path) -> None:
+    """SAM's logits for each photo's box, from an input of 512 pixels: 128×128 of them."""
+    from sam import Sam
+
+    with (data / "objects" / "boxes.csv").open() as file:
+        boxes = {row[0]: row[-4:] for row in csv.reader(file)}
+    cases = [
+        (Sam(photo, side=512).logits(np.float32(boxes[Path(name).stem])), photo, truth)
+        for name, photo, truth in photos(data / "objects")
+    ]
+    methods = {
+        "bilinear enlargement": lambda logits, photo: cv2.resize(logits, photo.shape[1::-1]) > 0,
+        "`refine`": ours(kind="logits"),
+        "`refine(balance=0)`": ours(kind="logits", balance=0),
+    }
+    print_table(["Mean IoU", "SAM"], ([name, mean_iou(m, cases)] for name, m in methods.items()))
 
 
 def speed_rows(data: Path) -> Iterator[list[str]]:
@@ -123,7 +144,11 @@ def speed_rows(data: Path) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__).parse_args().data
-    quality(folder)
+    arguments = parser(__doc__)
+    arguments.add_argument("--network", action="store_true", help="also enlarge SAM's logits")
+    options = arguments.parse_args()
+    quality(folder := options.data)
+    if options.network:
+        enlarging(folder)
     header = ["21 labels", "`refine(dense=True)`", "pydensecrf", "Speed-up", "Same labels"]
     print_table(header, speed_rows(folder))

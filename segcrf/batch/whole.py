@@ -10,8 +10,10 @@ import segcrf
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
+from segcrf.base.windows import whole
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
+from segcrf.costs.resample import enlarged
 from segcrf.io.image_file import (
     ImageFile,
     grid_shape,
@@ -83,7 +85,10 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
 
 def _without_voids(labels: np.ndarray, grid: ImageFile) -> np.ndarray:
     """Give the voids a label that occurs anyway, so that their own value is no class."""
-    voids = voids_of(grid).reshape(labels.shape)
+    voids, cells = voids_of(grid), whole(labels.shape[-len(grid_shape(grid)) :])
+    voids = (voids if voids.size == labels.size else enlarged(voids, cells, cells)).reshape(
+        labels.shape
+    )
     return np.where(voids, labels.flat[voids.argmin()], labels) if voids.any() else labels
 
 
@@ -108,5 +113,5 @@ def _grid(
     layout = find_layout(values, None if image is None else grid_shape(image), kind, axis)
     grid = scored_grid(scores, layout.arrange(scores.values), image, item.options["spacing"])
     if (mask := item.companion("mask")) is not None:
-        grid = narrowed(grid, read_mask(mask, layout.grid))
+        grid = narrowed(grid, read_mask(mask, grid_shape(grid)))
     return grid

@@ -43,6 +43,10 @@ class Meaning:
     class_axis: Annotated[
         Any, axis_option("The axis of the classes, or none; by default bands or last.")
     ] = "auto"
+    batch: Annotated[
+        bool | None,
+        Option("--batch/--no-batch", help="Whether the first axis holds pictures, or slices."),
+    ] = None
     pairwise: Annotated[
         Path | None,
         Option(
@@ -51,6 +55,10 @@ class Meaning:
     ] = None
     balance: Annotated[
         float | None, amount_option("From 0 to 1: how far to protect rare classes from smoothing.")
+    ] = None
+    snap: Annotated[
+        bool | None,
+        Option("--snap/--no-snap", help="Let the image's colours decide where scores are unsure."),
     ] = None
 
 
@@ -99,11 +107,13 @@ def refine(
     if meaning.image is None and reading.channel_axis != "auto":
         raise usage_error("--channel-axis describes the --image; for scores, give --class-axis")
     if tiling.tile is not None:
-        refuse_with("--tile", dense=dense.dense)
+        refuse_with("--tile", dense=dense.dense, batch=meaning.batch)
     with as_usage_errors():
         _check(meaning, dense, solving)
     keywords = vars(meaning) | vars(solving) | (vars(dense) if dense.dense else {})
     del keywords["image"]
+    if tiling.tile is not None:
+        del keywords["batch"]
     keywords["pairwise"] = meaning.pairwise and _checked_table(meaning.pairwise)
     kinds = ["labels", *wanted(objects=counting.objects, overlay=meaning.image)]
     kinds += wanted(compare=True, uncertainty=uncertainty)
@@ -116,9 +126,10 @@ def refine(
 def _refine(keywords: dict[str, Any], item: Item) -> Outcome:
     product = produce("refine", item, **keywords)
     result = product.result
-    changed = product.record["changed"] = float((result.labels != result.before).mean())
+    share = product.record["changed"] = result.changed / result.mask.size
+    changed = f"{share:.1%} of the labels" if share >= 0.001 else counted(result.changed, "label")
     classes = counted(len(result.class_ids), "class")
-    return deliver(product, f"{classes}, {changed:.1%} of the labels changed")
+    return deliver(product, f"{classes}, {changed if share else 'no label'} changed")
 
 
 def _checked_table(path: Path) -> Any:
@@ -134,13 +145,18 @@ def _checked_table(path: Path) -> Any:
 
 
 def _check(meaning: Meaning, dense: Dense, solving: Solving) -> None:
+    from segcrf.energy.pairwise import Potts
     from segcrf.problem.solving import SolverChoice
     from segcrf.tasks.refining.dense import DenseSettings
-    from segcrf.tasks.refining.learning import check_balance
+    from segcrf.tasks.refining.learning import Refinement
 
     kernels = {name: value for name, value in vars(dense).items() if name != "dense"}
     choice = {name: value for name, value in vars(solving).items() if name != "smoothness"}
-    automatic = {"smoothness": solving.smoothness, "balance": meaning.balance}
+    automatic: dict[str, Any] = {
+        "smoothness": solving.smoothness,
+        "balance": meaning.balance,
+        "snap": meaning.snap,
+    }
     has_image = meaning.image is not None
     DenseSettings(**kernels).check(dense.dense, has_image, SolverChoice(**choice), **automatic)
-    check_balance(meaning.balance)
+    Refinement(Potts(), **automatic, has_image=has_image)

@@ -26,7 +26,7 @@ _FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_ga
 _STOPS = {
     "max_iter": ", stopped by --max-iter",
     "time_limit": ", stopped by --time-limit",
-    "banded": ", solving only near boundaries; --certify solves all of it",
+    "banded": ", solving only where labels were in doubt; --certify bounds the gap",
 }
 
 

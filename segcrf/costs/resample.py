@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from segcrf.base.jit import kernel
 from segcrf.base.scene import Scene, stretched
 from segcrf.base.threads import parallel_map, spans
-from segcrf.base.windows import Shape, Window
+from segcrf.base.windows import Shape, Window, whole
+
+# For an array that holds only some of the cells: their window, and the shape of all.
+Part: TypeAlias = tuple[Window, Shape]
 
 # By number of axes. A photo's objects are found as well at this size as at any larger one.
 WORKING_SIZE = {1: 20_000, 2: 20_000, 3: 64_000}
@@ -28,11 +32,12 @@ def cells_of(positions: np.ndarray, length: int, cells: int) -> np.ndarray:
     return (2 * positions + 1) * cells // (2 * length)
 
 
-def enlarged(array: np.ndarray, covered: Window, window: Window) -> np.ndarray:
+def enlarged(
+    array: np.ndarray, covered: Window, window: Window, part: Part | None = None
+) -> np.ndarray:
     """Like `interpolated`, but each pixel has the value of its cell."""
     cells = [
-        cells_of(np.arange(w.start, w.stop) - c.start, c.stop - c.start, count).clip(0, count - 1)
-        for w, c, count in zip(window, covered, array.shape, strict=False)
+        np.floor(place + 0.5).astype(np.intp) for place in _places(array, covered, window, part)
     ]
     array = array[*(slice(along[0], along[-1] + 1) for along in cells)]
     for axis, along in reversed(list(enumerate(cells))):  # the largest copy moves whole rows
@@ -78,16 +83,14 @@ def shrunk_scene(scene: Scene, cells: Shape) -> Scene:
     return Scene(pixels, mask, stretched(scene.spacing, np.divide(scene.shape, cells).tolist()))
 
 
-def interpolated(planes: np.ndarray, covered: Window, window: Window) -> np.ndarray:
+def interpolated(
+    planes: np.ndarray, covered: Window, window: Window, part: Part | None = None
+) -> np.ndarray:
     """Read `planes` ``(*cells, K)``, stretched over `covered`, linearly at the pixels of `window`.
 
     The nearest cell holds beyond `covered`. A pixel gets the same value in any window.
     """
-    places = [
-        ((np.arange(w.start, w.stop, w.step) - c.start + 0.5) * cells / (c.stop - c.start) - 0.5)
-        for w, c, cells in zip(window, covered, planes.shape[:-1], strict=True)
-    ]
-    places = [place.clip(0, cells - 1) for place, cells in zip(places, planes.shape, strict=False)]
+    places = _places(planes, covered, window, part)
     values = planes[*(slice(int(place[0]), int(place[-1]) + 2) for place in places)]
     for axis, place in reversed(list(enumerate(places))):  # the largest pass moves whole rows
         below, share = place.astype(np.intp) - int(place[0]), (place % 1).astype(np.float32)
@@ -95,6 +98,18 @@ def interpolated(planes: np.ndarray, covered: Window, window: Window) -> np.ndar
         rises *= share.reshape(-1, *(1,) * (values.ndim - axis - 1))
         values = np.add(values.take(below, axis), rises, out=rises)
     return values
+
+
+def _places(
+    array: np.ndarray, covered: Window, window: Window, part: Part | None
+) -> list[np.ndarray]:
+    """Return along each axis where in `array` the pixels of `window` lie."""
+    held, cells = part or (whole(array.shape), array.shape)
+    places = []
+    for w, c, count, first in zip(window, covered, cells, held, strict=False):
+        place = (np.arange(w.start, w.stop, w.step) - c.start + 0.5) * count / (c.stop - c.start)
+        places.append((place - 0.5).clip(0, count - 1) - first.start)
+    return places
 
 
 def blurred(array: np.ndarray, axes: Iterable[int], passes: int) -> np.ndarray:

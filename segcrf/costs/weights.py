@@ -211,3 +211,15 @@ class Matting:
     misfit_cost = 30.0  # a miss of 1/30 is as bad as a sample twice as far as the nearest
     label = 0.015  # the pull of the hard label, at the band's rim
     opacity = 0.02  # where no pair fits, a pixel is likelier clear or opaque than a veil
+
+
+class Snap:
+    """Where a classifier's scores are unsure over a wide area, and the image decides."""
+
+    sure = 4.0  # log odds from which a pixel keeps its class, and fully shows that class's colour
+    color = 0.4  # neighbouring pixels' colours are far from independent
+    color_sigma = 0.05  # of the image's range: the noise and texture of one surface
+    reach = 2.0  # of the samples, in widths of the unsure band, so that both sides are in it
+    least_reach = 24  # pixels
+    smoothness = 1.5  # an outline then follows the image's edges, and a sure line survives
+    most_bonus = 0.7  # odds of 2 to 1: where a network hesitates, the rarer class is likelier

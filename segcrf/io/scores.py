@@ -13,6 +13,7 @@ from segcrf.io.image_file import (
     ImageFile,
     as_image,
     channels_of,
+    grid_shape,
     missing_pixels,
     narrowed,
     placement_of,
@@ -102,6 +103,13 @@ def scored_grid(
         nan_is_nodata=scores.nan_is_nodata,
     )
     (mask, voids), shape = missing_pixels(stored, by_pixel), by_pixel.shape[:-1]
+    if image is not None and (own := grid_shape(image)) != shape:
+        # Smaller scores give the image only their voids and their colours.
+        nearest = np.ix_(
+            *((2 * np.arange(n) + 1) * k // (2 * n) for n, k in zip(own, shape, strict=True))
+        )
+        mask, voids = (None if each is None else each[nearest] for each in (mask, voids))
+        scores, shape = replace(scores, placement=Placement(legend=scores.placement.legend)), own
     grid = narrowed(image or ImageFile(np.broadcast_to(False, shape), None), mask)
     placement = scores.placement.on_grid(shape, spacing)
     if image is not None:

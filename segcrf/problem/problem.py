@@ -5,7 +5,7 @@ A task learns a `Problem`. A strategy solves it, and never changes it.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import iadd
 
@@ -123,7 +123,8 @@ class Costs:
     def before(self) -> np.ndarray:
         if self.problem.observed is None:
             return self.cheapest
-        return self.problem.observed(self._scene.crop(self._inner), self.unary)
+        scene = replace(self._scene.crop(self._inner), window=self.window)
+        return self.problem.observed(scene, self.unary)
 
     @property
     def mask(self) -> np.ndarray | None:

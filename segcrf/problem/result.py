@@ -85,6 +85,11 @@ class Segmentation(TaskResult):
     probabilities: np.ndarray | None = field(default=None, repr=False)
     guesses: Mapping[str, object] = field(default_factory=dict)
 
+    @cached_property
+    def changed(self) -> int:
+        """How many pixels have another class than in `before`."""
+        return int((self.labels != self.before).sum())
+
 
 class Labelling(NamedTuple):
     """What a strategy found: class ids, how many unmasked pixels each class has, and the energies.

@@ -17,7 +17,7 @@ _STATUSES = {
     "stopped": ("stopped early", "The solver was told to stop before it had finished."),
     "banded": (
         "solved near boundaries",
-        "To save time, the full-size image was solved only where a reduced copy left doubt.",
+        "To save time, this large image was solved only where a quick first answer left doubt.",
     ),
 }
 

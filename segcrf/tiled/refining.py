@@ -1,7 +1,7 @@
 """`refine` in tiles."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, one_of
 from segcrf.base.errors import InputError
-from segcrf.base.windows import Tiles, Window, extent, side_for
+from segcrf.base.windows import Shape, Tiles, Window, extent, side_for, whole
+from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise
 from segcrf.io.atomic import PathLike
 from segcrf.io.lazy import open_scores
@@ -20,8 +21,9 @@ from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.refining.enlarging import Enlarged, cells_around
 from segcrf.tasks.refining.layout import find_layout
-from segcrf.tasks.refining.learning import learn_refinement
+from segcrf.tasks.refining.learning import Refinement
 from segcrf.tasks.refining.refine import checked_pairwise
 from segcrf.tasks.refining.scores import KINDS, Coding, Scores, find_coding
 from segcrf.tiled.labelling import solve_in_tiles
@@ -51,6 +53,7 @@ def refine(
     pairwise: Pairwise | ArrayLike | None = None,
     smoothness: float | None = None,
     balance: float | None = None,
+    snap: bool | None = None,
     solver: str = "graphcut",
     certify: bool = False,
     max_iter: int | None = None,
@@ -68,7 +71,7 @@ def refine(
     ----------
     probabilities, image : Dask, Zarr or NumPy array, or path
         Scores on a 2-D or 3-D grid and, optionally, the image that was classified.
-    kind, pairwise, smoothness, balance, solver, certify, maxflow, spacing, channel_axis
+    kind, pairwise, smoothness, balance, snap, solver, certify, maxflow, spacing, channel_axis
         As in `segcrf.refine`.
     class_axis : int or None
         As in `segcrf.refine`. In a file that has bands, -1 means those.
@@ -81,7 +84,7 @@ def refine(
         As from `segcrf.tiled.segment`.
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
-    pairwise = checked_pairwise(pairwise)
+    wanted = Refinement(checked_pairwise(pairwise), smoothness, balance, snap, image is not None)
     if kind is not None:
         one_of(kind, "kind", KINDS)
     if image is None and channel_axis != "auto":
@@ -100,12 +103,21 @@ def refine(
         if kind == "labels":  # the value of the voids is no class
             pairs = zip(samples, map(source.voids, scores.windows), strict=True)
             samples = [sample[~voids] for sample, voids in pairs]
-        coding = find_coding(samples, kind, pairwise)
-        pairwise.costs(len(coding.class_ids))  # refuses a table of another size
-        guide, read = _Guide(scores.source, scores.windows, image), partial(_read, coding, scores)
-        problem, guesses = learn_refinement(guide, read, pairwise, smoothness, balance)
+        coding = find_coding(samples, kind, wanted.pairwise)
+        wanted.pairwise.costs(len(coding.class_ids))  # refuses a table of another size
+        read, source = partial(_read, coding, scores), scores.source
+        if image is None or image.shape == scores.shape:
+            problem, guesses = wanted.learn(_Guide(source, scores.windows, image), read)
+        else:
+            if source.is_partial:
+                has_score = partial(_has_score, scores, image.shape)
+                image = surveyed(replace(image.source, masks=(*image.source.masks, has_score)))
+            larger = Enlarged(read, coding, scores.shape, image)
+            problem, guesses = wanted.learn(image, larger, larger.cell_side)
+            placement = replace(image.source.placement, legend=source.placement.legend)
+            source = replace(image.source, placement=placement)
         found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)
-        return published(found, out, scores.source)
+        return published(found, out, source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +141,7 @@ def _open_scores(
     spacing: ArrayLike | None,
     scratch: Scratch,
 ) -> Source:
-    """Return the scores, with the image's mask and, if it has one, its placement."""
+    """Return the scores, with the image's mask and placement if they share its grid."""
     if isinstance(given, str | os.PathLike):
         given = open_scores(given, are_labels=kind == "labels")
     if not isinstance(given, ScoreFile):
@@ -141,6 +153,8 @@ def _open_scores(
     axis = given.class_axis if class_axis == -1 else class_axis
     layout = find_layout(view, None if image is None else image.shape, kind, axis)
     placement = placed(given.placement, layout.grid, spacing)
+    if image is not None and image.shape != layout.grid:
+        image = None
     valid = None if given.mask is None else reachable(given.mask, scratch)
     return Source(
         "probabilities",
@@ -152,6 +166,11 @@ def _open_scores(
         missing=Coding(kind or "probabilities", ()).missing,
         beneath=image,
     )
+
+
+def _has_score(scores: StoredImage, shape: Shape, window: Window) -> np.ndarray:
+    near = cells_around(window, shape, scores.shape)
+    return enlarged(scores.source.valid(near), whole(shape), window, (near, scores.shape))
 
 
 def _read(coding: Coding, scores: StoredImage, window: Window) -> Scores:

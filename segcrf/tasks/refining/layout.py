@@ -40,7 +40,10 @@ def full_scale(dtype: np.dtype) -> int:
 def find_layout(
     scores: Any, grid: Shape | None, kind: str | None, class_axis: int | None
 ) -> Layout:
-    """Work out the axes of a NumPy or Dask array of scores. `grid` is the image's, if any."""
+    """Work out the axes of a NumPy or Dask array of scores. `grid` is the image's, if any.
+
+    The scores may have a smaller one.
+    """
     shape = scores.shape
     is_axis = isinstance(class_axis, numbers.Integral) and not isinstance(class_axis, bool)
     if not shape:
@@ -58,7 +61,8 @@ def find_layout(
     if grid is None:
         layout = _layout_alone(scores, kind, class_axis)
     else:
-        layout = _layout_on_grid(shape, grid, kind, class_axis)
+        layout = _layout_on_grid(scores, grid, kind, class_axis)
+        grid = layout.grid
     if kind in (None, "probabilities"):
         _check_sums(scores, layout, kind, grid)
     return layout
@@ -81,7 +85,8 @@ def _unbatched(shape: Shape) -> Shape:
     return _unbatched(shape[1:]) if len(shape) > 2 and shape[0] == 1 else shape
 
 
-def _layout_on_grid(shape: Shape, grid: Shape, kind: str | None, class_axis: int | None) -> Layout:
+def _layout_on_grid(scores: Any, grid: Shape, kind: str | None, class_axis: int | None) -> Layout:
+    shape = scores.shape
     if _covers(shape, grid):
         return Layout(grid, None)
     axes = [] if kind == "labels" and class_axis is None else range(len(shape))
@@ -92,11 +97,32 @@ def _layout_on_grid(shape: Shape, grid: Shape, kind: str | None, class_axis: int
         advice = f"{_axis(class_axis)} doesn't fit; pass {_option(fitting[0], shape)}"
     elif any(_covers(_without(shape, axis), grid[::-1]) for axis in (None, *axes)):
         advice = "one of them looks transposed"
+    elif smaller := _smaller_layout(scores, grid, kind, class_axis):
+        return smaller
     elif kind == "labels":
-        advice = f"{keyword('kind', 'labels')} takes one class id for each pixel of the image"
+        advice = f"{keyword('kind', 'labels')} takes class ids on a grid no larger than the image's"
     else:
-        advice = "no class_axis fits; pass the scores of one image, at the size of that image"
+        advice = f"no {keyword('class_axis')} fits; pass the scores of one image, no larger than it"
     raise InputError(f"probabilities has shape {shape} and the image's grid is {grid}: {advice}")
+
+
+def _smaller_layout(
+    scores: Any, grid: Shape, kind: str | None, class_axis: int | None
+) -> Layout | None:
+    """Return the layout of scores that are to be enlarged to `grid`, if they can be such."""
+    shape, ndim = scores.shape, len(grid)
+    if _covers(shape, shape[-ndim:]):
+        layout = Layout(shape[-ndim:], None)
+    elif class_axis is None or not _covers(rest := _without(shape, class_axis), rest[-ndim:]):
+        return None
+    else:
+        layout = Layout(rest[-ndim:], class_axis % len(shape))
+        if class_axis == -1 and shape[-1] > _FEW_CLASSES and kind == "logits":
+            _refuse_a_side_as_classes(shape)
+        if kind != "logits" and shape[class_axis] > 1 and not _sums_to_one(scores, class_axis):
+            raise _wrong_axis(scores, class_axis % len(shape))
+    is_smaller = len(layout.grid) == ndim and math.prod(layout.grid) < math.prod(grid)
+    return layout if is_smaller else None
 
 
 def _layout_alone(scores: Any, kind: str | None, class_axis: int | None) -> Layout:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,18 +14,21 @@ from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window
 from segcrf.costs.colors import ColorSpace
 from segcrf.costs.edges import Contrast, color_steps, offsets_of
-from segcrf.costs.weights import Floor, Refine
+from segcrf.costs.weights import Floor, Refine, Snap
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.pairwise import Pairwise
 from segcrf.problem.problem import Problem, cheapest
-from segcrf.tasks.refining.scores import Scores
-from segcrf.tasks.refining.speckle import least_smoothness, margins, speckliness
+from segcrf.tasks.refining.scores import Scores, margins
+from segcrf.tasks.refining.snapping import nearby_colors, snapping_bonus, unsure_width
+from segcrf.tasks.refining.speckle import least_smoothness, speckliness
 
 # Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
 # The balance grows between them.
 _LIGHT_AND_HARD = (0.2, 0.5)
 _STRONGEST = 1e20  # so that weights, and sums of them, fit in float32
 _PIXELS_SURVEYED = 1 << 14
+_LEAST_UNSURE_WIDTH = 1.0  # pixels
+_CELLS_IN_DOUBT = 3  # across an outline in enlarged scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,46 +53,78 @@ class ScoreTerm:
         return self.bonuses if scene.mask is None else self.bonuses * scene.mask[..., np.newaxis]
 
 
-def learn_refinement(
-    guide: Image,
-    read: Callable[[Window], Scores],
-    pairwise: Pairwise,
-    smoothness: float | None,
-    balance: float | None,
-) -> tuple[Problem, dict[str, object]]:
-    """Return the problem, and the guesses that went into it.
+@dataclass(frozen=True)
+class Refinement:
+    """The keywords of `refine` that shape its energy. None is chosen from the data."""
 
-    `guide` is the image, or a flat one if there is none, with the mask of the scores.
-    """
-    patches, guesses = guide.patches(), dict[str, object]()
-    maps = [read(patch.window) for patch in patches]
-    surveyed = np.concatenate([_survey(scores, _PIXELS_SURVEYED // len(maps)) for scores in maps])
-    rarities = _rarities(maps, surveyed)
-    margin = _margin_at_stake(surveyed, _bonuses(rarities, Refine.balance))
-    edges = _contrast(patches)
-    if smoothness is None:
-        weights, steps = list(map(edges.weights, patches)), offsets_of(len(guide.shape))
-        least = least_smoothness(maps, weights, steps, _trusted_cost())
-        # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
-        guesses["smoothness"] = smoothness = max(least, margin * speckliness(maps))
-    smoothness = checked_strength(smoothness, "smoothness")
-    if balance is None:
-        hardness = smoothness / margin if margin else 0
-        balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))
-        guesses["balance"] = balance
-    check_balance(balance)
-    term = ScoreTerm(read, _bonuses(rarities, balance).astype(np.float32))
-    problem = Problem(
-        guide,
-        maps[0].class_ids,
-        (term,),
-        edges,
-        smoothness,
-        pairwise=pairwise,
-        blanks_masked=False,
-        observed=term.best,
-    )
-    return problem, guesses
+    pairwise: Pairwise
+    smoothness: float | None
+    balance: float | None
+    snap: bool | None
+    has_image: bool
+
+    def __post_init__(self) -> None:
+        if self.smoothness is not None:
+            checked_strength(self.smoothness, "smoothness")
+        if self.balance is not None and finite_number(self.balance, "balance") > 1:
+            raise InputError(f"{keyword('balance')} must be from 0 to 1; got {self.balance!r}")
+        if self.snap and not self.has_image:
+            raise InputError(f"{keyword('snap', True)} needs the {keyword('image')}")
+
+    def learn(
+        self, guide: Image, read: Callable[[Window], Scores], cell_side: float = 0
+    ) -> tuple[Problem, dict[str, object]]:
+        """Return the problem, and the guesses that went into it.
+
+        `guide` is the image, or a flat one if there is none, with the mask of the scores. If those
+        were enlarged, `cell_side` is how many pixels each spans.
+        """
+        patches = guide.patches()
+        maps, edges = [read(patch.window) for patch in patches], _contrast(patches)
+        may_snap = self.has_image and self.smoothness != 0 if self.snap is None else self.snap
+        width = max(_CELLS_IN_DOUBT * cell_side, unsure_width(maps)) if may_snap else 0
+        snap = bool(self.snap) or width >= _LEAST_UNSURE_WIDTH
+        smoothness, balance, bonuses = self._strengths(patches, maps, edges, snap)
+        term = ScoreTerm(read, bonuses)
+        problem = Problem(
+            guide,
+            maps[0].class_ids,
+            (term, nearby_colors(guide, read, bonuses, width)) if snap else (term,),
+            edges,
+            smoothness,
+            pairwise=self.pairwise,
+            blanks_masked=False,
+            observed=partial(_best, read) if snap else term.best,
+        )
+        chosen = {"smoothness": smoothness, "balance": balance} | (
+            {"snap": snap} if may_snap else {}
+        )
+        return problem, {name: at for name, at in chosen.items() if getattr(self, name) is None}
+
+    def _strengths(
+        self, patches: Sequence[Scene], maps: Sequence[Scores], edges: Contrast, snap: bool
+    ) -> tuple[float, float, np.ndarray]:
+        """Return the smoothness, the balance, and the bonus that this gives each class."""
+        surveyed = np.concatenate([_survey(each, _PIXELS_SURVEYED // len(maps)) for each in maps])
+        rarities, smoothness, balance = _rarities(maps, surveyed), self.smoothness, self.balance
+        margin = _margin_at_stake(surveyed, _bonuses(rarities, Refine.balance))
+        if smoothness is None:
+            weights, steps = list(map(edges.weights, patches)), offsets_of(maps[0].best.ndim)
+            least = least_smoothness(maps, weights, steps, _trusted_cost())
+            # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
+            smoothness = max(least, margin * speckliness(maps))
+        if balance is None:
+            hardness = smoothness / margin if margin else 0
+            balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))
+            if snap and rarities.any():
+                balance = max(balance, min(1, snapping_bonus(surveyed) / float(rarities.max())))
+        if snap and self.smoothness is None:
+            smoothness = max(smoothness, Snap.smoothness)
+        return float(smoothness), balance, _bonuses(rarities, balance).astype(np.float32)
+
+
+def _best(read: Callable[[Window], Scores], scene: Scene, _: np.ndarray) -> np.ndarray:
+    return read(scene.window).best
 
 
 def guide_of(image: Scene | None, scores: Scores) -> Scene:
@@ -96,11 +132,6 @@ def guide_of(image: Scene | None, scores: Scores) -> Scene:
     if image is None:
         return Scene(np.zeros((*scores.best.shape, 1), np.uint8), scores.mask, scores.spacing)
     return Scene(image.pixels, scores.mask, image.spacing)
-
-
-def check_balance(balance: float | None) -> None:
-    if balance is not None and finite_number(balance, "balance") > 1:
-        raise InputError(f"{keyword('balance')} must be from 0 to 1; got {balance!r}")
 
 
 def checked_strength(value: float, name: str, positive: bool = False) -> float:

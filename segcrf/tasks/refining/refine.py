@@ -8,16 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
-from segcrf.base.errors import InputError, warn
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
+from segcrf.base.windows import whole
+from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Segmentation, full_mask, id_array
 from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.refining.batches import looks_like_batch, picture, stacked
 from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
+from segcrf.tasks.refining.enlarging import Enlarged
 from segcrf.tasks.refining.layout import find_layout
-from segcrf.tasks.refining.learning import guide_of, learn_refinement
+from segcrf.tasks.refining.learning import Refinement, guide_of
 from segcrf.tasks.refining.scores import KINDS, Scores, find_coding
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
@@ -29,9 +33,11 @@ def refine(
     *,
     kind: str | None = None,
     class_axis: int | None = -1,
+    batch: bool | None = None,
     pairwise: Pairwise | ArrayLike | None = None,
     smoothness: float | None = None,
     balance: float | None = None,
+    snap: bool | None = None,
     dense: bool = False,
     gaussian_sigma: float | None = None,
     gaussian_weight: float | None = None,
@@ -49,12 +55,14 @@ def refine(
 ) -> Segmentation:
     """Turn a classifier's scores into clean labels.
 
-    By default a speckled map is smoothed hard, and a clean one barely.
+    By default a speckled map is smoothed hard, and a clean one barely. Where scores are unsure
+    over a wide area, the image decides.
 
     Parameters
     ----------
     probabilities : array_like
-        Scores on a 1-D to 3-D grid, with or without a class axis or a batch axis of length 1.
+        Scores on a 1-D to 3-D grid, with or without a class axis. If they are smaller than the
+        image, they are stretched over it.
     image : array_like, optional
         The image that was classified. Boundaries then follow its edges.
     kind : {"probabilities", "logits", "labels"}, optional
@@ -63,6 +71,9 @@ def refine(
     class_axis : int or None
         The axis of the classes. A 2-D map, one of the image's grid shape, or None has no class
         axis, and scores label 1 against label 0.
+    batch : bool, optional
+        Whether the first axis holds pictures, each to be refined alone, or a volume's slices. None
+        tells that from the scores if they are ``(N, K, H, W)`` with no `spacing`; else slices.
     pairwise : array_like of shape (K, K), Table, Linear or Quadratic, optional
         The cost of two classes side by side. The default is 1 for any two that differ.
     smoothness : float, optional
@@ -70,6 +81,9 @@ def refine(
     balance : float, optional
         From 0 to 1: how much of each class's rarity is forgiven, as smoothing shrinks rare
         classes. None grows from 0 under light smoothing to 0.5 under hard.
+    snap : bool, optional
+        Whether unsure pixels take the class that has their colour close by. None does that for
+        enlarged scores, a trimap or a blurred outline, unless `smoothness` is 0.
     dense : bool
         Use a fully connected CRF (Krähenbühl and Koltun 2011), solved by mean field.
     gaussian_sigma, bilateral_sigma : float, optional
@@ -93,7 +107,8 @@ def refine(
     -------
     Segmentation
         Its labels are indices on the class axis, or the given ids with ``kind="labels"``. With
-        `dense` it has `probabilities` of shape ``(*grid, K)``, and no `crf` or energies.
+        `dense` it has `probabilities` of shape ``(*grid, K)``, and no `crf` or energies. `guesses`
+        has what was chosen, and `changed` counts the labels that differ from the scores' own.
 
     Examples
     --------
@@ -107,22 +122,29 @@ def refine(
     settings = DenseSettings(
         gaussian_sigma, gaussian_weight, bilateral_sigma, bilateral_weight, color_sigma
     )
-    settings.check(dense, image is not None, choice, smoothness=smoothness, balance=balance)
+    automatic = {"smoothness": smoothness, "balance": balance, "snap": snap}
+    settings.check(dense, image is not None, choice, **automatic)
     if image is None and channel_axis != "auto":
         raise InputError("channel_axis describes the image; for the scores, pass class_axis")
-    pairwise = checked_pairwise(pairwise)
+    wanted = Refinement(checked_pairwise(pairwise), smoothness, balance, snap, image is not None)
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
-    scores = _checked_scores(probabilities, scene, kind, class_axis, pairwise, mask, spacing)
-    pairwise.costs(len(scores.class_ids))  # refuses a table of another size
-    guide = guide_of(scene, scores)
-    learn = partial(learn_refinement, guide, scores.crop, pairwise, smoothness, balance)
-    if dense:
-        result = _on_all_pairs(scores, scene, pairwise, learn, settings, choice)
+    given = real_array(probabilities, "probabilities")
+    scores, cell_side = _checked_scores(given, scene, kind, class_axis, wanted, mask, spacing)
+    solved = partial(_refined, wanted, settings if dense else None, choice, cell_side)
+    guesses = {}
+    if batch is None and scores.best.ndim == 3 and spacing is None and class_axis in (1, -3):
+        guesses["batch"] = batch = looks_like_batch(scores)
+    if not batch:
+        result = solved(scores, scene)
+    elif scores.best.ndim == 3:
+        result = stacked([solved(*picture(scores, scene, n)) for n in range(len(scores.best))])
+    elif scores.best.ndim == 2 and given.ndim > 2 and len(given) == 1:
+        result = stacked([solved(scores, scene)])
     else:
-        problem, guesses = learn()
-        result = solve_in_memory(problem, choice).describing(problem, guesses=guesses).result()
-    _warn_if_emptied(result)
-    return result
+        raise InputError(
+            f"{keyword('batch', True)} takes pictures along the first axis; got {given.shape}"
+        )
+    return replace(result, guesses={**guesses, **result.guesses})
 
 
 def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
@@ -133,24 +155,52 @@ def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
 
 
 def _checked_scores(
-    probabilities: ArrayLike,
+    given: np.ndarray,
     scene: Scene | None,
     kind: str | None,
     class_axis: int | None,
-    pairwise: Pairwise,
+    wanted: Refinement,
     mask: ArrayLike | None,
     spacing: ArrayLike | None,
-) -> Scores:
-    given = real_array(probabilities, "probabilities")
+) -> tuple[Scores, float]:
+    """Return the scores on the image's grid and, if they were smaller, the side of one."""
     if kind is not None:
         one_of(kind, "kind", KINDS)
     layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
-    values = layout.arrange(given)
+    values, cells = layout.arrange(given), whole(layout.grid)
     require_room(layout.grid, 4 * values.shape[-1])
     valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
-    coding = find_coding([values], kind, pairwise)
-    valid = without_missing(valid, coding.missing(values), "probabilities")
-    return coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
+    if valid is not None and valid.shape != layout.grid:
+        valid = enlarged(valid, cells, cells)
+    coding = find_coding([values], kind, wanted.pairwise)
+    wanted.pairwise.costs(len(coding.class_ids))  # refuses a table of another size
+    missing = coding.missing(values)
+    valid = without_missing(valid, missing, "probabilities")
+    scores = coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
+    if scene is None or scene.shape == layout.grid:
+        return scores, 0
+    require_room(scene.shape, 12 * len(coding.class_ids))
+    small = replace(scores, mask=~missing if missing.any() else None)
+    read = Enlarged(small.crop, coding, layout.grid, scene)
+    return read(whole(scene.shape)), read.cell_side
+
+
+def _refined(
+    wanted: Refinement,
+    dense: DenseSettings | None,
+    choice: SolverChoice,
+    cell_side: float,
+    scores: Scores,
+    scene: Scene | None,
+) -> Segmentation:
+    learn = partial(wanted.learn, guide_of(scene, scores), scores.crop, cell_side)
+    if dense is not None:
+        result = _on_all_pairs(scores, scene, wanted.pairwise, learn, dense, choice)
+    else:
+        problem, guesses = learn()
+        result = solve_in_memory(problem, choice).describing(problem, guesses=guesses).result()
+    _warn_if_emptied(result)
+    return result
 
 
 def _on_all_pairs(

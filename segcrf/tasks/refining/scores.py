@@ -112,6 +112,13 @@ class Coding:
         return np.concatenate([other, floats], axis=-1)
 
 
+def margins(costs: np.ndarray) -> np.ndarray:
+    """Return the cost of the second best class along the last axis, where the best costs 0."""
+    if costs.shape[-1] <= 2:
+        return costs[..., 0] + costs[..., -1]
+    return np.partition(costs, 1, axis=-1)[..., 1]
+
+
 def find_coding(samples: Sequence[np.ndarray], kind: str | None, pairwise: Pairwise) -> Coding:
     """Work out how to read scores, from patches of shape (..., K) that hold every class id."""
     if kind == "labels":

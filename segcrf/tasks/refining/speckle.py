@@ -15,7 +15,7 @@ import numpy as np
 from segcrf.base.checks import has_frames
 from segcrf.base.windows import Window
 from segcrf.energy.neighbours import edge_ends, joining, offsets
-from segcrf.tasks.refining.scores import Scores
+from segcrf.tasks.refining.scores import Scores, margins
 
 Steps = Sequence[tuple[int, ...]]
 
@@ -68,11 +68,6 @@ def least_smoothness(
         return 0.0
     weak_outline = np.quantile(np.concatenate(outlines), _WEAK_QUANTILE)
     return float(_OVERSHOOT * np.median(np.concatenate(at_stake)) / weak_outline)
-
-
-def margins(costs: np.ndarray) -> np.ndarray:
-    """Return the cost of the second best class in each row of `costs`, where the best costs 0."""
-    return np.sort(costs, axis=1)[:, min(1, costs.shape[1] - 1)]
 
 
 def _census(scores: Scores, steps: Steps) -> tuple[int, int, int]:

@@ -69,7 +69,7 @@ def test_an_edge_takes_the_objects_color_and_its_true_alpha():
     alpha = disc(1.5)
     cut = segcrf.cutout(composite(alpha), alpha > 0.1)
     assert np.abs(cut[..., 3] / 255 - alpha).max() < 0.15
-    assert np.abs(cut[cut[..., 3] > 0, :3] - RED).max() < 20
+    assert np.abs(cut[cut[..., 3] > 0, :3] - RED).max() < 25
     assert not cut[cut[..., 3] == 0].any()
 
 

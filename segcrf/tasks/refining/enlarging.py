@@ -1,0 +1,66 @@
+"""Scores that are smaller than their image, as networks give them, read at the image's size."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segcrf.base.errors import warn
+from segcrf.base.scene import Image
+from segcrf.base.windows import Shape, Window, grown, whole
+from segcrf.costs.resample import enlarged, interpolated
+from segcrf.tasks.refining.scores import Coding, Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Enlarged:
+    """Interpolates linearly between the `cells` that `read` gives, stretched over `image`.
+
+    Logits are interpolated as they are, and other scores as probabilities.
+    """
+
+    read: Callable[[Window], Scores]
+    coding: Coding
+    cells: Shape
+    image: Image
+
+    def __post_init__(self) -> None:
+        (rows, columns), (height, width) = ((1, *at)[-2:] for at in (self.cells, self.image.shape))
+        # Networks that resize their input to a square give a square for any image.
+        if rows != columns and abs(rows * width - columns * height) > 1.5 * max(height, width):
+            warn(
+                f"the scores of {self.cells} have other proportions than the image of "
+                f"{self.image.shape}, and are stretched over it: crop off any padding first"
+            )
+
+    @property
+    def cell_side(self) -> float:
+        sides = zip(self.image.shape, self.cells, strict=True)
+        return max(length / count for length, count in sides)
+
+    def __call__(self, window: Window) -> Scores:
+        shape, is_logits = self.image.shape, self.coding.kind == "logits"
+        near = cells_around(window, shape, self.cells)
+        small, mask = self.read(near), self.image.crop(window).mask
+        values = -small.costs if is_logits else _chances(small.costs)
+        values = interpolated(values, whole(shape), window, (near, self.cells))
+        if small.mask is not None:
+            has_score = enlarged(small.mask, whole(shape), window, (near, self.cells))
+            mask = has_score if mask is None else mask & has_score
+        coding = replace(self.coding, kind="logits" if is_logits else "probabilities")
+        return coding.read(values, mask, self.image.spacing)
+
+
+def cells_around(window: Window, shape: Shape, cells: Shape) -> Window:
+    """Return the cells that a window of the image interpolates between."""
+    touched = (
+        slice(side.start * count // length, math.ceil(side.stop * count / length))
+        for side, length, count in zip(window, shape, cells, strict=True)
+    )
+    return grown(tuple(touched), 1, cells)
+
+
+def _chances(costs: np.ndarray) -> np.ndarray:
+    odds = np.exp(-costs)
+    return odds / odds.sum(axis=-1, keepdims=True)

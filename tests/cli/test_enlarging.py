@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+
+import segcrf
+
+
+@pytest.mark.parametrize(("tiling", "suffix"), [("", "png"), ("--tile 16", "tif")])
+def test_small_scores_are_refined_at_the_size_of_the_image(command, photo, square, tiling, suffix):
+    np.save("s.npy", square.reshape(6, 4, 8, 4).mean(axis=(1, 3)))
+    assert "--snap" in command(f"refine s.npy --image a.png {tiling}").out
+    assert_array_equal(segcrf.read_labels(f"segcrf-out/s.labels.{suffix}"), square)
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 16"])
+def test_the_voids_of_a_small_mask_are_no_class(command, photo, square, tiling):
+    small = np.uint8(square[::2, ::2])
+    small[0, :2] = 255
+    tifffile.imwrite("s.tif", small)
+    line = f"refine s.tif --image a.png --kind labels --nodata 255 --json {tiling}"
+    assert command(line).records[0]["class_ids"] == [0, 1]
+
+
+def test_refine_says_when_it_changed_nothing(command, square):
+    np.save("s.npy", np.where(square, 0.9, 0.1))
+    said = command("refine s.npy").out
+    assert "no label changed" in said and "--smoothness 0 --balance 0" in said
+
+
+def test_a_batch_of_pictures_gives_a_stack(command, square):
+    truths = np.stack([square, np.roll(square, 9, axis=1), ~square])
+    np.save("s.npy", np.stack([~truths, truths], axis=1).astype(float))
+    assert "--batch" in command("refine s.npy --class-axis 1 --report").out
+    assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.tif"), truths)
