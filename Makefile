@@ -5,7 +5,7 @@ NEWEST ?= 3.15
 TESTS ?= -n 2 --dist loadfile
 UV = .venv-uv/bin/uv
 
-.PHONY: demo test test-versions test-oldest test-newest clean
+.PHONY: demo test test-network test-versions test-oldest test-newest clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/segcrf segment sample_images/coffee.png
@@ -15,6 +15,9 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/pytest -n 2 --dist loadfile
+
+test-network: .venv-network/installed
+	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest tests/tasks/segmenting/test_network.py
 
 test-versions: test-oldest test-newest
 
@@ -42,6 +45,11 @@ $(UV):
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-network/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-network
+	.venv-network/bin/pip install --quiet --editable ".[network,dask]" torch==2.13.0 pytest
 	touch $@
 
 clean:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from segcrf.costs.weights import Cues, Fitted
 
@@ -98,3 +98,22 @@ def maximise_iou(table: type[Fitted], samples: list[Samples], likelihood: float 
     start = np.linalg.solve(whitener, list(weights_of(table).values()))
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25})
     assign(table, dict(zip(weights_of(table), whitener @ found.x, strict=True)))
+
+
+def fit_choice(table: type[Fitted], choices: list[tuple[list[Cues], list[float]]]) -> None:
+    """Set the table so that a softmax over each list of cues has the greatest expected score."""
+    names, most = list(weights_of(table)), max(len(scores) for _, scores in choices)
+    cues, scores = np.zeros((len(choices), most, len(names))), np.zeros((len(choices), most))
+    absent = np.full(scores.shape, -np.inf)
+    for i, (options, values) in enumerate(choices):
+        cues[i, : len(values)] = [[option[name] for name in names] for option in options]
+        scores[i, : len(values)], absent[i, : len(values)] = values, 0
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        chances = softmax(cues @ weights + absent, axis=1)
+        expected = (chances * scores).sum(axis=1, keepdims=True)
+        slopes = np.einsum("ij,ijk->k", chances * (scores - expected), cues) / len(choices)
+        return RIDGE / 2 * weights @ weights - expected.mean(), RIDGE * weights - slopes
+
+    found = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B")
+    assign(table, dict(zip(names, found.x, strict=True)))

@@ -21,10 +21,10 @@ def model(side: int) -> Sam2Model:
 
 
 class Sam:
-    """One 8-bit RGB photo, encoded once, to be prompted with a box or clicks ``(x, y, id)``."""
+    """One 8-bit RGB photo, encoded once, to take the hints of `segcrf.segment`."""
 
     def __init__(self, image: np.ndarray, side: int = 1024):
-        self.size, self.side = image.shape[1::-1], side
+        self.size, self.side, self._answers = image.shape[1::-1], side, {}
         method = cv2.INTER_AREA if min(self.size) > side else cv2.INTER_LINEAR
         square = cv2.resize(image.astype(np.float32) / 255, (side, side), interpolation=method)
         pixels = torch.from_numpy((square - MEAN) / DEVIATION).permute(2, 0, 1)[None]
@@ -51,8 +51,36 @@ class Sam:
         found = model(self.side)(image_embeddings=self.features, multimask_output=lone, **prompts)
         return found.pred_masks[0, 0, found.iou_scores.argmax()].numpy()
 
-    def mask(self, box=None, points=()) -> np.ndarray:
-        return self.enlarged(self.logits(box, points))
+    def mask(self, box=None, points=(), scribbles: np.ndarray | None = None) -> np.ndarray:
+        if scribbles is not None:
+            return self._scribbled(scribbles)
+        return self.enlarged(self._chained(box, points))
+
+    def _chained(self, box, points) -> np.ndarray:
+        """Give the clicks one by one, each with the answer before it."""
+        box = None if box is None else tuple(np.clip(box, 0, self.size * 2).tolist())
+        key = box, *points
+        if key not in self._answers:
+            is_first = len(points) == (box is None)
+            previous = None if is_first else self._chained(box, points[:-1])
+            self._answers[key] = self.logits(box, points, previous)
+        return self._answers[key]
+
+    def _scribbled(self, scribbles: np.ndarray) -> np.ndarray:
+        """Click three times on the object's strokes, and up to 8 where strokes are disobeyed."""
+        rows, columns = np.nonzero(scribbles == 1)
+        points = [(columns[i], rows[i], 1) for i in np.arange(1, 6, 2) * len(rows) // 6]
+        found = self.enlarged(self.logits(points=points))
+        for _ in range(8):
+            wrong = (scribbles != 0) & (found != (scribbles == 1))
+            count, parts = cv2.connectedComponents(wrong.view(np.uint8))
+            if count == 1:
+                break
+            rows, columns = np.nonzero(parts == np.bincount(parts[wrong]).argmax())
+            y, x = rows[len(rows) // 2], columns[len(rows) // 2]
+            points.append((x, y, scribbles[y, x]))
+            found = self.enlarged(self.logits(points=points))
+        return found
 
     def enlarged(self, logits: np.ndarray) -> np.ndarray:
         """Return the hard mask at the photo's size."""

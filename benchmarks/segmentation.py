@@ -1,23 +1,21 @@
 """Compare `segment` with OpenCV and scikit-image: boxes, scribbles, no hints, and large photos."""
 
-import csv
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from common import parser, print_table, timed
+from photos import OBJECT, Photo, iou, objects
 from skimage import color, filters, segmentation
 
 import segcrf
 
 COFFEE = Path(__file__).parent.parent / "sample_images" / "coffee.png"
 COFFEE_BOX = np.array([72, 14, 484, 392])
-UNSURE = 128  # in the truth of objects
 # A process of its own, so that its peak is that of one call. Linux resets VmHWM when it starts.
 PEAK_MEMORY = """
 import sys, cv2, numpy, segcrf
@@ -28,36 +26,8 @@ print(*(line.split()[1] for line in open("/proc/self/status") if line.startswith
 """
 
 
-class Photo(NamedTuple):
-    image: np.ndarray
-    truth: np.ndarray
-    scribbles: np.ndarray
-    box: np.ndarray
-    source: str
-
-
-def objects(folder: Path) -> Iterator[Photo]:
-    with open(folder / "boxes.csv", newline="") as file:
-        for row in csv.DictReader(file):
-            image, truth, scribbles = (
-                next((folder / part).glob(f"{row['name']}.*"))
-                for part in ("images", "truth", "scribbles")
-            )
-            yield Photo(
-                cv2.cvtColor(cv2.imread(str(image)), cv2.COLOR_BGR2RGB),
-                cv2.imread(str(truth), cv2.IMREAD_GRAYSCALE),
-                segcrf.read_labels(scribbles),
-                np.array([row[side] for side in ("x0", "y0", "x1", "y1")], int),
-                row["set"],
-            )
-
-
 def enlarged(image: np.ndarray, scale: float, method: int = cv2.INTER_CUBIC) -> np.ndarray:
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=method)
-
-
-def iou(found: np.ndarray, true: np.ndarray) -> float:
-    return np.count_nonzero(found & true) / np.count_nonzero(found | true)
 
 
 def grabcut(image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -88,12 +58,7 @@ def our_scribbles(photo: Photo) -> np.ndarray:
 def object_row(name: str, method: Callable[[Photo], np.ndarray], photos: list[Photo]) -> list[str]:
     method(photos[0])  # loads the compiled kernels
     masks, seconds = timed(lambda: list(map(method, photos)))
-    scores = np.array(
-        [
-            iou(mask & (p.truth != UNSURE), p.truth == 255)
-            for mask, p in zip(masks, photos, strict=True)
-        ]
-    )
+    scores = np.array([iou(mask, p.truth) for mask, p in zip(masks, photos, strict=True)])
     sources = np.array([photo.source for photo in photos])
     means = scores.mean(), scores[sources == "grabcut"].mean(), scores[sources == "voc"].mean()
     return [name, *(f"{mean:.3f}" for mean in means), f"{seconds / len(photos):.3f}"]
@@ -124,7 +89,7 @@ def enlargement_row(
         large = photo._replace(
             image=enlarged(photo.image, 4), scribbles=scribbles, box=photo.box * 4
         )
-        scores.append(iou(method(photo), method(large)[2::4, 2::4]))
+        scores.append(iou(method(large)[2::4, 2::4], OBJECT * method(photo)))
     return [name, f"{fmean(scores):.3f}", f"{min(scores):.3f}"]
 
 

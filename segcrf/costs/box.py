@@ -1,17 +1,20 @@
 """How likely each pixel in a box is to be the object, in log-odds."""
 
+import math
+
 import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.windows import Window
 from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
 from segcrf.costs.resample import blurred
-from segcrf.costs.sketch import Sketch, chance_of, rim_of, soft_log
+from segcrf.costs.sketch import Sketch, backdrop_of, chance_of, rim_of, soft_log
 from segcrf.costs.weights import Box, BoxRefit, Cues
 
 _REFITS = 3
 # The object comes within these shares of the half-width of each side of a tight and a loose box.
 _TIGHT_REACH, _LOOSE_REACH = 0.92, 0.65
+_MARGIN = 1 / 7  # of a box's length: what a loose box leaves empty at each end
 # If less than this share of the sketch lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
 
@@ -20,8 +23,9 @@ _LEAST_OUTSIDE = 0.04
 def box_odds(sketch: Sketch, box: Window) -> np.ndarray:
     cues = _BoxCues(sketch, box)
     odds = first = Box.weigh(cues.first())
+    fit = cues.fit(chance_of(first))
     for _ in range(_REFITS):
-        odds = BoxRefit.weigh(cues.refitted(chance_of(odds)) | {"first_guess": first})
+        odds = BoxRefit.weigh(cues.refitted(chance_of(odds), fit) | {"first_guess": first})
     return odds
 
 
@@ -29,12 +33,13 @@ def surround(valid: np.ndarray, box: Window) -> np.ndarray:
     """Return the pixels to learn the background from: those outside the box, or else the rim."""
     outside = valid.copy()
     outside[box] = False
-    return outside | rim_of(valid) if outside.sum() < _LEAST_OUTSIDE * valid.sum() else outside
+    is_scant = outside.sum() < _LEAST_OUTSIDE * valid.sum()
+    return outside | backdrop_of(valid) if is_scant else outside
 
 
 class _BoxCues:
     def __init__(self, sketch: Sketch, box: Window) -> None:
-        self.sketch, self.outside = sketch, surround(sketch.valid, box)
+        self.sketch, self.box, self.outside = sketch, box, surround(sketch.valid, box)
         self.inside = np.zeros(sketch.shape, bool)
         self.inside[box] = sketch.valid[box]
         # Each axis's coordinate, from -1 to 1 across the box.
@@ -45,16 +50,14 @@ class _BoxCues:
         self.radius_squared = np.asarray(sum(place**2 for place in self.places))
 
     def first(self) -> Cues:
-        sketch, outside = self.sketch, self.outside
+        sketch, outside, backdrop = self.sketch, self.outside, backdrop_of(self.sketch.valid)
         central = chance_of(2 - 3 * self.radius_squared) * self.inside
         members = np.stack([outside, central, rim_of(self.inside)])
         background, centre, outline = sketch.log_density(members, doubt=0.02)
         sizes, moments = sketch.counts(np.stack([sketch.valid, self.radius_squared]))
         scatter = soft_log(moments / (sizes + 1e-3), 0.05).take(sketch.words)
         color, unlike_outline, scatter, leak = sketch.spread(
-            np.stack(
-                [centre - background, centre - outline, scatter, outside | rim_of(sketch.valid)]
-            )
+            np.stack([centre - background, centre - outline, scatter, outside | backdrop])
         )
         near = sketch.local_density(outside[np.newaxis])[0] / (sketch.local_share(outside) + 1e-3)
         lengths = np.sqrt(2 * sketch.lengths_across(chance_of(unlike_outline)[np.newaxis]))
@@ -64,26 +67,39 @@ class _BoxCues:
             "scatter": scatter,
             "near_color": soft_log(near, 1e-3) - centre,
             "barrier": self._relative(sketch.barrier(outside), 0.05),
-            "geodesic": self._relative(geodesic_distance(at_seeds(outside), lengths), 0.1),
-            "clear_barrier": self._relative(sketch.barrier(outside & (color < 0.7)), 0.05),
-            "place": sum(np.log(np.maximum(1 - place**2, 0.02)) for place in self.places),
+            "far_barrier": self._relative(sketch.barrier(backdrop), 0.05),
+            "geodesic": self._relative(sketch.geodesic(outside), 1),
+            "class_geodesic": self._relative(geodesic_distance(at_seeds(outside), lengths), 0.1),
             "leak": soft_log(leak, 0.01),
         }
 
-    def refitted(self, chance: np.ndarray) -> Cues:
-        chance = chance * self.inside
-        color, local_color = self.sketch.color_odds(chance)
-        smooth = blurred(chance, self.sketch.axes, 4)
+    def fit(self, chance: np.ndarray) -> float:
+        """Return how tight the box seems, from 0 to 1, by the chances at its emptiest side."""
+        chance, sides = blurred(chance * self.inside, self.sketch.axes, 4)[self.box], []
+        for axis, length in enumerate(chance.shape):
+            best, margin = _best_across(chance, axis).ravel(), math.ceil(_MARGIN * length)
+            sides += [best[:margin].mean(), best[-margin:].mean()]
+        return math.sqrt(min(sides))
+
+    def refitted(self, chance: np.ndarray, fit: float) -> Cues:
+        sketch, chance = self.sketch, chance * self.inside
+        background, foreground = sketch.log_density(np.stack([1 - chance, chance]), doubt=0.02)
+        color, region = sketch.spread(np.stack([foreground - background, chance]))
+        # The box may clip the object, so what looks like it outside teaches neither class.
+        clipped = chance_of(3 * color - 1) * ~self.inside
+        local = sketch.local_log_density(np.stack([(1 - chance) * (1 - clipped), chance]))
+        smooth = blurred(chance, sketch.axes, 4)
         core = smooth * np.exp(-self.radius_squared)
         return {
             "bias": 1,
             "color": color,
-            "local_color": local_color,
-            "region": self.sketch.spread(chance[np.newaxis])[0],
-            "tightness": self._tightness(smooth, _TIGHT_REACH),
+            "local_color": local[1] - local[0],
+            "region": region,
+            "remoteness": self._relative(sketch.geodesic(core >= 0.8 * core.max()), 1),
+            "radius": np.sqrt(self.radius_squared),
+            "fit": fit,
+            "tightness": fit * self._tightness(smooth, _TIGHT_REACH),
             "inner_tightness": self._tightness(smooth, _LOOSE_REACH),
-            "fill": chance.sum() / max(1, self.inside.sum()),
-            "remoteness": self._relative(self.sketch.geodesic(core >= 0.8 * core.max()), 1),
         }
 
     def _relative(self, distances: np.ndarray, softening: float) -> np.ndarray:
@@ -101,7 +117,11 @@ class _BoxCues:
         """
         bonus = np.zeros_like(chance)
         for axis, place in enumerate(self.places):
-            best = chance.max(axis=tuple(set(range(chance.ndim)) - {axis}), keepdims=True)
+            best = _best_across(chance, axis)
             need = (1 - best) * (np.abs(place) < reach)
             np.maximum(bonus, need * chance / (best + 0.1), out=bonus)
         return bonus
+
+
+def _best_across(chance: np.ndarray, axis: int) -> np.ndarray:
+    return chance.max(axis=tuple(set(range(chance.ndim)) - {axis}), keepdims=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.costs.paths import at_seeds, geodesic_distance
-from segcrf.costs.sketch import Sketch, chance_of, rim_of, soft_log
+from segcrf.costs.sketch import Sketch, backdrop_of, chance_of, soft_log
 from segcrf.costs.weights import Click, ClickRefit, Cues
 
 _REFITS = 2
@@ -24,7 +24,7 @@ def click_odds(sketch: Sketch, click: np.ndarray) -> np.ndarray:
 
 
 def _first_cues(sketch: Sketch, click: np.ndarray) -> Cues:
-    rim = rim_of(sketch.valid)
+    rim = backdrop_of(sketch.valid)
     from_click, from_rim = sketch.geodesic(click), sketch.geodesic(rim)
     cores = np.stack([_CORE * from_rim < from_click, click | (_CORE * from_click < from_rim)])
     background, foreground = sketch.log_density(cores, doubt=0.02)

@@ -37,10 +37,9 @@ class Mark(NamedTuple):
 
 
 def corrected(
-    sketch: Sketch, odds: np.ndarray, marks: Sequence[Mark], background: np.ndarray
+    sketch: Sketch, odds: np.ndarray, marks: Sequence[Mark], marked: list[np.ndarray]
 ) -> np.ndarray:
-    """Apply the marks in turn. The cells of `background` count as earlier marks of label 0."""
-    marked = [background.copy(), np.zeros_like(background)]
+    """Apply the marks in turn. `marked` has the known cells of each label, and gains theirs."""
     for mark in marks:
         label, cells = mark.label, mark.cells(sketch.shape)
         sign = 1 if label else -1
@@ -70,10 +69,15 @@ def strokes_in_order(sketch: Sketch, odds: np.ndarray, strokes: np.ndarray) -> l
     return [mark for _, mark in sorted(found, key=lambda pair: -pair[0])]
 
 
+def seen_as_label(sketch: Sketch, odds: np.ndarray) -> np.ndarray:
+    """Return about what the cut would make of these odds."""
+    return blurred(odds.clip(-_SURE, _SURE), sketch.axes, 2) > 0
+
+
 @remembered
 def claim_cues(sketch: Sketch, odds: np.ndarray, mark: np.ndarray, rivals: np.ndarray) -> Cues:
     """Return the cues of `Correction`. `odds` are for the mark's label; `rivals` have the other."""
-    held = blurred(odds.clip(-_SURE, _SURE), sketch.axes, 2) > 0
+    held = seen_as_label(sketch, odds)
     if (mark & ~held).any():
         mark = mark & ~held
     to_held, distance, geodesic = (
@@ -99,7 +103,6 @@ def claim_cues(sketch: Sketch, odds: np.ndarray, mark: np.ndarray, rivals: np.nd
         "distance": soft_log(distance.clip(max=sketch.side), 2),
         "relative_distance": np.log(relative),
         "far": relative,
-        "disc": disc,
         "region": region,
         "geodesic": soft_log(geodesic.clip(max=100), 0.5),
         "barrier": soft_log(sketch.barrier(mark).clip(max=3), 0.05),

@@ -16,6 +16,7 @@ from segcrf.costs.resample import shrunk_scene
 from segcrf.io.network import load_network
 
 _SIDE = 1024  # of the square to which every image is stretched
+LOGITS_SIDE = 256
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of the network's training photos
 _KEPT = 4  # encodings of 17 MB each: the editor holds three images open
 _KEPT_ANSWERS = 40  # of 1 MB each, for each encoding
@@ -131,7 +132,7 @@ def _decode(
     if prompt.box is not None:
         inputs["input_boxes"] = np.array(prompt.box, np.float32) * _SIDE
     if previous is not None:
-        inputs["input_masks"] = np.frombuffer(previous, np.float32).reshape(_SIDE // 4, -1)
+        inputs["input_masks"] = np.frombuffer(previous, np.float32).reshape(LOGITS_SIDE, -1)
     batch = {name: torch.tensor(a, device=model.device)[None, None] for name, a in inputs.items()}
     with torch.inference_mode():
         found = model(image_embeddings=features, multimask_output=False, **batch)

@@ -1,28 +1,33 @@
 """Turning hints into prompts for a network, and choosing among its masks with the colors' help."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.windows import Window, hull, whole
+from segcrf.base.windows import Window, area, hull, whole
 from segcrf.costs.corrections import Mark
-from segcrf.costs.network import Encoding, Prompt
+from segcrf.costs.network import LOGITS_SIDE, Encoding, Prompt
 from segcrf.costs.resample import interpolated
 from segcrf.costs.sketch import Sketch, rim_of
 from segcrf.costs.strokes import surrounding
-from segcrf.costs.weights import Candidate, Cues
+from segcrf.costs.weights import BoxAnswer, ClickAnswer, Cues, Fitted, StrokeAnswer
 
 _STROKE_POINTS = 4  # of a class's strokes; many more, and the network's masks fall apart
-_STROKE_ROUNDS = 2  # of further points, where the best mask so far disobeys the strokes
+_OBEDIENT = 0.97  # a mask that obeys less of the strokes is asked again, with points where it errs
+# The answer to a box needs no second opinion if the network expects this IoU, the colors agree
+# this well, and its bounds take this share of the box. That spares half the tight boxes a run.
+_SURE_IOU, _SURE_AGREEMENT, _SURE_SPAN = 0.9, 0.8, 0.6
 _SEAM = 2  # a correction takes the new logits this many cells beyond what it changes
 
 
 class Answer(NamedTuple):
-    """One of the network's masks: its `logits` over the image, and its `cues` as a `Candidate`."""
+    """One of the network's masks: its `logits` over the image, and the `cues` to judge it by."""
 
     prompt: Prompt
     logits: np.ndarray
+    found: np.ndarray  # on the sketch
     cues: Cues
 
 
@@ -43,43 +48,56 @@ class Prompter:
     ) -> np.ndarray:
         """Return the logits of one object, given the colors' `odds` for its box or first mark."""
         if box is None:
-            prompts = [self._with_points(Prompt(), _spread_out(marks[0].places), 1)]
+            prompt = self._with_points(Prompt(), _spread_out(marks[0].places), 1)
+            answer = best(ClickAnswer, self._answers(prompt, odds > 0))
         else:
-            prompts = [Prompt(box=self._corners(box))]
-        expected = (odds > 0) & self._inside(box)
-        if box is not None and expected.any():
-            prompts.append(self._describing(expected))
-        answers = [self._answers(prompt, expected, box) for prompt in prompts]
-        prompt, logits, _ = _best([each for some in answers for each in some])
+            answer = self._boxed((odds > 0) & self._inside(box), box)
+        prompt, logits = answer.prompt, answer.logits
         for mark in marks[box is None :]:
             prompt, logits = self._corrected(prompt, logits, mark)
         return logits
 
-    def class_logits(self, scores: np.ndarray, strokes: np.ndarray) -> list[np.ndarray | None]:
-        """Return the logits of each scribbled class; None for one that surrounds the others."""
+    def class_logits(self, scores: np.ndarray, strokes: np.ndarray) -> np.ndarray:
+        """Return the logits of each scribbled class: 0 for one that surrounds the others."""
         surrounds = surrounding(self.sketch, np.stack(list(map(self.sketch.distance, strokes))))
         expected, marked = scores.argmax(axis=0), strokes.any(axis=0)
-        return [
-            None
-            if surrounds[label] or not own.any()
-            else self._stroked(expected == label, own, marked & ~own)
-            for label, own in enumerate(strokes)
-        ]
+        logits = np.zeros((len(strokes), LOGITS_SIDE, LOGITS_SIDE), np.float32)
+        for label, own in enumerate(strokes):
+            if own.any() and not surrounds[label]:
+                logits[label] = self._stroked(expected == label, own, marked & ~own)
+        return logits
+
+    def _boxed(self, expected: np.ndarray, box: Window) -> Answer:
+        """A loose box makes the network take the ground, so it also gets the colors' bounds."""
+        answers = self._answers(Prompt(box=self._corners(box)), expected, box)
+        _, _, found, cues = answers[0]
+        is_sure = cues["doubt"] < _doubt(_SURE_IOU) and cues["agreement"] > _SURE_AGREEMENT
+        if is_sure and area(hull(found)) > _SURE_SPAN * area(box):
+            return answers[0]
+        if expected.any():
+            prompt = Prompt(box=self._corners(hull(expected)))
+            prompt = self._with_points(prompt, self._deepest(expected, ~expected), 1)
+            answers += self._answers(prompt, expected, box, is_given=False)
+        for answer in answers:
+            answer.cues["fill"] = np.count_nonzero(answer.found) / area(box)
+        return best(BoxAnswer, answers)
 
     def _stroked(self, expected: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        prompt = self._with_points(Prompt(), _spread_out(Mark.of(1, own).places), 1)
-        prompts = [prompt, prompt._replace(box=self._corners(hull(expected | own)))]
-        answers = [a for p in prompts for a in self._answers(p, expected, None, own, other)]
-        for _ in range(_STROKE_ROUNDS):
-            prompt, logits, _ = _best(answers)
-            found, asked = self.on_sketch(logits) > 0, prompt
-            for label, wrong in enumerate((other & found, own & ~found)):
-                if wrong.any():
-                    asked = self._with_points(asked, self._deepest(wrong, found == label), label)
-            if asked == prompt:
-                break
-            answers += self._answers(asked, expected, None, own, other)
-        return _best(answers).logits
+        def ask(prompt: Prompt) -> list[Answer]:
+            answers = self._answers(prompt, expected, is_given=prompt.box is None)
+            for _, _, found, cues in answers:
+                cues["obedience"] = _share(found, own) - _share(found, other)
+            return answers
+
+        given = self._with_points(Prompt(), _spread_out(Mark.of(1, own).places), 1)
+        answers = ask(given) + ask(given._replace(box=self._corners(hull(expected | own))))
+        prompt, logits, found, cues = best(StrokeAnswer, answers)
+        if cues["obedience"] > _OBEDIENT:
+            return logits
+        for label, wrong in enumerate((other & found, own & ~found)):
+            if wrong.any():
+                prompt = self._with_points(prompt, self._deepest(wrong, found == label), label)
+        return best(StrokeAnswer, answers + ask(prompt)).logits
 
     def _corrected(
         self, prompt: Prompt, logits: np.ndarray, mark: Mark
@@ -99,35 +117,23 @@ class Prompter:
         return prompt, np.where(near & (sign * new > sign * logits), new, logits)
 
     def _answers(
-        self,
-        prompt: Prompt,
-        expected: np.ndarray,
-        box: Window | None,
-        own: np.ndarray | None = None,
-        other: np.ndarray | None = None,
+        self, prompt: Prompt, expected: np.ndarray, box: Window | None = None, is_given: bool = True
     ) -> list[Answer]:
+        """`expected` is the colors' result. A prompt `is_given` if that has no part in it."""
         inside, answers = self._inside(box), []
-        for number, (logits, quality) in enumerate(zip(*self.encoding.masks(prompt), strict=True)):
+        for number, (logits, iou) in enumerate(zip(*self.encoding.masks(prompt), strict=True)):
             small = self.on_sketch(logits)
             found = (small > 0) & inside
             cues = {
-                "quality": quality,
+                "doubt": _doubt(iou),
                 "stability": _share(small > 1, small > -1),
                 "agreement": _share(found & expected, found | expected),
-                "obedience": 0 if own is None else _share(found, own) - _share(found, other),
+                "coverage": _share(found, expected),
                 "rim": _share(found, rim_of(inside)),
-                "span": 0
-                if box is None or not found.any()
-                else _share(self._inside(hull(found)), inside),
-                "is_first": number == 0,
+                "is_first": is_given and number == 0,
             }
-            answers.append(Answer(prompt, logits, cues))
+            answers.append(Answer(prompt, logits, found, cues))
         return answers
-
-    def _describing(self, expected: np.ndarray) -> Prompt:
-        """Return the bounds of a mask, and its deepest point."""
-        prompt = Prompt(box=self._corners(hull(expected)))
-        return self._with_points(prompt, self._deepest(expected, ~expected), 1)
 
     def _deepest(self, cells: np.ndarray, outside: np.ndarray) -> np.ndarray:
         depths = np.where(cells, self.sketch.distance(outside | rim_of(self.sketch.valid)), -1)
@@ -135,7 +141,7 @@ class Prompter:
 
     def _inside(self, box: Window | None) -> np.ndarray:
         inside = np.zeros(self.sketch.shape, bool)
-        inside[box or ...] = True
+        inside[box or whole(inside.shape)] = True
         return inside & self.sketch.valid
 
     def _with_points(self, prompt: Prompt, places: np.ndarray, label: int) -> Prompt:
@@ -152,8 +158,12 @@ class Prompter:
         return (places.T - starts) / (stops - starts)
 
 
-def _best(answers: Sequence[Answer]) -> Answer:
-    return max(answers, key=lambda answer: float(Candidate.weigh(answer.cues)))
+def best(table: type[Fitted], answers: Sequence[Answer]) -> Answer:
+    return max(answers, key=lambda answer: float(table.weigh(answer.cues)))
+
+
+def _doubt(iou: float) -> float:
+    return math.log(1.02 - min(iou, 1))
 
 
 def _share(part: np.ndarray, of: np.ndarray) -> float:

@@ -158,6 +158,14 @@ def rim_of(valid: np.ndarray) -> np.ndarray:
     return rim if rim.any() else valid & (blurred(valid, range(valid.ndim), 1) < 1)
 
 
+def backdrop_of(valid: np.ndarray) -> np.ndarray:
+    """Return the rim that is likely background: not a picture's foot, where subjects run off."""
+    rim = rim_of(valid)
+    if valid.ndim == 2 and rim[:-1].any():
+        rim[-1, 1:-1] = False
+    return rim
+
+
 def probabilities(scores: np.ndarray) -> np.ndarray:
     """Return the softmax of ``(K, *grid)`` over the classes."""
     odds = np.exp(np.maximum(scores - scores.max(axis=0), -30))

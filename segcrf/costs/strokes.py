@@ -6,7 +6,7 @@ Every class is treated alike, whatever its id.
 import numpy as np
 
 from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
-from segcrf.costs.sketch import Sketch, probabilities, rim_of, soft_log
+from segcrf.costs.sketch import Sketch, backdrop_of, probabilities, rim_of, soft_log
 from segcrf.costs.weights import Cues, Strokes, StrokesRefit
 
 _REFITS = 4
@@ -24,8 +24,7 @@ def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
         scores = StrokesRefit.weigh(
             {
                 "first_guess": first,
-                "color": sketch.log_density(members, doubt=0.02),
-                "local_color": sketch.spread(sketch.local_log_density(members)),
+                "local_color": sketch.local_log_density(members),
                 "region": sketch.spread(members),
                 "surrounds": cues["surrounds"],
             }
@@ -54,12 +53,20 @@ def _first_cues(sketch: Sketch, strokes: np.ndarray) -> Cues:
         start = geodesic[label]
         start[rim] = np.minimum(start[rim], np.median(start[rim]) / 2)
         geodesic[label] = geodesic_distance(start, lengths)
+    sizes = [
+        np.sqrt(np.var(np.nonzero(marks), axis=1).sum()) if marks.any() else 0 for marks in strokes
+    ]
+    each = (-1, *(1,) * rim.ndim)
+    surrounds, sizes = np.float32(surrounds).reshape(each), np.float32(sizes).reshape(each)
     return {
         "distance": soft_log(in_plane, 3.0),
         "barrier": soft_log(barrier, 0.05),
-        "geodesic": soft_log(geodesic, 0.1),
+        "class_geodesic": soft_log(geodesic, 0.1),
         "color": sketch.spread(sketch.log_density(strokes, doubt=0.05)),
-        "surrounds": np.expand_dims(surrounds.astype(np.float32), tuple(range(1, strokes.ndim))),
+        "surrounds": surrounds,
+        "backdrop": surrounds
+        * soft_log(sketch.barrier(backdrop_of(sketch.valid)).clip(max=3), 0.05),
+        "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (sizes + 5), 2),
     }
 
 

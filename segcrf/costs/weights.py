@@ -22,119 +22,144 @@ class Fitted:
 class Box(Fitted):
     """The first guess at the log-odds of the object in a box."""
 
-    bias = -7.04
-    color = 1.1  # the colors of the box's middle against those outside
-    scatter = -5.38  # a color that lies mostly far from the middle is background
-    near_color = -0.3  # so is what resembles the background close by
-    barrier = 3.93  # an object lies behind a barrier of color from the outside
-    geodesic = 0.41  # and behind a change of the likely class
-    clear_barrier = -1.0
-    place = -0.32
-    leak = -0.95  # how freely the outside diffuses to the pixel
+    bias = -3.64
+    color = 0.82  # the colors of the box's middle against those outside
+    scatter = -3.26  # a color that lies mostly far from the middle is background
+    near_color = -0.21  # so is what resembles the background close by
+    barrier = 0.7  # an object lies behind a barrier of color from the outside
+    far_barrier = 1.08  # and from further off, which holds even if the box clips it
+    geodesic = 0.65  # behind edges
+    class_geodesic = 0.23  # and behind a change of the likely class
+    leak = -0.39  # how freely the outside diffuses to the pixel
 
 
 class BoxRefit(Fitted):
     """The log-odds in a box, given the last guess."""
 
-    bias = -2.99
-    first_guess = 0.07  # a little of it keeps the refits from drifting
-    color = 0.39
-    local_color = 0.56  # colors that vary with position, averaged within edges
-    region = 4.0
-    tightness = 3.82  # the object reaches each side of a tight box
-    inner_tightness = 4.52  # and crosses the middle even of a loose one
-    fill = 1.46  # a box that is well filled is tight, so that doubt favors the object
-    remoteness = -0.43  # edges between the pixel and the object's core
+    bias = -3.92
+    first_guess = 0.38  # a little of it keeps the refits from drifting
+    color = 0.31  # averaged within edges
+    local_color = 0.62  # colors that vary with position
+    region = 4.06  # the vote of the pixels within the same edges
+    remoteness = -0.99  # edges between the pixel and the object's core
+    radius = 1.64  # the other cues favor the middle more than they should
+    fit = 0.55  # in a box that seems tight, doubt favors the object
+    tightness = 8.57  # the object reaches each side of a box that seems tight
+    inner_tightness = 4.17  # and crosses the middle even of a loose one
 
 
 class Click(Fitted):
     """The first guess at the log-odds of the object under a first click."""
 
-    bias = -3.18
-    distance = -1.03  # in the plane
-    geodesic = -1.04  # edges on the way from the click
-    class_geodesic = -1.36  # changes of the likely class on that way
-    color = 0.44  # the colors round the click against those at the image's border
-    barrier = 1.0  # an object lies behind a barrier of color from the border
-    click_barrier = -0.66  # as high as that of the click
+    bias = -7.53
+    distance = -0.85  # in the plane
+    geodesic = -0.78  # edges on the way from the click
+    class_geodesic = -3.31  # changes of the likely class on that way
+    color = 0.5  # the colors round the click against those at the image's border
+    barrier = 1.42  # an object lies behind a barrier of color from the border
+    click_barrier = -0.94  # as high as that of the click
 
 
 class ClickRefit(Fitted):
     """The log-odds round a first click, given the last guess."""
 
-    bias = 0.03
-    first_guess = 0.32
-    color = 0.24
-    local_color = 0.89
+    bias = 0.44
+    first_guess = 0.4
+    color = 0.39
+    local_color = 1.16
 
 
 class Correction(Fitted):
     """The log-odds that a pixel has the label of a click or stroke, though it had the other."""
 
-    bias = 0.99
-    odds = 0.26  # what the other cues said of the pixel
-    mark_odds = -0.18  # and of the mark: the more wrong they were there, the less they count
-    distance = 0.66  # from the mark
-    relative_distance = -0.6  # over the mark's depth in the error, which tells the error's size
-    far = -0.05  # the same with no logarithm, which keeps a correction local
-    disc = 0.0  # within that depth
-    region = 1.33
-    geodesic = -0.09
-    barrier = -0.47
-    beyond = 0.39
-    gap = -1.48  # from the mark or the label's area: errors adjoin what was right
-    rival = 0.36  # nearer to this mark than to those of the other label, by edges
-    color = 0.49  # like the mark, against what lies round it
-    label_color = 0.48  # like the label's area close by
+    bias = 0.56
+    odds = 0.3  # what the other cues said of the pixel
+    mark_odds = -0.07  # and of the mark: the more wrong they were there, the less they count
+    distance = 1.0  # from the mark
+    relative_distance = -0.72  # over the mark's depth in the error, which tells the error's size
+    far = -0.08  # the same with no logarithm, which keeps a correction local
+    region = 2.1  # the vote of what lies within that depth or has the label, as far as edges
+    geodesic = -0.3  # edges on the way from the mark
+    barrier = -0.37  # of color, on that way
+    beyond = 0.38  # edges between the pixel and what lies well beyond the error
+    gap = -1.3  # from the mark or the label's area: errors adjoin what was right
+    rival = 0.32  # nearer to this mark than to those of the other label, by edges
+    color = 0.41  # like the mark, against what lies round it
+    label_color = 0.44  # like the label's area close by
 
 
 class Strokes(Fitted):
     """The first guess at the log-probabilities of scribbled classes."""
 
-    distance = -2.51  # in the plane
-    barrier = -2.85  # of color, on the way from a stroke
-    geodesic = -8.49  # distance in the map of class probabilities
-    color = 0.51  # strokes are thin samples of their classes' colors
-    surrounds = -0.28  # of the class that surrounds the others
+    distance = -1.63  # in the plane
+    barrier = -1.82  # of color, on the way from a stroke
+    class_geodesic = -5.33  # changes of the likely class on that way
+    color = 0.4  # strokes are thin samples of their classes' colors
+    surrounds = -1.16  # of the class that surrounds the others
+    backdrop = -0.87  # it seldom lies behind a barrier from the image's border
+    overreach = -0.51  # the others seldom reach further from their strokes than those are long
 
 
 class StrokesRefit(Fitted):
     """The log-probabilities of scribbled classes, given the last guess."""
 
-    first_guess = 0.32
-    color = 0.21
-    local_color = 0.79
-    region = 1.93  # the vote of the pixels within the same edges
-    surrounds = -0.38  # such a class has many colors, which would win it more than its due
+    first_guess = 0.53
+    local_color = 1.23  # colors that vary with position
+    region = 2.18  # the vote of the pixels within the same edges
+    surrounds = -0.41  # such a class has many colors, which would win it more than its due
 
 
-class Candidate(Fitted):
-    """How good one of a network's masks is. The weights of a softmax over the masks."""
+class BoxAnswer(Fitted):
+    """How good one of a network's masks is for a box. The best is taken."""
 
-    quality = 10.0  # the IoU that the network expects of it
-    stability = 3.0  # how little it changes with the threshold
-    agreement = 5.0  # its IoU with the result of the colors
-    obedience = 10.0  # the share of the marks that it gets right
-    rim = -5.0  # the share that it covers of the box's outline, or the image's
-    span = 2.0  # the share of the box that its bounds take
-    is_first = 1.0  # the network's own answer to the hints as given
+    doubt = -3.56  # the log of the error that the network expects of it
+    stability = 8.23  # how little it changes with the threshold
+    agreement = 3.88  # its IoU with the result of the colors
+    coverage = 4.79  # the share of that result that it holds
+    rim = -2.31  # the share that it covers of the box's outline, as the ground does
+    is_first = 2.35  # the network's own answer to the hints as given
+    fill = 2.43  # its share of the box: a box is drawn round a whole, not a part
+
+
+class ClickAnswer(Fitted):
+    """The same for a first click. The rim is the image's."""
+
+    doubt = -1.66
+    stability = 2.54
+    agreement = -2.76
+    coverage = 15.3
+    rim = 1.82
+    is_first = -2.87
+
+
+class StrokeAnswer(Fitted):
+    """The same for the strokes of a class."""
+
+    doubt = -4.53
+    stability = 6.01
+    agreement = 0.12
+    coverage = 8.04
+    rim = -0.02
+    is_first = -0.68
+    obedience = 2.39  # the share that it holds of its own strokes, less that of the others
 
 
 class Network:
-    """The energy with a network's logits."""
+    """The energy with a network's logits, which count in full."""
 
-    logits = 1.0
     most_logit = 12.0  # no surer than this, so that the term is bounded
-    cues = 0.3  # the colors' scores only tip the balance where the network is unsure
+    cues = 0.1  # the hints' cues only tip the balance where the network is unsure
+    most_cue = 6.0  # in nats: they are wrong far more often than they say
+    local_color = 0.3  # colors that vary with position, learnt from the network's mask
     smoothness = 0.3  # of that without a network, whose masks are smooth already
 
 
 class Hinted:
     """The energy of a photo with hints."""
 
-    color = 0.5  # of a pixel's own color: as much as local colors have among the cues
+    color = 1.0  # of a pixel's own color, which puts a coarse edge where the image has it
     smoothness = 0.02  # for each pixel of the image's side; the cues are smooth already
-    caution = 0.5  # taken from a correction's log-odds: spoiling is worse than needing one more
+    caution = 1.3  # taken from a correction's log-odds: spoiling is worse than needing one more
     correction = 3.0  # times what is left, or smoothing would erase small corrections
 
 

@@ -8,7 +8,7 @@ from segcrf.base.windows import outside, whole
 from segcrf.costs.box import box_odds
 from segcrf.costs.clicks import click_odds
 from segcrf.costs.corrections import Mark, corrected, fewer, strokes_in_order
-from segcrf.costs.sketch import Sketch
+from segcrf.costs.sketch import Sketch, probabilities
 from segcrf.costs.strokes import stroke_scores
 from segcrf.costs.weights import Network
 from segcrf.problem.pins import Pins
@@ -54,28 +54,32 @@ def _one_object(
     else:
         odds = box_odds(sketch, box)
     marks = fewer([*clicks, *strokes_in_order(sketch, odds, strokes)])
-    background = outside(box or whole(sketch.shape), whole(sketch.shape))
+    beyond = outside(box or whole(sketch.shape), whole(sketch.shape))
+    marked = [beyond, first[0].cells(sketch.shape) if first else np.zeros_like(beyond)]
     if prompter is None:
-        scores = _against_background(corrected(sketch, odds, [*first, *marks], background))
+        scores = _against_background(corrected(sketch, odds, [*first, *marks], marked))
         return Evidence(scores, scores)
-    logits = _weighted(prompter.object_logits(odds, box, [*first, *marks]))
-    small = prompter.on_sketch(logits)
-    total = small + Network.cues * odds.clip(-6, 6)
-    disobeyed = [m for m in first + marks if ((total > 0) != m.label)[m.cells(sketch.shape)].any()]
-    total = corrected(sketch, total, disobeyed, background)
-    return Evidence(*map(_against_background, (total - small, total, logits)))
+    logits = _bounded(_against_background(prompter.object_logits(odds, box, [*first, *marks])))
+    scores, total, _ = _beside(logits, _against_background(odds), prompter)
+    odds = total[1] - total[0]
+    wrong = [m for m in first + marks if ((odds > 0) != m.label)[m.cells(sketch.shape)].any()]
+    change = _against_background(corrected(sketch, odds, wrong, marked) - odds)
+    return Evidence(scores + change, total + change, logits)
 
 
 def _classes(sketch: Sketch, strokes: np.ndarray, prompter: "Prompter | None") -> Evidence:
     scores = stroke_scores(sketch, strokes)
     if prompter is None:
         return Evidence(scores, scores)
-    found = prompter.class_logits(scores, strokes)
-    logits = _weighted(
-        np.stack([np.zeros((256, 256), np.float32) if f is None else f for f in found])
-    )
-    scores = Network.cues * (scores - scores.max(axis=0)).clip(min=-6)
-    return Evidence(scores, scores + np.stack(list(map(prompter.on_sketch, logits))), logits)
+    return _beside(_bounded(prompter.class_logits(scores, strokes)), scores, prompter)
+
+
+def _beside(logits: np.ndarray, cues: np.ndarray, prompter: "Prompter") -> Evidence:
+    """Weigh the hints' cues, and the colors of the network's masks, beside its logits."""
+    small = np.stack(list(map(prompter.on_sketch, logits)))
+    scores = Network.cues * np.maximum(cues - cues.max(axis=0), -Network.most_cue)
+    scores += Network.local_color * prompter.sketch.local_log_density(probabilities(small))
+    return Evidence(scores, scores + small, logits)
 
 
 def _clicks(survey: Survey, sketch: Sketch, hints: Hints) -> list[Mark]:
@@ -101,8 +105,8 @@ def _prompter(survey: Survey, sketch: Sketch, network: str) -> "Prompter":
     return Prompter(encoded(survey.image, network), sketch, image)
 
 
-def _weighted(logits: np.ndarray) -> np.ndarray:
-    return Network.logits * logits.clip(-Network.most_logit, Network.most_logit)
+def _bounded(logits: np.ndarray) -> np.ndarray:
+    return logits.clip(-Network.most_logit, Network.most_logit)
 
 
 def _against_background(odds: np.ndarray) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""Floors on the quality of boxes, scribbles and clicks, and proof that the floors can fail.
+
+Each scene is the sample horse, cut from one sample photo and laid on another.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import segcrf
+from segcrf.costs import weights
+
+SAMPLES = Path(__file__).parents[3] / "sample_images"
+SIZE = (128, 96)
+
+
+@cache
+def scenes():
+    cat, cup = (segcrf.read_image(SAMPLES / f"{name}.png") for name in ("chelsea", "coffee"))
+    horse = cv2.imread(str(SAMPLES / "horse.png"), cv2.IMREAD_GRAYSCALE)
+    horse = np.pad(cv2.resize(horse, (88, 72), interpolation=cv2.INTER_AREA) < 160, [(12,), (20,)])
+    pairs = [
+        (cup[200:, 80:330], cat),
+        (cat[:, 100:], cup[:, 330:]),
+        (cup[20:250, 170:420], cat[::-1]),
+        (cat[::-1, :, ::-1], cup),
+    ]
+    made = []
+    for number, pair in enumerate(pairs):
+        truth = horse[:, ::-1] if number % 2 else horse
+        coat, ground = (cv2.resize(part, SIZE, interpolation=cv2.INTER_AREA) for part in pair)
+        made.append((np.where(truth[..., np.newaxis], coat, ground), truth))
+    return made
+
+
+def boxed(image, truth):
+    return segcrf.segment(image, box=(21, 11, 107, 84)).labels == 1
+
+
+def scribbled(image, truth):
+    marks = np.zeros(truth.shape, int)
+    marks[42, 46:82] = marks[34:48, 64] = 1
+    marks[10:88, 12] = marks[10:88, 116] = marks[6, 20:108] = 2
+    return segcrf.segment(image, scribbles=marks).labels == 1
+
+
+def clicked(image, truth, count=1):
+    """Each click goes to the deepest point of the errors."""
+    found, points = np.zeros_like(truth), []
+    for _ in range(count):
+        depths = cv2.distanceTransform(np.pad(found != truth, 1).view(np.uint8), cv2.DIST_L2, 0)
+        y, x = np.unravel_index(depths[1:-1, 1:-1].argmax(), truth.shape)
+        points.append((x, y, 1 if truth[y, x] else 2))
+        found = segcrf.segment(image, points=points).labels == 1
+    return found
+
+
+def corrected(image, truth):
+    return clicked(image, truth, count=3)
+
+
+def mean_iou(way):
+    masks = [(way(image, truth), truth) for image, truth in scenes()]
+    return np.mean([(found & truth).sum() / (found | truth).sum() for found, truth in masks])

@@ -1,0 +1,132 @@
+"""The keyword `network`. The real model runs wherever its extra is installed."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import segcrf
+from segcrf.base import errors
+from segcrf.costs import network
+from segcrf.tasks.segmenting.network import encode_ahead
+
+SAMPLES = Path(__file__).parents[3] / "sample_images"
+COFFEE = segcrf.read_image(SAMPLES / "coffee.png")
+BOX = (72, 14, 484, 392)
+# (x, y) of the coffee, the saucer, the spoon's bowl, and the table on either side.
+DRINK, SAUCER, SPOON, TABLE = (288, 145), (130, 270), (355, 290), [(30, 200), (560, 200)]
+
+real = pytest.mark.skipif(
+    not (find_spec("transformers") or os.environ.get("SEGCRF_REQUIRE_NETWORK")),
+    reason="the network extra is not installed",
+)
+
+
+def at(result, *places):
+    return [int(result.labels[y, x]) for x, y in places]
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    with pytest.raises(segcrf.InputError, match=r'pip install "segcrf\[network\]"'):
+        segcrf.segment(COFFEE, box=BOX, network=True)
+
+
+@pytest.mark.parametrize("value", [1, "", ["sam"]])
+def test_only_a_flag_a_name_or_a_folder_is_a_network(value):
+    with pytest.raises(segcrf.InputError, match="True, a model's name or a folder"):
+        segcrf.segment(COFFEE, box=BOX, network=value)
+
+
+@real
+def test_a_tight_and_a_loose_box_find_the_cup_with_one_encoding(monkeypatch):
+    encode_ahead(COFFEE.copy())
+    monkeypatch.delattr(network, "_encode")
+    for box in BOX, (20, 0, 570, 400):
+        result = segcrf.segment(COFFEE, box=box, network=True)
+        assert at(result, DRINK, SAUCER, *TABLE) == [1, 1, 0, 0]
+        assert result.crf.energy(result.labels) == result.energy
+        assert result.status == "optimal"
+
+
+@real
+def test_the_network_knows_the_spoon_that_colors_do_not():
+    handle, beside = (411, 85), (440, 250)
+    result = segcrf.segment(COFFEE, points=[(*SPOON, 1), (*handle, 1)], network=True)
+    assert at(result, (350, 260), (345, 310), beside, SAUCER, DRINK) == [1, 1, 0, 0, 0]
+    assert 3000 < result.labels.sum() < 9000
+
+
+@real
+def test_a_correction_only_takes_from_the_other_label_and_is_obeyed():
+    boxed = segcrf.segment(COFFEE, box=BOX, network=True).labels == 1
+    result = segcrf.segment(COFFEE, box=BOX, points=[(*SAUCER, 2)], network=True)
+    assert at(result, SAUCER, DRINK) == [0, 1]
+    assert (
+        ((result.labels == 1) & ~boxed).sum() < 0.01 * boxed.sum() < (boxed > result.labels).sum()
+    )
+
+
+@real
+def test_scribbles_of_several_classes_are_kept():
+    marks = segcrf.read_labels(SAMPLES / "coffee.scribbles.png")
+    result = segcrf.segment(COFFEE, scribbles=marks, network=True)
+    assert np.array_equal(result.labels[marks > 0], marks[marks > 0])
+    assert np.mean(result.labels == segcrf.segment(COFFEE, scribbles=marks).labels) > 0.8
+
+
+@real
+def test_tiles_give_the_same_labels():
+    tiled = segcrf.tiled.segment(COFFEE, box=BOX, network=True, tile=256)
+    assert np.array_equal(
+        tiled.labels.compute(), segcrf.segment(COFFEE, box=BOX, network=True).labels
+    )
+
+
+@real
+@pytest.mark.parametrize(
+    ("image", "hints", "message"),
+    [
+        (COFFEE, {}, "needs hints"),
+        (
+            np.zeros((5, 6, 7)),
+            {"points": [(1, 1, 1, 1)], "channel_axis": None},
+            "works on pictures",
+        ),
+        (np.zeros((6, 6)), {"scribbles": np.arange(36).reshape(6, 6)}, "limit with network is 32"),
+    ],
+)
+def test_what_the_network_cannot_do_is_explained(image, hints, message):
+    with pytest.raises(segcrf.InputError, match=message):
+        segcrf.segment(image, network=True, **hints)
+
+
+@real
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"config.json": "{}", "pytorch_model.bin": ""}, "config.json and model.safetensors"),
+        ({"config.json": '{"model_type": "bert"}', "model.safetensors": ""}, "of type bert"),
+        ({"config.json": '{"model_type": "sam2"}', "model.safetensors": "cut"}, "damaged"),
+        ({"config.json": "{", "model.safetensors": ""}, "damaged"),
+    ],
+)
+def test_a_folder_without_a_whole_sam_is_explained(tmp_path, files, message):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(segcrf.InputError, match=message):
+        segcrf.segment(COFFEE, box=BOX, network=tmp_path)
+
+
+@real
+def test_no_connection_and_no_cache_is_one_line_with_the_way_out(tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    from segcrf.io.network import DEFAULT_NAME, load_network
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(segcrf.InputError, match=r"^[^\n]*can't be fetched[^\n]*a folder[^\n]*$"):
+        load_network(DEFAULT_NAME)
