@@ -17,7 +17,8 @@ test: .venv/installed
 	.venv/bin/pytest -n 2 --dist loadfile
 
 test-network: .venv-network/installed
-	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest tests/tasks/segmenting/test_network.py
+	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest tests/tasks/segmenting/test_network.py \
+		tests/editor/test_with_network.py
 
 test-versions: test-oldest test-newest
 
@@ -49,7 +50,7 @@ $(UV):
 
 .venv-network/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-network
-	.venv-network/bin/pip install --quiet --editable ".[network,dask]" torch==2.13.0 pytest
+	.venv-network/bin/pip install --quiet --editable ".[network,dev]" torch==2.13.0
 	touch $@
 
 clean:

@@ -43,8 +43,12 @@ def corrected(
     for mark in marks:
         label, cells = mark.label, mark.cells(sketch.shape)
         sign = 1 if label else -1
-        claim = Correction.weigh(claim_cues(sketch, sign * odds, cells, marked[1 - label]))
-        odds = sign * np.maximum(sign * odds, Hinted.correction * (claim - Hinted.caution))
+        cues = claim_cues(sketch, sign * odds, cells, marked[1 - label])
+        claim = Correction.weigh(cues) - Hinted.caution
+        # The mark is right, whatever the cues say. So is what lies round it with no edge between.
+        around = np.exp(-np.exp(cues["geodesic"]) / 4) * chance_of(4 * (1.5 - cues["far"]))
+        claim += max(0, Hinted.least_claim - claim[cells].min()) * around
+        odds = sign * np.maximum(sign * odds, Hinted.correction * claim)
         marked[label] |= cells
     return odds
 

@@ -1,6 +1,6 @@
 """Floors on the quality of boxes, scribbles and clicks, and proof that the floors can fail.
 
-Each scene is the sample horse, cut from one sample photo and laid on another.
+Each scene is the sample horse, or for a box an ellipse, cut from one photo and laid on another.
 """
 
 from functools import cache
@@ -18,10 +18,13 @@ SIZE = (128, 96)
 
 
 @cache
-def scenes():
+def scenes(is_round):
     cat, cup = (segcrf.read_image(SAMPLES / f"{name}.png") for name in ("chelsea", "coffee"))
     horse = cv2.imread(str(SAMPLES / "horse.png"), cv2.IMREAD_GRAYSCALE)
     horse = np.pad(cv2.resize(horse, (88, 72), interpolation=cv2.INTER_AREA) < 160, [(12,), (20,)])
+    if is_round:
+        rows, columns = np.indices(horse.shape)
+        horse = np.hypot((rows - 48) / 35, (columns - 64) / 42) < 1
     pairs = [
         (cup[200:, 80:330], cat),
         (cat[:, 100:], cup[:, 330:]),
@@ -63,5 +66,27 @@ def corrected(image, truth):
 
 
 def mean_iou(way):
-    masks = [(way(image, truth), truth) for image, truth in scenes()]
+    masks = [(way(image, truth), truth) for image, truth in scenes(is_round=way is boxed)]
     return np.mean([(found & truth).sum() / (found | truth).sum() for found, truth in masks])
+
+
+# Each way's floor, and cues without any one of which it is missed.
+FLOORS = {
+    boxed: (0.975, ["Box.color", "Box.scatter", "Box.leak", "BoxRefit.region"]),
+    scribbled: (0.82, ["Strokes.barrier", "Strokes.class_geodesic", "StrokesRefit.local_color"]),
+    clicked: (0.875, ["Click.distance", "Click.class_geodesic", "ClickRefit.color"]),
+    corrected: (0.915, ["Correction.odds", "Correction.relative_distance"]),
+}
+
+
+@pytest.mark.parametrize("way", FLOORS)
+def test_the_floor_holds(way):
+    assert mean_iou(way) > FLOORS[way][0]
+
+
+@pytest.mark.filterwarnings("ignore:the box holds no distinct object")
+@pytest.mark.parametrize(("way", "cue"), [(w, c) for w, (_, cues) in FLOORS.items() for c in cues])
+def test_the_floor_is_missed_without_a_cue(way, cue, monkeypatch):
+    table, name = cue.split(".")
+    monkeypatch.setattr(getattr(weights, table), name, 0.0)
+    assert mean_iou(way) < FLOORS[way][0]
