@@ -9,7 +9,6 @@ from segcrf.base.windows import Window, overlap, within
 
 _MARGIN = 0.1  # of the range: a spike lies further beyond it
 _JUMP = 0.5  # of the range: and further from its neighbours
-_ABRUPT = 4  # times as far as they lie from each other, which noise seldom does
 _SWOLLEN = 8  # a range this many times that of the middle 96% is set by the spikes themselves
 
 
@@ -64,8 +63,7 @@ class Spikes:
             lower, median, upper = np.sort(near, axis=0)[[2, 4, 6]].astype(np.float64)
             # A spot that the optics blurred lifts its neighbours out of the range too.
             is_spike = (low <= lower) & (upper <= high)
-            least = np.maximum(_JUMP * (high - low), _ABRUPT * (upper - lower))
-            is_spike &= np.maximum(values - upper, lower - values) > least
+            is_spike &= np.maximum(values - upper, lower - values) > _JUMP * (high - low)
             if is_spike.any():
                 mended = pixels.copy() if mended is pixels else mended
                 mended[*(along[is_spike] for along in at), channel] = median[is_spike]
