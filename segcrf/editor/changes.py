@@ -117,13 +117,12 @@ class Changes:
     def _remove_class(self, id_: int) -> None:
         """In each image this is a step of its own, whose undo brings the class back."""
         folder = self._folder
-        journals = {number: folder.journal(number) for number in self.images_with(id_)}
-        for journal in filter(None, journals.values()):
+        journals = {n: found for n in self.images_with(id_) if (found := folder.journal(n))}
+        for journal in journals.values():
             if journal.file.exists:  # undo lasts only as long as the run
                 back_up(journal.file.path)
         folder.project.remove(id_)
         for number, journal in journals.items():
-            assert journal is not None
             layers = without_class(journal.hints.layers, id_, journal.header.shape)
             journal.hints = journal.hints.drawn(layers)
             folder.save(number, journal)
