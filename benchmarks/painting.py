@@ -116,10 +116,10 @@ def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, ...]]:
         yield *latencies, float(number) * {"ms": 1, "s": 1000}[unit]
 
 
-def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
+def rows(browser: Browser, data: Path, sizes: list[int], folder: Path) -> Iterator[list[str]]:
     with (data / "boxes.csv").open() as file:
         photos = list(csv.DictReader(file))
-    for megapixels in MEGAPIXELS:
+    for megapixels in sizes:
         times: dict[str, list] = {"strokes": [], "box": []}
         for photo in photos[:: len(photos) // PHOTOS][:PHOTOS]:
             truth = segcrf.read_labels(data / "truth" / f"{photo['name']}.png")
@@ -139,12 +139,16 @@ def rows(browser: Browser, data: Path, folder: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    data = parser(__doc__).parse_args().data / "objects"
-    header = ["Photo", "Hints", "First overlay", "Worst", "Final labels", "Worst", "Solving"]
+    arguments = parser(__doc__)
+    arguments.add_argument("--megapixels", type=int, nargs="+", default=MEGAPIXELS)
+    options = arguments.parse_args()
+    header = ["Photo", "Hints", "First overlay", "Worst", "Final labels", "Worst", "Segmenting"]
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         program = shutil.which("chromium") or sys.exit("chromium is not on PATH")
         browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
-        print_table(header, rows(browser, data, Path(folder)))
+        print_table(
+            header, rows(browser, options.data / "objects", options.megapixels, Path(folder))
+        )
 
 
 if __name__ == "__main__":

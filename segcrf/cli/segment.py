@@ -121,9 +121,10 @@ def _segment_annotated(item: Item) -> Outcome:
     from segcrf.batch import annotated
 
     product = annotated.segment(item)
-    return deliver(
-        product, counted(len({*product.result.class_ids} - {0}), "class") + " from hints"
-    )
+    classes = counted(len({*product.result.class_ids} - {0}), "class")
+    outcome = deliver(product, f"{classes} from hints")
+    # Polygons, or an image with nothing in it, need no solver.
+    return replace(outcome, details=[]) if product.result.energy is None else outcome
 
 
 def _segment(keywords: dict[str, Any], save_model: Path | None, item: Item) -> Outcome:
