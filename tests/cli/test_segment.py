@@ -36,7 +36,7 @@ def test_json_has_the_documented_keys(command, photo):
 def test_a_box_cuts_out_at_the_inputs_depth(command, photo, square):
     deep = photo * np.uint16(257) + 1
     segcrf.write_image("a.png", deep)
-    command("segment a.png --box", "7, 3, 25, 40")
+    command("segment a.png --no-soft --box", "7, 3, 25, 40")
     np.testing.assert_array_equal(read_labels(LABELS), square)
     cut = cv2.imread("segcrf-out/a.cutout.png", cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(cut[..., 3], 65535 * square)

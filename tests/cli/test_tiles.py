@@ -88,7 +88,7 @@ def test_without_the_extra(command, photo, monkeypatch):
 def test_a_box_writes_its_cutout(command, photo, square, options, suffix):
     assert (
         "an object of 144 pixels"
-        in command(f"segment a.png --box 7,3,25,21 --tile 10 {options}").out
+        in command(f"segment a.png --box 7,3,25,21 --no-soft --tile 10 {options}").out
     )
     cut = (zarr.load if options else tifffile.imread)(f"segcrf-out/a.cutout.{suffix}")
     assert np.array_equal(cut, np.dstack([photo, 255 * square]) * square[..., None])
