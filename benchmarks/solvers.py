@@ -31,6 +31,7 @@ GRAPHS = [
     (50_000, False, "weak"),
     (50_000, True, "moderate"),
     (50_000, False, "strong"),
+    (50_000, True, "strong"),
     (150_000, False, "moderate"),
     (500_000, True, "weak"),
     (500_000, False, "moderate"),

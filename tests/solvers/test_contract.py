@@ -225,8 +225,11 @@ def test_refusals(pairwise, arguments, message):
         segcrf.solve(random_crf(0, (2, 3), 3, pairwise), **arguments)
 
 
-def test_a_large_grid_stops_early_unless_given_max_iter():
+@pytest.mark.parametrize("is_graph", [False, True])
+def test_a_large_energy_stops_early_unless_given_max_iter(is_graph):
     crf = random_crf(0, (256, 256), 3, strength=1.5)
+    if is_graph:  # of fewer nodes, but as many edges
+        crf = as_graph(random_crf(0, (190, 190), 3, connectivity=2, strength=0.6))
     quick, full = solve(crf), solve(crf, max_iter=100)
     assert quick.status == full.status == "converged"
     assert len(quick.history) < len(full.history)

@@ -18,7 +18,7 @@ import numpy as np
 
 from segcrf.base.errors import keyword
 from segcrf.base.memory import require_memory
-from segcrf.energy.graph_crf import PairwiseCRF
+from segcrf.energy.graph_crf import GraphCRF, PairwiseCRF
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.cuts.flow_graph import Backend, FlowGraph
 from segcrf.solvers.cuts.move_graphs import (
@@ -69,7 +69,7 @@ def improve(
     """Cycle through the moves, and go on in finer units if the answer turns out to need them."""
     units, *finer = precisions(crf)
     mover = new_mover(units, run.labels.copy())
-    may_stop_early = len(run.labels) >= _LARGE_GRID and run.max_iter is None
+    may_stop_early = _is_large(crf) and run.max_iter is None
     are_swaps, gains = len(moves) > 0 and moves[0][0] != CURRENT, []
     idle = 0  # moves since the last change, that one included: repeating them would gain nothing
     for _ in run.iterations():
@@ -112,6 +112,12 @@ class GridMover:
         pose_move = pose_expansion if move[0] == CURRENT else pose_swap
         pose = partial(pose_move, self._graph, self._field, *move)
         return self._cut(out_of_time, pose) and apply_move(self._graph.side, self._field, *move) > 0
+
+
+def _is_large(crf: PairwiseCRF) -> bool:
+    """A graph also is if it has as many edges as a large grid of 4 neighbours."""
+    has_many_edges = isinstance(crf, GraphCRF) and len(crf.edges) >= 2 * _LARGE_GRID
+    return has_many_edges or len(crf._flat_unary) >= _LARGE_GRID
 
 
 def _dwindled(gains: list[float], excess: float) -> bool:
