@@ -38,8 +38,9 @@ def cells(shape=(160, 200), noise=0.08):
 
 def writing(words, shape=(200, 360)):
     sheet = np.zeros((2 * shape[0], 2 * shape[1]), np.uint8)
+    width = 4 if cv2.__version__.startswith("4.") else 1  # from version 5 the font has a body
     for row in range(70, len(sheet), 90):
-        cv2.putText(sheet, words, (20, row), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 1)
+        cv2.putText(sheet, words, (20, row), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, width)
     return sheet[::2, ::2] > 127
 
 

@@ -17,7 +17,7 @@ def solution(*steps):
 
 def places(plot, number):
     """The rows and columns, left of the legend, that have the colour of that solution."""
-    return np.nonzero((plot[:, :950] == label_colors([number])[number]).all(axis=-1))
+    return np.nonzero((plot[:, :975] == label_colors([number])[number]).all(axis=-1))
 
 
 def test_a_quick_poor_solver_is_drawn_above_and_left_of_a_slow_good_one():

@@ -183,7 +183,7 @@ def plan_grey(
 def _principal_axes(samples: Sequence[np.ndarray]) -> np.ndarray:
     """Return the principal axes of the colours: most of the picture then lies along one."""
     colors = np.concatenate([values[~np.isnan(values).any(axis=-1)] for values in samples])
-    axes = np.linalg.eigh(np.cov(colors, rowvar=False, bias=True)).eigenvectors[:, ::-1]
+    axes = np.linalg.eigh(np.cov(colors.T, bias=True)).eigenvectors[:, ::-1]
     return axes.round(9)  # the last digits depend on how BLAS splits its sums
 
 
