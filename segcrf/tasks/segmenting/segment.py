@@ -52,8 +52,8 @@ def segment(
         A 1-D to 3-D image of any real dtype, with or without channels.
     find : {"foreground", "tones", "regions"}, optional
         What to find with no hints: ink, cells or a product, labelled 1 on a ground of 0; a few flat
-        tones; or a photo's regions. By default the way is chosen from the image, and the labels
-        are 1..K whichever it is.
+        tones; or a photo's regions. By default the way is chosen from the image. Then, or with
+        `classes`, the labels are 1..K whichever it is.
     subject : {"ink", "blobs", "product"}, optional
         What the foreground is. This and the next two are guessed unless given.
     polarity : {"light", "dark", "both"}, optional
