@@ -1,0 +1,71 @@
+"""Floors on what is found with no hints. Each is shown to fail without the cue that it guards."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import segcrf
+from segcrf.costs.weights import Blobs, Ink, Regions
+from segcrf.tasks.segmenting import foreground, unhinted
+from tests import scenes
+from tests.scenes import iou, noisy
+
+COFFEE = Path(__file__).parents[3] / "sample_images" / "coffee.png"
+
+
+def foreground_of(image, truth):
+    return iou(segcrf.segment(image, find="foreground").labels == 1, truth)
+
+
+def page():
+    return foreground_of(*scenes.page())
+
+
+def cells():
+    return foreground_of(*scenes.cells())
+
+
+def section():
+    nuclei = scenes.cell_ids((180, 240), radius=5, pitch=12) > 0
+    return iou(segcrf.segment(scenes.section(nuclei), classes=2).labels == 1, nuclei)
+
+
+def photo():
+    """Three mottled regions whose colors overlap."""
+    truth = np.where(scenes.disc((120, 160), (60, 80), 36), 2, np.indices((120, 160))[0] > 70)
+    mottle = ndimage.gaussian_filter(noisy(np.zeros((120, 160, 3)), 130), (1.5, 1.5, 0))
+    colors = np.array([(90, 130, 170), (90, 140, 90), (160, 110, 100)])
+    image = colors[truth] + mottle + np.linspace(-30, 30, 160)[:, np.newaxis]
+    return segcrf.evaluate(segcrf.segment(image).labels, truth).covering
+
+
+def level_ground(view, *_):
+    return view.usual
+
+
+FLOORS = {
+    "ink: the floor on faint edges": (page, 0.85, Ink, "faintest", (0.01, 0.01)),
+    "ink: cuts along edges": (page, 0.85, Ink, "smoothness", 0.0),
+    "blobs: the local ground": (cells, 0.9, foreground, "ground_under", level_ground),
+    "blobs: half of each one's height": (cells, 0.9, Blobs, "level", 0.0),
+    "no hints: evenness": (section, 0.8, unhinted, "_way", lambda *_: "regions"),
+    "no hints: smoothing": (photo, 0.9, Regions, "smoothness", 0.0),
+}
+
+
+@pytest.mark.filterwarnings("ignore::segcrf.SegcrfWarning")
+@pytest.mark.parametrize(("score", "floor", "owner", "cue", "off"), FLOORS.values(), ids=FLOORS)
+def test_floor(monkeypatch, score, floor, owner, cue, off):
+    assert score() > floor
+    monkeypatch.setattr(owner, cue, off)
+    assert score() < floor
+
+
+def test_classes_are_smoothed_by_the_size_of_things_not_of_the_image():
+    tile = segcrf.read_image(COFFEE)[::4, ::4]
+    one, four = (
+        segcrf.segment(np.tile(tile, (n, n, 1)), classes=4, find="regions") for n in (1, 2)
+    )
+    assert four.smoothness < 1.7 * one.smoothness
