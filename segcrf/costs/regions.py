@@ -130,6 +130,7 @@ def _summed(counts: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 def _components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Number from 0 the connected components of a graph of `count` nodes."""
+    # Not SciPy's `connected_components`: importing it would add 0.2 s to each run of the command.
     parents = np.arange(count)
     _unite(parents, first, second)
     return (np.cumsum(parents == np.arange(count)) - 1)[parents]
