@@ -232,10 +232,11 @@ class Matting:
     blur = 6  # pixels from an outline in which a lens and JPEG's chroma blend the two sides
     reach = 0.015  # and how much further hair may, for each pixel of the object's side
     samples = 0.25  # of the alpha that a perfect pair of colours gives
-    misfit = 0.03  # a pair that misses the pixel's colour by more says little
+    misfit = 0.15  # a pair that misses the pixel's colour by this share of its length says little
     contrast = 0.1  # and so does a pair of colours nearer than this
+    texture = 50.0  # or than the texture of either side, which would pass for a blend
     misfit_cost = 30.0  # a miss of 1/30 is as bad as a sample twice as far as the nearest
-    label = 0.015  # the pull of the hard label, at the band's rim
+    label = 0.12  # its pull at the band's rim where no pair fits: a busy ground gets a crisp edge
     opacity = 0.02  # where no pair fits, a pixel is likelier clear or opaque than a veil
 
 

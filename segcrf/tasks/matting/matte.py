@@ -24,6 +24,7 @@ Reader: TypeAlias = Callable[[Window], tuple[np.ndarray, np.ndarray]]
 
 _WORKING_PIXELS = 1 << 20
 _READ_SIDE = 1024
+_TEXTURE_SIDE = 9
 _SNAP = 0.05  # an alpha this near to 0 or 1 is noise
 _FLATNESS = 1e-4  # in enlarging, changes of colour under 1% are the noise that shrinking hid
 
@@ -100,11 +101,13 @@ def _solved(
     depth, reach = inward + outward, _reach(int(hard.sum()))
     band = np.pad(depth[MARGIN:-MARGIN, MARGIN:-MARGIN] <= reach, MARGIN)
     pairs = best_pairs(colors, band, _pure(inward, reach), _pure(outward, reach))
-    trust = np.exp(-((pairs.misfit / Matting.misfit) ** 2))
-    trust *= pairs.contrast / (pairs.contrast + Matting.contrast**2)
+    trust = np.exp(-(pairs.misfit**2) / (Matting.misfit**2 * pairs.contrast))
+    texture = _texture(colors).ravel()
+    noise = Matting.contrast**2 + Matting.texture * (texture[pairs.front] + texture[pairs.back])
+    trust *= pairs.contrast / (pairs.contrast + noise)
     # The energy adds ½ sampled·(α - α of the pair)² + veil·α(1 - α) - pull·α.
     sampled, veil = Matting.samples * trust, Matting.opacity * (1 - trust)
-    pull = Matting.label * np.where(hard[band], 1, -1) * depth[band] / reach
+    pull = Matting.label * (1 - trust) ** 2 * np.where(hard[band], 1, -1) * depth[band] / reach
     force = (sampled * pairs.alpha + pull - veil).astype(np.float32)
     alpha = hard.astype(np.float32)
     alpha[band] += (pairs.alpha - alpha[band]) * trust
@@ -121,6 +124,16 @@ def _pure(depth: np.ndarray, reach: int) -> np.ndarray:
     """Return the pixels that show one side's colour alone: deep in it, or along a thin part."""
     deepest_near = cv2.dilate(depth, np.ones((reach | 1, reach | 1), np.uint8))
     return (depth > max(Matting.blur, reach / 2)) | ((depth > 0) & (depth == deepest_near))
+
+
+def _texture(colors: np.ndarray) -> np.ndarray:
+    """Return the least variance of colour among the windows that hold each pixel.
+
+    Beside a single edge, one of them is flat.
+    """
+    window = (_TEXTURE_SIDE,) * 2
+    variances = cv2.blur(colors * colors, window) - cv2.blur(colors, window) ** 2
+    return cv2.erode(variances @ np.ones(3, np.float32), np.ones(window, np.uint8))
 
 
 def _snapped(alpha: np.ndarray) -> np.ndarray:

@@ -173,3 +173,12 @@ def test_relaxing_finds_the_minimum_of_the_papers_laplacian():
         laplacian.relax(colors, band, stiffness, force, alpha)
     gradient = (matrix @ alpha.ravel())[band.ravel()] + stiffness * alpha[band] - force
     assert_allclose(gradient, 0, atol=1e-4)
+
+
+def test_a_busy_ground_is_not_taken_for_hair(monkeypatch):
+    inside = disc(0) > 0
+    shades = ndimage.gaussian_filter(np.random.default_rng(2).normal(0, 2.5, inside.shape), 1)
+    image = composite(np.where(inside, 1, (0.3 + shades).clip(0, 1)))
+    crisp = error(segcrf.cutout(image, inside), inside)
+    monkeypatch.setattr(Matting, "texture", 0)
+    assert crisp < 0.75 * error(segcrf.cutout(image, inside), inside)
