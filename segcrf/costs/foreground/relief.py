@@ -41,6 +41,13 @@ class Relief:
         brightness = np.sqrt(np.square(self.ground - black).mean())
         return self.contrast / max(float(brightness), 1e-30)
 
+    @property
+    def ground_variation(self) -> float:
+        """The ground's median distance from its usual color, in units of the things' contrast."""
+        colors = self.ground.reshape(-1, self.ground.shape[-1]).T
+        offsets = colors - np.median(colors, axis=1, keepdims=True)
+        return float(np.median(height(offsets, 0))) / self.contrast
+
     def heights(self, scene: Scene) -> np.ndarray:
         differences = self.space.colors(scene.pixels)
         differences -= np.moveaxis(interpolated(self.ground, self.covered, scene.window), -1, 0)

@@ -1,6 +1,6 @@
 """Finding what stands out from the ground: ink, nuclei, particles or a product."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ _HIGHEST_BLOB = 30.0
 _DISTINCT = 7.0  # deviations of the ground: things that rise higher are never noise
 _GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped noise has
 _EVEN = 0.15  # the most enclosure that noise has under uneven light
+_LEVEL = 0.23  # of the contrast: a ground that varies more may be the regions of a photo
 _MOST_COVER = 0.97  # with more, there is no ground
 _VISIBLE = 0.05  # of the ground's brightness: less is the grain of paper, or a camera's rounding
 
@@ -62,7 +63,8 @@ class Foreground:
     @property
     def prominence(self) -> float:
         """How plainly the image shows things on a ground: about 1 for a photo, 10 for a page."""
-        return self.outlines.enclosure / max(self.levels.spread, 0.02)
+        patchiness = max(self.terms.relief.ground_variation / _LEVEL, 1)
+        return self.outlines.enclosure / max(self.levels.spread, 0.02) / patchiness
 
     @property
     def is_dark(self) -> bool:
@@ -109,6 +111,17 @@ def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
         ceiling = 1.0 if subject == "product" else _HIGHEST_BLOB
         terms = BlobTerms(relief, levels, outlines.blur, ceiling)
     return Foreground(terms, levels, outlines, subject, size, scene)
+
+
+def glance_at_foreground(survey: Survey) -> Foreground | None:
+    """Measure the whole image at working size, where a large photo looks like a small one.
+
+    A close-up would mislead: in that of a photo, one rim on a smooth surface is like ink on paper.
+    """
+    small = survey.image.crop(overview_window(survey.image))
+    if small.shape == survey.shape or (small.mask is not None and not small.mask.any()):
+        return measure_foreground(survey, Sought())
+    return measure_foreground(Survey(replace(small, window=()), survey.seed), Sought())
 
 
 def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) -> Learnt:

@@ -38,12 +38,14 @@ def learn_unhinted(survey: Survey, count: int | None, sought: Sought) -> Learnt:
     found, way = None, sought.way
     if way == "foreground" or (way is None and count in (None, 2) and min(survey.shape[-2:]) > 8):
         # It loads SciPy and OpenCV, which no other way needs.
-        from segcrf.tasks.segmenting.foreground import learn_foreground, measure_foreground
+        from segcrf.tasks.segmenting import foreground
 
-        found = measure_foreground(survey, sought)
+        found = None if way else foreground.glance_at_foreground(survey)
     way = way or _way(survey, count, None if found is None or found.is_empty else found)
     if way == "foreground":
-        learnt = learn_foreground(survey, found, by_tone=sought.way is None or count == 2)
+        if found is None or found.terms.relief.covered != survey.window:
+            found = foreground.measure_foreground(survey, sought)
+        learnt = foreground.learn_foreground(survey, found, sought.way is None or count == 2)
     else:
         learnt = _learn_classes(survey, count, way)
     guesses = {"find": way} | learnt.guesses

@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import segcrf
+from segcrf.base.scene import checked_scene
 from segcrf.costs.weights import Blobs, Ink, Regions
 from segcrf.tasks.segmenting import foreground, unhinted
+from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.survey import Survey
 from tests import scenes
 from tests.scenes import iou, noisy
 
@@ -69,3 +73,15 @@ def test_classes_are_smoothed_by_the_size_of_things_not_of_the_image():
         segcrf.segment(np.tile(tile, (n, n, 1)), classes=4, find="regions") for n in (1, 2)
     )
     assert four.smoothness < 1.7 * one.smoothness
+
+
+@pytest.mark.parametrize("classes", [None, 2])
+@pytest.mark.parametrize("scale", [1, 1.75, 3])
+def test_the_way_does_not_depend_on_the_size(scale, classes):
+    def way(image):
+        large = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        survey = Survey(checked_scene(large, "auto", None, None), seed=0)
+        return unhinted.learn_unhinted(survey, classes, Sought()).guesses["find"]
+
+    assert way(segcrf.read_image(COFFEE)) == "regions"
+    assert way(scenes.page()[0]) == "foreground"
