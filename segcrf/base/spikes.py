@@ -72,7 +72,8 @@ class Spikes:
 
 def _beyond(values: np.ndarray, low: float, high: float) -> np.ndarray:
     if values.dtype.kind in "iu" and np.isfinite(low):  # integers compare several times as fast
-        return (values < int(np.ceil(low))) | (values > int(np.floor(high)))
+        held = np.iinfo(values.dtype)  # NumPy 2.0 can crash on an integer beyond the dtype
+        low, high = max(int(np.ceil(low)), held.min), min(int(np.floor(high)), held.max)
     return (values < low) | (values > high)
 
 
