@@ -43,9 +43,10 @@ class _BoxCues:
         self.inside = np.zeros(sketch.shape, bool)
         self.inside[box] = sketch.valid[box]
         # Each axis's coordinate, from -1 to 1 across the box.
+        indices: tuple[np.ndarray, ...] = np.indices(sketch.shape, sparse=True)
         self.places = [
             ((2 * index + 1 - side.start - side.stop) / (side.stop - side.start)).astype(np.float32)
-            for index, side in zip(np.indices(sketch.shape, sparse=True), box, strict=True)
+            for index, side in zip(indices, box, strict=True)
         ]
         self.radius_squared = np.asarray(sum(place**2 for place in self.places))
 

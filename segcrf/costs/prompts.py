@@ -167,7 +167,7 @@ def _doubt(iou: float) -> float:
 
 
 def _share(part: np.ndarray, of: np.ndarray) -> float:
-    return np.count_nonzero(part & of) / max(1, np.count_nonzero(of))
+    return int(np.count_nonzero(part & of)) / max(1, int(np.count_nonzero(of)))
 
 
 def _spread_out(places: np.ndarray, count: int = _STROKE_POINTS) -> np.ndarray:

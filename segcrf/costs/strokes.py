@@ -53,21 +53,24 @@ def _first_cues(sketch: Sketch, strokes: np.ndarray) -> Cues:
         start = geodesic[label]
         start[rim] = np.minimum(start[rim], np.median(start[rim]) / 2)
         geodesic[label] = geodesic_distance(start, lengths)
-    sizes = [
-        np.sqrt(np.var(np.nonzero(marks), axis=1).sum()) if marks.any() else 0 for marks in strokes
-    ]
     each = (-1, *(1,) * rim.ndim)
-    surrounds, sizes = np.float32(surrounds).reshape(each), np.float32(sizes).reshape(each)
+    surrounds = surrounds.astype(np.float32).reshape(each)
+    radii = np.array(list(map(_radius, strokes)), np.float32).reshape(each)
+    from_backdrop = sketch.barrier(backdrop_of(sketch.valid)).clip(max=3)
     return {
         "distance": soft_log(in_plane, 3.0),
         "barrier": soft_log(barrier, 0.05),
         "class_geodesic": soft_log(geodesic, 0.1),
         "color": sketch.spread(sketch.log_density(strokes, doubt=0.05)),
         "surrounds": surrounds,
-        "backdrop": surrounds
-        * soft_log(sketch.barrier(backdrop_of(sketch.valid)).clip(max=3), 0.05),
-        "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (sizes + 5), 2),
+        "backdrop": surrounds * soft_log(from_backdrop, 0.05),
+        "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (radii + 5), 2),
     }
+
+
+def _radius(marks: np.ndarray) -> float:
+    """Return the root mean square distance of the marks from their middle."""
+    return float(np.sqrt(np.var(np.nonzero(marks), axis=1).sum())) if marks.any() else 0.0
 
 
 def _second_least(distances: np.ndarray) -> np.ndarray:

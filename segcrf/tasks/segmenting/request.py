@@ -104,7 +104,9 @@ class Request:
 
     def learn(self, image: Image, hints: Hints | None = None) -> Learnt:
         survey = remembered(Survey)(image, self.seed, hints and hints.surroundings(image.shape))
-        if self.model is None:  # a model may have been taught that specks are a class
+        # A model may have been taught that specks are a class. And what is mended depends on the
+        # box, while a network must see the same pixels under any hints to encode them only once.
+        if self.model is None and not self.network:
             survey = survey.mended()
         if hints is not None:
             learnt = self._learn_hinted(survey, hints)

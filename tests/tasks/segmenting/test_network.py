@@ -9,7 +9,9 @@ import pytest
 
 import segcrf
 from segcrf.base import errors
+from segcrf.base.scene import checked_scene
 from segcrf.costs import network
+from segcrf.io.network import DEFAULT_NAME, load_network
 from segcrf.tasks.segmenting.network import encode_ahead
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
@@ -49,6 +51,16 @@ def test_a_tight_and_a_loose_box_find_the_cup_with_one_encoding(monkeypatch):
         assert at(result, DRINK, SAUCER, *TABLE) == [1, 1, 0, 0]
         assert result.crf.energy(result.labels) == result.energy
         assert result.status == "optimal"
+
+
+@real
+def test_a_hot_pixel_in_the_box_changes_nothing_that_is_encoded(monkeypatch):
+    image, seen = COFFEE // 4, []
+    image[200, 300] = 255
+    encoding = network.encoded(checked_scene(COFFEE, "auto", None, None), DEFAULT_NAME)
+    monkeypatch.setattr(network, "encoded", lambda scene, name: seen.append(scene) or encoding)
+    segcrf.segment(image, box=BOX, network=True)
+    assert np.array_equal(seen[0].pixels, image)
 
 
 @real
@@ -123,8 +135,6 @@ def test_a_folder_without_a_whole_sam_is_explained(tmp_path, files, message):
 @real
 def test_no_connection_and_no_cache_is_one_line_with_the_way_out(tmp_path, monkeypatch):
     from huggingface_hub import constants
-
-    from segcrf.io.network import DEFAULT_NAME, load_network
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
