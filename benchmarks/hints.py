@@ -49,7 +49,8 @@ def scores(method: Method, photo: Photo) -> list[float]:
     found, points = method(box=photo.box), []
     corrected = [iou(found, photo.truth)]
     for _ in range(CORRECTIONS):
-        points.append(next_click(found, photo.truth))
+        if corrected[-1] < 1:  # else there is no error to click on
+            points.append(next_click(found, photo.truth))
         found = method(box=photo.box, points=points)
         corrected.append(iou(found, photo.truth))
     clicked = clicks_needed(lambda points: method(points=points), photo.truth)
