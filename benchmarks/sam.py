@@ -70,17 +70,17 @@ class Sam:
         """Click three times on the object's strokes, and up to 8 where strokes are disobeyed."""
         rows, columns = np.nonzero(scribbles == 1)
         points = [(columns[i], rows[i], 1) for i in np.arange(1, 6, 2) * len(rows) // 6]
-        found = self.enlarged(self.logits(points=points))
+        logits = self.logits(points=points)
         for _ in range(8):
-            wrong = (scribbles != 0) & (found != (scribbles == 1))
+            wrong = (scribbles != 0) & (self.enlarged(logits) != (scribbles == 1))
             count, parts = cv2.connectedComponents(wrong.view(np.uint8))
             if count == 1:
                 break
             rows, columns = np.nonzero(parts == np.bincount(parts[wrong]).argmax())
             y, x = rows[len(rows) // 2], columns[len(rows) // 2]
             points.append((x, y, scribbles[y, x]))
-            found = self.enlarged(self.logits(points=points))
-        return found
+            logits = self.logits(points=points, previous=logits)
+        return self.enlarged(logits)
 
     def enlarged(self, logits: np.ndarray) -> np.ndarray:
         """Return the hard mask at the photo's size."""
