@@ -23,6 +23,8 @@ _MOST_REGIONS = 96
 _ROUND_SHARE = 0.3
 # A border with no edge along it is mere shading, and is up to this many times cheaper to dissolve.
 _SHADING = 10.0
+# Nats. Regions of one word merge at no loss, and rounding alone would then decide their order.
+_LEAST_LOSS = 0.1
 _CELL = 6  # the first regions are runs of one word, within cells of this side
 
 
@@ -84,7 +86,9 @@ def _next_merges(counts: np.ndarray, borders: _Borders, smoothness: float) -> np
     """
     a, b, weight, length = borders
     own, sizes = _entropy(counts), counts.sum(axis=1)
-    price = (_entropy(counts[a] + counts[b]) - own[a] - own[b]) / (smoothness * weight)
+    price = (_entropy(counts[a] + counts[b]) - own[a] - own[b] + _LEAST_LOSS) / (
+        smoothness * weight
+    )
     price /= 1 + _SHADING * (weight / length) ** 8
     order = np.argsort(price, kind="stable")[: int(_ROUND_SHARE * len(price)) + 1]
     order = order[price[order] < 1]
