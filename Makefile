@@ -5,7 +5,7 @@ NEWEST ?= 3.15
 TESTS ?= -n 2 --dist loadfile
 UV = .venv-uv/bin/uv
 
-.PHONY: demo test test-network test-versions test-oldest test-newest clean
+.PHONY: demo test test-slow test-network test-versions test-oldest test-newest clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/segcrf segment sample_images/coffee.png
@@ -14,7 +14,10 @@ test: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/pytest -n 2 --dist loadfile
+	.venv/bin/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/installed
+	.venv/bin/pytest -n 2 --dist loadfile -m slow
 
 test-network: .venv-network/installed
 	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest tests/tasks/segmenting/test_network.py \

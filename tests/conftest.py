@@ -14,6 +14,13 @@ os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache
 collect_ignore = [] if find_spec("marionette_driver") else ["editor/test_firefox.py"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames or item.path.stem in ("test_firefox", "test_cluster"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """Skip the tests that need PyMaxflow where it has no wheel."""

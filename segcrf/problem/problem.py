@@ -3,7 +3,6 @@
 A task learns a `Problem`. A strategy solves it, and never changes it.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -20,6 +19,7 @@ from segcrf.costs.terms import EdgeTerm, Term
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts
 from segcrf.problem.pins import Pins
+from segcrf.solvers.start import cheapest
 
 WAY_OUT = "work in tiles (--tile, or segcrf.tiled)"
 # Costs are multiples of this, so that their sum is exact, and the same in any order of windows.
@@ -167,13 +167,6 @@ def pinned(unary: np.ndarray, where: np.ndarray, labels: np.ndarray) -> np.ndarr
     return held
 
 
-def cheapest(unary: np.ndarray) -> np.ndarray:
-    """Return ``unary.argmin(axis=-1)``, which NumPy is slow at for few labels."""
-    labels = np.empty(math.prod(unary.shape[:-1]), np.int32)
-    _cheapest(np.ascontiguousarray(unary).reshape(len(labels), -1), labels)
-    return labels.reshape(unary.shape[:-1])
-
-
 def _only(n_labels: int) -> np.ndarray:
     """Return in row i the costs of a pixel that is pinned to label i."""
     return np.where(np.eye(n_labels, dtype=bool), np.float32(0), np.float32(np.inf))
@@ -190,13 +183,3 @@ def _pin(unary: np.ndarray, where: np.ndarray, labels: np.ndarray) -> None:
         if where[p]:
             for label in range(unary.shape[1]):
                 unary[p, label] = 0 if label == labels[p] else np.inf
-
-
-@kernel
-def _cheapest(unary: np.ndarray, labels: np.ndarray) -> None:
-    for p in range(len(unary)):
-        best, least = 0, unary[p, 0]
-        for label in range(1, unary.shape[1]):
-            if unary[p, label] < least:
-                best, least = label, unary[p, label]
-        labels[p] = best

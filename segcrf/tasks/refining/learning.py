@@ -17,7 +17,8 @@ from segcrf.costs.edges import Contrast, color_steps, offsets_of
 from segcrf.costs.weights import Floor, Refine, Snap
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.pairwise import Pairwise
-from segcrf.problem.problem import Problem, cheapest
+from segcrf.problem.problem import Problem
+from segcrf.solvers.start import cheapest
 from segcrf.tasks.refining.scores import Scores, margins
 from segcrf.tasks.refining.snapping import nearby_colors, snapping_bonus, unsure_width
 from segcrf.tasks.refining.speckle import least_smoothness, speckliness

@@ -16,7 +16,7 @@ from segcrf.costs.nearby import NearbyColors
 from segcrf.costs.weights import Snap
 from segcrf.energy.neighbours import edge_ends, offsets
 from segcrf.problem.band import widened
-from segcrf.problem.problem import cheapest
+from segcrf.solvers.start import cheapest
 from segcrf.tasks.refining.scores import Scores, margins
 
 _UNSURE = math.log(3)  # odds of under 3 to 1

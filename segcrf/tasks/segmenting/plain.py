@@ -15,9 +15,9 @@ from segcrf.costs.tones import Tones, graded_mixtures, tone_mixtures
 from segcrf.costs.weights import Floor, Plain
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, joining, offsets
-from segcrf.problem.problem import cheapest
 from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
+from segcrf.solvers.start import cheapest
 from segcrf.tasks.segmenting.survey import Survey
 
 _REFITS = 2
