@@ -160,6 +160,7 @@ class Hinted:
     color = 1.0  # of a pixel's own color, which puts a coarse edge where the image has it
     smoothness = 0.02  # for each pixel of the image's side; the cues are smooth already
     caution = 1.3  # taken from a correction's log-odds: spoiling is worse than needing one more
+    reach = 1.5  # in depths of the mark in its error; each depth beyond adds 1 to the caution
     least_claim = 2.0  # at the mark itself, so that no correction goes unheard
     correction = 3.0  # times what is left, or smoothing would erase small corrections
 

@@ -75,7 +75,7 @@ FLOORS = {
     boxed: (0.975, ["Box.color", "Box.scatter", "Box.leak", "BoxRefit.region"]),
     scribbled: (0.82, ["Strokes.barrier", "Strokes.class_geodesic", "StrokesRefit.local_color"]),
     clicked: (0.875, ["Click.distance", "Click.class_geodesic", "ClickRefit.color"]),
-    corrected: (0.915, ["Correction.odds", "Correction.relative_distance"]),
+    corrected: (0.93, ["Correction.distance"]),
 }
 
 
