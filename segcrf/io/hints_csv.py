@@ -89,6 +89,7 @@ class HintsTable:
                 raise InputError("a workbook can't be read: save its sheet as CSV")
             for row in _rows(text_of(file)):
                 self._rows[_parts(row.cells[row.columns.image])].append(row)
+        self._by_stem = {_bare_stem(name[-1]): rows[0] for name, rows in self._rows.items() if name}
         self._claims = Counter(name for image in inputs for name in self._names(image))
 
     def keywords(self, image: Path) -> dict[str, Any]:
@@ -107,8 +108,15 @@ class HintsTable:
             except InputError as error:
                 raise about(f"{self._path}, line {row.line}", error) from error
         if not box and not points:
-            raise InputError(f"{self._path} has no box or click for {image.name}")
+            near_miss = "" if rows else self._near_miss(image)
+            raise InputError(f"{self._path} has no box or click for {image.name}{near_miss}")
         return {"box": box, "points": points or None}
+
+    def _near_miss(self, image: Path) -> str:
+        """Name a row with the image's stem, but with another folder or extension."""
+        if (row := self._by_stem.get(_bare_stem(image.name))) is None:
+            return ""
+        return f"; line {row.line} is for {row.cells[row.columns.image]}"
 
     def _names(self, image: Path) -> set[Name]:
         """Return the names in the file that end the image's path, with or without extension."""
@@ -148,6 +156,8 @@ def _columns(header: list[str], delimiter: str) -> _Columns | None:
     box = next((names for names in boxes if set(names) <= set(header)), [])
     if " ".join(box) in _CORNER_AND_SIZE and header.index(box[2]) < header.index(box[0]):
         raise InputError(f"{box[2]} could be the image's or the box's: use x0,y0,x1,y1 or x,y,id")
+    if box and {"x3", "y3"} <= set(header):
+        raise InputError("these are the corners of a polygon: give its bounds as x0,y0,x1,y1")
     has_points = {"x", "y"} <= set(header) - set(box)
     point = [axis for axis in "xyz" if has_points and axis in header]
     point_id = next((name for name in _POINT_ID if name in header), None)
@@ -165,3 +175,8 @@ def _parts(path: str) -> Name:
     """Split a path as any system writes it, and without regard to case."""
     parts = re.split(r"[/\\]", unicodedata.normalize("NFKC", path).casefold())
     return tuple(part for part in parts if part not in ("", ".", ".."))
+
+
+def _bare_stem(name: str) -> str:
+    """Spreadsheets turn 007 into 7."""
+    return stem_of(Path(name)).casefold().lstrip("0")

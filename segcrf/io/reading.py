@@ -63,7 +63,11 @@ def text_of(file: Path) -> str:
     """Decode a file in any of the encodings in which spreadsheets save text."""
     from charset_normalizer import from_path
 
-    return str(from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    # File names are no prose, so no text is refused for looking disorderly.
+    text = from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
+    if text is None:
+        raise InputError("its text encoding can't be read: save it as UTF-8")
+    return str(text)
 
 
 def require_room(shape: Sequence[int], item_size: int) -> None:

@@ -50,6 +50,8 @@ def test_clicks(read, text, box, points):
     [
         ("café,1,2,30,40", "needs a header"),
         ("image,x,y\ndog,1,2", "no box or click for café.JPG"),
+        ("image,x,y\nC:/other/café.png,1,2", "line 2 is for C:/other/café.png"),
+        ("image,x1,y1,x2,y2,x3,y3,x4,y4\ncafé,1,1,9,2,8,9,0,8", "corners of a polygon"),
         ("image,x,y\ncafé,1,", "line 2: y must be a plain number"),
         ('image,x,y\ncafé,"1,300",2', "got '1,300'"),
         ("image;x;y\ncafé;1.300;2", "could mark thousands"),
@@ -78,3 +80,12 @@ def test_a_workbook_is_named(tmp_path):
     (tmp_path / "h.xlsx").write_bytes(b"PK\3\4")
     with pytest.raises(InputError, match="save its sheet as CSV"):
         HintsTable(tmp_path / "h.xlsx", [IMAGE])
+
+
+def test_an_encoding_is_judged_by_its_bytes_and_not_by_the_look_of_the_names(tmp_path):
+    table, image = tmp_path / "h.csv", tmp_path / "ÅÄÖ_éÉéÉ.png"
+    table.write_bytes(f"image;x;y\n{image.name};1;2\n".encode("cp1252"))
+    assert HintsTable(table, [image]).keywords(image)["points"] == [(1, 2, 1)]
+    table.write_bytes("image;x;y\nŤ.png;1;20\n".encode("cp1250"))
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        HintsTable(table, [image])
