@@ -25,11 +25,13 @@ from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code, voi
 from segcrf.io.nifti import NIFTI_SUFFIXES
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Legend, Placement
-from segcrf.io.raster import Raster, full_scale
+from segcrf.io.raster import Raster
 from segcrf.io.reading import reading
 
 # An RGB file with more colours than a palette holds is a photo, or has blended edges.
 _MOST_COLORS = 256
+# A classifier's raw labels can change at most pixels too, but among few values.
+_MOST_SPECKLED = 32
 _SHAPE_LABEL = 255
 
 
@@ -113,7 +115,7 @@ def opaque_part(image: ImageFile) -> np.ndarray | None:
     """Return the painted part of a layer that is partly clear. On a map, clear means no-data."""
     if image._alpha is None or image._placement.geo_tags:
         return None
-    inside = image._alpha >= full_scale(image._alpha.dtype) / 2
+    inside = image._alpha > image._alpha.max() / 2  # the whole layer may be translucent
     return inside if inside.any() and not inside.all() else None
 
 
@@ -125,9 +127,14 @@ def _shape_in_alpha(image: ImageFile) -> np.ndarray | None:
     if (painted == painted[0]).all():
         is_grey_id = np.ptp(painted[0]) == 0 and painted[0, 0] > 0
         return inside * (painted[0, 0] if is_grey_id else np.uint8(_SHAPE_LABEL))
-    is_rgb = painted.dtype == np.uint8 and painted.shape[1] == 3
-    is_photo = is_rgb and len(np.unique(painted @ COLOR_PLACES)) > _MOST_COLORS
-    return inside * np.uint8(_SHAPE_LABEL) if is_photo else None
+    return inside * np.uint8(_SHAPE_LABEL) if _is_photo(painted) else None
+
+
+def _is_photo(pixels: np.ndarray) -> bool:
+    """Whether a list of pixels has too many colours for labels, or too few runs of one."""
+    count = len(np.unique(pixels.astype(np.int64) @ (1 << 16) ** np.arange(pixels.shape[1])))
+    is_grainy = (pixels[1:] != pixels[:-1]).any(axis=-1).mean() > 0.5
+    return (count > _MOST_COLORS and pixels.shape[1] > 1) or (count > _MOST_SPECKLED and is_grainy)
 
 
 def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:

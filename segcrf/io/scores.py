@@ -22,7 +22,7 @@ from segcrf.io.image_file import (
 from segcrf.io.labels import label_raster, opaque_part, stored_values
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster, can_hold
+from segcrf.io.raster import Raster, can_hold, with_depth
 from segcrf.io.reading import reading
 
 
@@ -156,7 +156,8 @@ def _opacity_of_shape(image: ImageFile) -> np.ndarray | None:
     inside = opaque_part(image)
     if inside is None or np.ptp(channels_of(image)[inside], axis=0).any():
         return None
-    return image._alpha
+    assert image._alpha is not None
+    return with_depth(image._alpha / np.float32(image._alpha.max()), image._alpha.dtype)
 
 
 def read_table(path: PathLike) -> np.ndarray:

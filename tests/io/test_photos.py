@@ -126,8 +126,16 @@ def test_a_mask_in_alpha_is_read_from_its_alpha(tmp_path, name, ink, hidden):
         assert scores.mask is None
 
 
-def test_a_cut_out_is_its_own_mask(tmp_path):
-    Image.fromarray(np.dstack([PHOTO, DISC * np.uint8(255)])).save(tmp_path / "a.png")
+def test_a_translucent_layer_is_a_whole_mask(tmp_path):
+    Image.fromarray(DISC[..., None] * np.uint8([255, 0, 0, 80])).save(tmp_path / "a.png")
+    assert_array_equal(read_labels(tmp_path / "a.png"), DISC * 255)
+    assert_array_equal(read_scores(tmp_path / "a.png").values, DISC * 255)
+
+
+@pytest.mark.parametrize("photo", [PHOTO, PHOTO[..., 0], PHOTO * np.uint16(257)])
+def test_a_cut_out_is_its_own_mask(tmp_path, photo):
+    alpha = DISC.astype(photo.dtype) * np.iinfo(photo.dtype).max
+    write_image(tmp_path / "a.png", np.dstack([photo, alpha]))
     assert_array_equal(read_labels(tmp_path / "a.png"), DISC * 255)
 
 
