@@ -73,8 +73,9 @@ class Product:
     def write_report(self, compose: Callable[..., str], *more: object) -> None:
         """Write the page that a function of `report` composes, and its part of a contact sheet."""
         item, draft = self.item, self.draft("report", ".html")
-        found = {name: value for name, value in self.record.items() if name in item.options}
-        settings = {**item.options, **found, **self.findings}
+        # What was estimated replaces its option. The count of objects is no value of --objects.
+        estimated = (self.record.keys() & item.options.keys()) - {"objects"}
+        settings = {**item.options, **{n: self.record[n] for n in estimated}, **self.findings}
         shown = item.path.name, self.pixels, self.result
         write_text(
             draft, compose(*shown, *more, settings, in_batch=not item.is_alone, **self.style)
