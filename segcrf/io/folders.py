@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -64,10 +65,19 @@ def sidecars(path: Path) -> list[Path]:
     return [path.with_name(f"{path.name}.msk")]
 
 
-def world_file(path: Path) -> Path | None:
+def position_file(path: Path) -> Path | None:
     """Return the file that gives an image a place on a map, as map.pgw does for map.png."""
     suffixes = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
-    return next(filter(os.path.isfile, map(path.with_suffix, suffixes)), None)
+    files = map(path.with_suffix, (*suffixes, *map(str.upper, suffixes)))
+    return next(filter(os.path.isfile, files), None) or aux_file(path, b"<GeoTransform|<GCP")
+
+
+def aux_file(path: Path, tags: bytes) -> Path | None:
+    """Return GDAL's file beside an image if it has the pattern `tags`. Most hold statistics."""
+    file = path.with_name(f"{path.name}.aux.xml")
+    with suppress(OSError):
+        return file if re.search(tags, file.read_bytes()) else None
+    return None
 
 
 def is_folder(path: Path) -> bool:

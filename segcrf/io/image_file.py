@@ -12,6 +12,7 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import ROUNDING, Raster, can_hold, full_scale
 
 _HIGHEST_FLOAT32 = float(np.finfo(np.float32).max)
+_NEAR_HIGHEST_FLOAT32 = _HIGHEST_FLOAT32 * (1 - 2 * ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,8 @@ def missing_pixels(
     grid = samples.shape[:-1]
     band = raster.valid if raster.has_band_for(grid) else None
     opaque = None if alpha is None else alpha > 0
-    mask = _common([_without_nodata(samples, raster.nodata), band, opaque], grid)
+    measured = _without_nodata(samples, raster.nodata), _without_lowest(samples, raster)
+    mask = _common([*measured, band, opaque], grid)
     # NaN stays out of the mask, for the tasks to count and warn of.
     has_nan = raster.nan_is_nodata and samples.dtype.kind == "f"
     present = _common([mask, ~np.isnan(samples).any(axis=-1) if has_nan else None], grid)
@@ -128,25 +130,29 @@ def unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:
     return -1 if len(shape) > 3 or (len(shape) == 3 and shape[-1] <= 4) else None
 
 
-def _without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
-    """Return False at the pixels of channels-last `samples` that are missing; None if none can be.
+def _without_lowest(samples: np.ndarray, raster: Raster) -> np.ndarray | None:
+    """Return False at the lowest float32 or beyond, which is no measurement even with no tag."""
+    if samples.dtype.kind != "f":
+        return None
+    lowest = max(float(np.finfo(samples.dtype).min), -_NEAR_HIGHEST_FLOAT32)
+    missing = (samples <= lowest) & (samples > -np.inf)
+    # In a bare array of logits, it is how networks rule out one class.
+    return ~(missing.any(axis=-1) if raster.nan_is_nodata else missing.all(axis=-1))
 
-    The lowest float is no measurement, whatever the file says.
-    """
-    is_float = samples.dtype.kind == "f"
-    kept = ~(samples == np.finfo(samples.dtype).min).any(axis=-1) if is_float else None
+
+def _without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
+    """Return False where channels-last `samples` are `nodata`; None if they can't be."""
     if nodata is None or not can_hold(samples.dtype, nodata):
-        return kept
+        return None
     if np.isnan(nodata):
         missing = np.isnan(samples)
-    elif is_float and math.isclose(abs(nodata), _HIGHEST_FLOAT32, rel_tol=ROUNDING):
-        missing = samples * math.copysign(1, nodata) >= _HIGHEST_FLOAT32 * (1 - 2 * ROUNDING)
+    elif math.isclose(abs(nodata), _HIGHEST_FLOAT32, rel_tol=ROUNDING):
+        missing = samples * math.copysign(1, nodata) >= _NEAR_HIGHEST_FLOAT32
     else:
         missing = samples == nodata
     # A pure red pixel is 0 in two bands, but no measurement is -9999 in any.
     could_be_measured = nodata == 0 or samples.dtype.kind == "u"
-    present = ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
-    return present if kept is None else present & kept
+    return ~(missing.all(axis=-1) if could_be_measured else missing.any(axis=-1))
 
 
 def with_nodata(image: ImageFile, nodata: float) -> ImageFile:

@@ -50,12 +50,18 @@ class Display:
         If the pixels were inverted to look as shown, the sum of a pixel and its stored value.
     bands : bytes or None
         GDAL's XML for each band's name, and for the scale, offset and unit of its values.
+    calibration : mapping
+        ImageJ's entries for the function from stored values to measured ones, and their unit.
+    starts_with_rgb : bool
+        Whether the file calls its first three bands red, green and blue.
     """
 
     profile: bytes | None = field(default=None, repr=False)
     min_is_white: bool = False
     pivot: float | None = None
     bands: bytes | None = None
+    calibration: Mapping[str, object] = field(default_factory=dict)
+    starts_with_rgb: bool = False
 
     def profile_for(self, channels: int) -> bytes | None:
         """Return the profile, if it is for the grey or RGB that so many channels show."""

@@ -79,9 +79,9 @@ class Raster:
 
     @property
     def is_rgb(self) -> bool:
-        return (
-            self.colors == 3 and self.alpha in (None, 3) and not self.placement.display.min_is_white
-        )
+        display = self.placement.display
+        has_three = self.colors == 3 or (self.colors > 3 and display.starts_with_rgb)
+        return has_three and self.alpha not in (0, 1, 2) and not display.min_is_white
 
     @property
     def profile(self) -> bytes | None:

@@ -24,10 +24,9 @@ from segcrf.io.file_arrays import (
     Written,
     needs_own_decoding,
 )
-from segcrf.io.placement import Display
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
 from segcrf.io.reading import reading, require_countable, require_room
-from segcrf.io.tiff_metadata import band_metadata, read_placement
+from segcrf.io.tiff_metadata import read_display, read_placement
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -78,7 +77,7 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     # tifffile also reports min-is-white for a file that lacks the tag.
     min_is_white = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     pivot = _pivot(samples, page) if _is_inverted(tiff) else None
-    display = Display(page.iccprofile, bands=band_metadata(page))
+    placement, display = read_placement(tiff, axes.replace("C", "")), read_display(tiff)
     # Fewer than 8 bits are no measurement, and are written as they are shown.
     if np.min(page.bitspersample) >= 8:
         display = replace(display, min_is_white=min_is_white, pivot=pivot)
@@ -89,13 +88,13 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
         alpha=alpha,
         is_premultiplied=alpha is not None and alphas[alpha] == EXTRASAMPLE.ASSOCALPHA,
         palette=_palette(np.asarray(page.colormap)) if has_palette else None,
-        to_shown=_conversion(page, pivot),
+        to_shown=_conversion(page, pivot, is_map=bool(placement.geo_tags)),
         is_lossy=page.compression in _JPEGS,
         nodata=_nodata(page),
         valid=valid,
         is_sparse=isinstance(valid, Written),
         nan_is_nodata=True,
-        placement=replace(read_placement(tiff, axes.replace("C", "")), display=display),
+        placement=replace(placement, display=display),
     )
 
 
@@ -229,7 +228,9 @@ def _pivot(samples: Any, page: tifffile.TiffPage) -> float:
     return float(known.min() + known.max()) if known.size else 0.0
 
 
-def _conversion(page: tifffile.TiffPage, pivot: float | None) -> Callable[[np.ndarray], np.ndarray]:
+def _conversion(
+    page: tifffile.TiffPage, pivot: float | None, is_map: bool
+) -> Callable[[np.ndarray], np.ndarray]:
     """Return the function that turns the page's samples into grey or RGB."""
     if page.photometric == PHOTOMETRIC.SEPARATED:
         return _cmyk_to_rgb
@@ -239,13 +240,15 @@ def _conversion(page: tifffile.TiffPage, pivot: float | None) -> Callable[[np.nd
         return _ycbcr_to_rgb
     # Channels of unequal depth, as in RGB 5-6-5, come already spread over 8 bits.
     bits = 8 if np.ndim(page.bitspersample) else page.bitspersample
-    return partial(_levels, bits=bits, pivot=pivot)
+    # A map's few bits are classes, which its no-data value and its legend refer to.
+    step = 1 if is_map and pivot is None else 255 // (2**bits - 1)
+    return partial(_levels, step=step if bits < 8 else None, pivot=pivot)
 
 
-def _levels(samples: np.ndarray, bits: int, pivot: float | None) -> np.ndarray:
-    """Make white the highest value, and spread fewer than 8 bits over 0 to 255."""
-    if bits < 8:
-        samples = samples.astype(np.uint8) * np.uint8(255 // (2**bits - 1))
+def _levels(samples: np.ndarray, step: int | None, pivot: float | None) -> np.ndarray:
+    """Make white the highest value, and set the levels of fewer than 8 bits `step` apart."""
+    if step is not None:
+        samples = samples.astype(np.uint8) * np.uint8(step)
     return samples if pivot is None else pivot - samples
 
 

@@ -9,13 +9,16 @@ from xml.etree import ElementTree
 
 import tifffile
 
+from segcrf.base.errors import keyword, warn
 from segcrf.io.geotiff import GEO_TAGS, PIXEL_SCALE, GeoTags, map_transform, map_unit
-from segcrf.io.placement import MICRONS, Legend, Placement, Timing, measured, unit_symbol
+from segcrf.io.placement import MICRONS, Display, Legend, Placement, Timing, measured, unit_symbol
 
 RESOLUTION_UNITS = {"inch": 2, "cm": 3}
 RGB_LABELS = "labels as 0xRRGGBB"  # the name of such a page
 _BAND_ROLES = ("description", "scale", "offset", "unittype")
 _KEPT_FROM_IMAGEJ = ("xorigin", "yorigin", "zorigin", "mode")
+# ImageJ stores signed 16-bit values, as of a CT scan, with 32,768 added and a function to undo it.
+_CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip")
 
 
 def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
@@ -49,7 +52,18 @@ def map_placement(geo_tags: GeoTags, grid_axes: str = "YX") -> Placement:
     )
 
 
-def band_metadata(page: tifffile.TiffPage) -> bytes | None:
+def read_display(tiff: tifffile.TiffFile) -> Display:
+    """Return what the first image's values stand for."""
+    page, entries = tiff.series[0].keyframe, tiff.imagej_metadata or {}
+    return Display(
+        page.iccprofile,
+        bands=_band_metadata(page),
+        calibration={name: entries[name] for name in entries if _CALIBRATION.fullmatch(name)},
+        starts_with_rgb=page.photometric == tifffile.PHOTOMETRIC.RGB,
+    )
+
+
+def _band_metadata(page: tifffile.TiffPage) -> bytes | None:
     """Return those of GDAL's items that still hold for new values, as its statistics don't."""
     with suppress(ElementTree.ParseError):
         root = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA") or "")
@@ -71,6 +85,12 @@ def _from_ome(xml: str, grid_axes: str) -> Placement:
         size = float(given.get(f"PhysicalSize{axis}", 0))
         unit = unit_symbol(given.get(f"PhysicalSize{axis}Unit", "um")) or ""
         sizes[axis] = (size * MICRONS[unit], "um") if unit in MICRONS else (size, unit)
+    if grid_axes == "ZYX" and sizes["X"][0] and not sizes["Z"][0]:
+        sizes["Z"] = sizes["X"]
+        warn(
+            "the OME metadata gives no distance between slices, so a pixel's width stands in for "
+            f"it: {keyword('spacing')} sets another"
+        )
     interval = _number(given.get("TimeIncrement"))
     return measured(grid_axes, sizes, Timing(interval, given.get("TimeIncrementUnit", "s")))
 

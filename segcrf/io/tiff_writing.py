@@ -126,7 +126,8 @@ def _depth(placement: Placement) -> float | None:
 
 
 def _imagej_entries(placement: Placement) -> dict[str, Any]:
-    entries: dict[str, Any] = dict(placement.imagej or {})
+    entries: dict[str, Any] = {**(placement.imagej or {}), **placement.display.calibration}
+    entries |= {name: _escaped(text) for name, text in entries.items() if isinstance(text, str)}
     if depth := _depth(placement):
         entries |= {"spacing": depth, "unit": "pixel"}
     is_print = placement.unit in RESOLUTION_UNITS and len(placement.spacing or ()) == 2

@@ -49,8 +49,9 @@ def test_a_measured_pixel_never_becomes_no_data(tmp_path, dtype):
     assert values.max() <= 1
 
 
-def test_the_lowest_float_needs_no_tag(tmp_path):
-    write_map(tmp_path / "a.tif", np.where(VOID, np.float32(LOWEST), bands(1, np.float32)))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_lowest_float_needs_no_tag(tmp_path, dtype):
+    write_map(tmp_path / "a.tif", np.where(VOID, dtype(LOWEST), bands(1, dtype)))
     assert_array_equal(open_image(tmp_path / "a.tif").mask, ~VOID)
 
 
@@ -151,3 +152,19 @@ def test_a_cloud_optimised_file_that_is_cut_short_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-2000])
     with pytest.raises(InputError, match="the file is cut short"):
         open_image(path)
+
+
+def test_rgb_with_a_further_band_is_still_shown_in_colour(tmp_path):
+    image = open_image(write_map(tmp_path / "a.tif", bands(4, np.uint16), photometric="rgb"))
+    write_image(tmp_path / "b.tif", image.pixels, like=image)
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert [each.name for each in file.colorinterp] == ["red", "green", "blue", "undefined"]
+
+
+def test_a_map_of_few_bits_keeps_its_classes_and_its_voids(tmp_path):
+    classes = np.where(VOID, 15, 3 + RIGHT[None]).astype(np.uint8)
+    image = open_image(write_map(tmp_path / "a.tif", classes, nodata=15, nbits=4))
+    write_image(tmp_path / "b.tif", image.pixels, like=image)
+    values, voids = read_map(tmp_path / "b.tif")
+    assert_array_equal(values, classes)
+    assert_array_equal(voids, VOID)

@@ -164,3 +164,20 @@ def test_a_nifti_that_is_cut_short_and_dicom_are_named(tmp_path):
     (tmp_path / "IM0001").write_bytes(bytes(128) + b"DICM" + bytes(99))
     with pytest.raises(InputError, match=r"DICOM.*dcm2niix"):
         open_image(tmp_path / "IM0001")
+
+
+def test_the_calibration_of_values_holds_for_an_image_and_not_for_its_labels(tmp_path):
+    signed = {"cf": 0, "c0": -32768.0, "c1": 1.0, "vunit": "HU"}
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((4, 5), np.uint16), imagej=True, metadata=signed)
+    image = open_image(tmp_path / "a.tif")
+    write_image(tmp_path / "b.tif", image.pixels, like=image)
+    write_labels(tmp_path / "c.tif", image.pixels, like=image)
+    with tifffile.TiffFile(tmp_path / "b.tif") as b, tifffile.TiffFile(tmp_path / "c.tif") as c:
+        assert signed.items() <= b.imagej_metadata.items() and "cf" not in c.imagej_metadata
+
+
+def test_a_stack_with_no_slice_spacing_keeps_its_pixel_size(tmp_path):
+    sizes = {"axes": "ZYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25}
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 6, 5), np.uint8), ome=True, metadata=sizes)
+    with pytest.warns(SegcrfWarning, match="no distance between slices"):
+        assert open_image(tmp_path / "a.tif").spacing == (0.5, 0.25, 0.5)
