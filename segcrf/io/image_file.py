@@ -137,7 +137,7 @@ def _without_lowest(samples: np.ndarray, raster: Raster) -> np.ndarray | None:
     lowest = max(float(np.finfo(samples.dtype).min), -_NEAR_HIGHEST_FLOAT32)
     missing = (samples <= lowest) & (samples > -np.inf)
     # In a bare array of logits, it is how networks rule out one class.
-    return ~(missing.any(axis=-1) if raster.nan_is_nodata else missing.all(axis=-1))
+    return np.asarray(~(missing.any(axis=-1) if raster.nan_is_nodata else missing.all(axis=-1)))
 
 
 def _without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | None:
