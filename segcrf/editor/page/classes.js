@@ -12,12 +12,13 @@ export function setUpClasses(editor, stage) {
     onChoose: (id) => editor.chooseClass(id),
     onButton: (id) => openDialog(editor, id),
   });
+  let classes = [];
   editor.on("work", () => {
     element("add-class").disabled = !editor.work || unusedId(editor.work) === undefined;
-    if (!editor.work) return;
+    classes = editor.work?.classes ?? classes; // they stay listed beside an image that can't be opened
     const row = ({ id, name, color }) =>
       ({ value: id, name, color, note: stage.labels?.share((region) => region.id === id) });
-    show(editor.work.classes.map(row), editor.currentClass);
+    show(classes.map(row), editor.currentClass);
   });
   element("add-class").onclick = () => {
     const id = unusedId(editor.work);
