@@ -9,7 +9,7 @@ from segcrf.batch.items import Item
 from segcrf.batch.product import Product
 from segcrf.batch.whole import open_input
 from segcrf.io.hints_file import Annotation, Reading, read_hints
-from segcrf.io.hints_folder import relative, resolved
+from segcrf.io.hints_folder import mask_file, relative
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.layers import missing_hints, scene_of, segment_layer
@@ -24,10 +24,9 @@ def overridden(stored: Reading, hints: Path, mask: Path | None, **options: Any) 
 
 def open_annotated(path: Path, hints: Path, reading: Reading) -> ImageFile:
     """Open a 2-D image with the `reading` of the file `hints`."""
-    mask = None if reading.mask is None else resolved(reading.mask, hints)
     image = open_input(
         path,
-        mask=mask,
+        mask=mask_file(reading, hints),
         nodata=reading.nodata,
         spacing=reading.spacing,
         channel_axis=reading.channel_axis,
@@ -47,7 +46,7 @@ def require_fit(annotation: Annotation, hints: Path, image: ImageFile) -> None:
 
 def segment(item: Item) -> Product:
     """Segment an item from its hints file."""
-    (hints,) = item.companions["hints"]
+    hints = item.companions["hints"][0]
     annotation = read_hints(hints)
     options = item.keywords("nodata", "spacing", "channel_axis")
     reading = overridden(annotation.reading, hints, item.companion("mask"), **options)

@@ -70,7 +70,7 @@ class Batch:
             return Companions(self.options[role], role, self.inputs)
         from segcrf.io.hints_folder import PairedHints  # pydantic is slow to import
 
-        return PairedHints(self.options[role])
+        return PairedHints(self.options[role], self.inputs)
 
     @property
     def _also_read(self) -> list[Path]:

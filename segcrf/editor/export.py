@@ -12,7 +12,7 @@ from segcrf.batch.faults import collected_warnings, explain
 from segcrf.batch.items import Item
 from segcrf.batch.outputs import OUTPUTS
 from segcrf.editor.folder import Folder
-from segcrf.editor.saving import output_stems, product_of
+from segcrf.editor.saving import output_stems, product_of, publish, withdraw
 from segcrf.io.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.labels import labels_suffix, write_labels
 from segcrf.io.outputs import Outputs, drafting
@@ -55,16 +55,22 @@ class Exporter:
 
     def _export(self) -> str:
         folder, progress, images = self._folder, self.progress, {}
-        files = {n: each.file.path for n, each in folder.journals() if each.hints.state != "new"}
+        journals = dict(folder.journals())
+        stems = dict(zip(journals, output_stems(folder, journals.values()), strict=True))
+        for number, journal in journals.items():
+            if journal.hints.state == "new":
+                stem = stems.pop(number)
+                if journal.file.exists:  # its hints were cleared
+                    withdraw(folder.out, stem)
         progress.problems += [
             f"{name} is left out: it can't be opened"
             for number, name in enumerate(folder.names)
-            if folder.states[number] == "unreadable" and number not in files
+            if folder.states[number] == "unreadable" and number not in stems
         ]
-        if not files:
+        if not stems:
             return "There is nothing to export yet: no image has any hints"
-        progress.total = len(files)
-        for number, stem in zip(files, output_stems(folder, list(files.values())), strict=True):
+        progress.total = len(stems)
+        for number, stem in stems.items():
             progress.summary = f"Writing image {progress.written + 1:,} of {progress.total:,}"
             try:
                 images[number] = self._written(number, stem)
@@ -87,6 +93,7 @@ class Exporter:
             raise InputError(answer.failure)
         unsolved = not all(answer.stack.patches)
         if unsolved and answer.stack.is_empty:
+            withdraw(folder.out, stem)
             raise InputError("its hints are too few")
         if unsolved:
             self.progress.problems.append(f"{name} has marks that are too few to give any label")
@@ -99,7 +106,7 @@ class Exporter:
             OUTPUTS["labels"].whole(product_of(item, session, answer, folder.project.colors))
             draft = item.outputs.draft("objects", labels_suffix(numbers, session.image))
             write_labels(draft, numbers, like=session.image)
-            item.outputs.publish()
+            publish(item.outputs, item.outputs.names)
         return CocoImage(name, session.shape, annotations)
 
     def _summary(self, images: dict[int, CocoImage], coco: Path) -> str:

@@ -15,7 +15,7 @@ import segcrf
 from segcrf.editor.journal import Journal
 from segcrf.io import receipts
 from segcrf.io.hints_file import Layer, Settings
-from segcrf.io.hints_folder import hints_stem, resolved
+from segcrf.io.hints_folder import hints_stem, mask_file
 from segcrf.tasks.annotating.layers import classless
 from segcrf.tasks.annotating.stacking import Figures, Patch
 
@@ -41,7 +41,7 @@ class Results:
     def __init__(self, path: Path, journal: Journal) -> None:
         self._journal, hints, reading = journal, journal.file.path, journal.header.reading
         self._place = hints.parent, f"{hints_stem(hints)}.results.npz"
-        mask = reading.mask and resolved(reading.mask, hints)
+        mask = mask_file(reading, hints)
         self._source = receipts.digest_of([_code_digest(), path, mask, reading])
         self._kept: dict[tuple[Layer, Settings], Solved] = {}
 

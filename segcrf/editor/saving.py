@@ -1,7 +1,7 @@
 """Writing one image's labels, overlay, cut-out and scribbles, as a batch of one input would."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from segcrf.batch.items import Item
 from segcrf.batch.outputs import OUTPUTS
 from segcrf.batch.product import Product
 from segcrf.editor.folder import Folder
+from segcrf.editor.journal import Journal
 from segcrf.editor.session import Answer, Session
+from segcrf.io import receipts
 from segcrf.io.hints_file import OFF, ON, Layer
-from segcrf.io.hints_folder import hints_stem
+from segcrf.io.hints_folder import hints_stem, mask_file
 from segcrf.io.images import write_image
 from segcrf.io.labels import write_labels
 from segcrf.io.layers import is_crisp
@@ -28,7 +30,7 @@ _GREEN = (0, 200, 0)
 
 def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[Path]:
     """Write the outputs of an image, the scribbles last."""
-    (stem,) = output_stems(folder, [session.journal.file.path])
+    (stem,) = output_stems(folder, [session.journal])
     with folder.writing, drafting(folder.out) as drafts:
         item = Item(folder.paths[number], Outputs(folder.out, drafts, stem))
         product = product_of(item, session, answer, folder.project.colors)
@@ -36,17 +38,44 @@ def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[
             OUTPUTS[kind].whole(product)
         product.result = replace(product.result, labels=answer.stack.kept())
         OUTPUTS["cutout"].whole(product)
+        redrawn = list(item.outputs.names)  # scribbles are the user's work, and are never removed
         layer = _scribbled(answer.stack.layers)
         if (marks := layer_marks(layer, session.shape)).any():
             colors = folder.project.colors if layer.object_class is None else _side_colors(marks)
             write_scribbles(product.draft("scribbles", ".png"), marks, colors)
-        return item.outputs.publish()
+        return publish(item.outputs, redrawn)
 
 
-def output_stems(folder: Folder, hints_files: Sequence[Path]) -> list[str]:
+def publish(outputs: Outputs, names: Sequence[str]) -> list[Path]:
+    """Publish the drafts, and remove what the editor had written for other labels.
+
+    `names` are the drafts that hold only for these labels, whose own file comes first.
+    """
+    files = {name: receipts.digest(outputs.drafts / name) for name in names}
+    earlier = receipts.read_receipt(outputs.folder, _receipt(outputs.stem))
+    published = outputs.publish()
+    if earlier.get(names[0]) != files[names[0]]:
+        receipts.remove_unchanged(outputs.folder, {n: earlier[n] for n in earlier.keys() - files})
+        earlier = {}
+    receipts.write_receipt(outputs.folder, _receipt(outputs.stem), earlier | files)
+    return published
+
+
+def withdraw(out: Path, stem: str) -> None:
+    """Remove what the editor wrote for an image that no longer has labels."""
+    receipts.remove_unchanged(out, receipts.read_receipt(out, _receipt(stem)))
+
+
+def _receipt(stem: str) -> str:
+    return f"{stem}.painted"
+
+
+def output_stems(folder: Folder, journals: Collection[Journal]) -> list[str]:
     """Return the stems of these hints files, but for any whose outputs would replace an input."""
-    stand_ins = [folder.out / f"{hints_stem(path)}.image" for path in hints_files]
-    return distinct_stems(stand_ins, folder.out, _KINDS, [*folder.paths, *folder.options.files])
+    stand_ins = [folder.out / f"{hints_stem(each.file.path)}.image" for each in journals]
+    masks = filter(None, (mask_file(each.header.reading, each.file.path) for each in journals))
+    inputs = [*folder.paths, *folder.options.files, *masks]
+    return distinct_stems(stand_ins, folder.out, _KINDS, inputs)
 
 
 def product_of(item: Item, session: Session, answer: Answer, colors: dict[int, Color]) -> Product:

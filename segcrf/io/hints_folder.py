@@ -4,14 +4,22 @@ import os
 import shutil
 import zlib
 from bisect import bisect_left
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count, takewhile
 from pathlib import Path
 
 from segcrf.base.errors import InputError
 from segcrf.io.atomic import replacing
-from segcrf.io.hints_file import HINTS_SUFFIX, Annotation, Project, read_hints, write_record
+from segcrf.io.hints_file import (
+    HINTS_SUFFIX,
+    Annotation,
+    Project,
+    Reading,
+    read_hints,
+    write_record,
+)
 
 
 class HintsFolder:
@@ -72,18 +80,24 @@ class HintsFolder:
 class PairedHints:
     """What --hints names, with the interface of `Companions`: one file for all, or a folder."""
 
-    def __init__(self, argument: Path) -> None:
+    def __init__(self, argument: Path, inputs: Sequence[Path]) -> None:
         if not os.path.exists(argument):
             raise InputError(f"{argument}: no such file")
-        self._folder = HintsFolder(argument) if os.path.isdir(argument) else None
-        self.files = [argument]
+        self._source, self._folder = argument, HintsFolder(argument)
+        self.files: list[Path] = []
+        for image in inputs:
+            with suppress(InputError):  # which fails that image alone, in its turn
+                self.files += self.all_of(image)
 
     def all_of(self, image: Path) -> list[Path]:
-        if self._folder is None:
-            return self.files
-        if (found := self._folder.find(image, takes_copies=True)) is None:
-            raise InputError(f"{image}: no hints file in {self._folder.folder} is for this image")
-        return [found[0]]
+        """Return an image's hints file, and then the mask that it names, if any."""
+        if not os.path.isdir(self._source):
+            path, annotation = self._source, read_hints(self._source)
+        elif found := self._folder.find(image, takes_copies=True):
+            path, annotation = found
+        else:
+            raise InputError(f"{image}: no hints file in {self._source} is for this image")
+        return [path, *filter(None, [mask_file(annotation.reading, path)])]
 
 
 class KeptFile:
@@ -146,6 +160,11 @@ def relative(path: Path, record: Path) -> str:
 def resolved(stored: str, record: Path) -> Path:
     """Undo `relative`."""
     return Path(os.path.normpath(Path(os.path.realpath(record.parent), stored)))
+
+
+def mask_file(reading: Reading, hints: Path) -> Path | None:
+    """Return the mask that the `reading` of the file `hints` names."""
+    return None if reading.mask is None else resolved(reading.mask, hints)
 
 
 def _shared_tail(first: Path, second: Path) -> int:

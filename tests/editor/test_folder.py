@@ -10,6 +10,7 @@ import segcrf
 from segcrf.batch import annotated
 from segcrf.cli.app import run as command
 from segcrf.editor import session
+from segcrf.io.folders import Companions
 from segcrf.io.hints_file import read_hints
 from segcrf.tasks.annotating.layers import segment_layer
 
@@ -159,3 +160,30 @@ def test_the_export_and_the_command_give_the_labels_of_the_page(
         "Class 2",
         "Class 3",
     ]
+
+
+def test_no_file_outlives_the_labels_that_it_shows(run, out):
+    def kinds():
+        return {path.suffixes[-2] for path in out.glob("*.png")}
+
+    run.edit(DISC, {"type": "stroke", "label": 1, "size": 3, "points": [[45, 60]], "layer": "disc"})
+    run.post("/save")
+    exported(run)
+    assert kinds() == {".labels", ".overlay", ".cutout", ".scribbles", ".objects"}
+    run.edit({**DISC, "type": "reclass", "class": 2})
+    exported(run)
+    assert kinds() == {".labels", ".scribbles", ".objects"}
+    run.edit({"type": "clear"})
+    exported(run)
+    assert kinds() == {".scribbles"}
+
+
+def test_the_mask_that_a_hints_file_names_is_an_input(start, photo, out, truth, capsys):
+    mask = out / f"{photo.stem}.labels.png"
+    segcrf.write_image(mask, truth < 3)
+    start(masks=Companions(mask, "mask")).edit(DISC)
+    exported(start())
+    line = ["segment", str(photo), "--hints", str(out), "--out", str(out), "--skip-existing"]
+    assert command(line) == 0 and np.array_equal(segcrf.read_labels(mask) > 0, truth < 3)
+    segcrf.write_image(mask, truth > 0)
+    assert command(line) == 0 and "skipped" not in capsys.readouterr().out
