@@ -19,7 +19,7 @@ _COPIES_WHILE_DECODING = 2
 _WAY_OUT = "store it as a tiled TIFF or Zarr array and use --tile (segcrf.tiled in Python)"
 # Pillow's errors for bad data are OSError and SyntaxError; the `_DECODERS` have types of their own.
 _BAD_DATA = (EOFError, OSError, SyntaxError, struct.error, zlib.error)
-_DECODERS = ("zipfile", "tifffile", "imagecodecs._", "nibabel")
+_DECODERS = ("zipfile", "tifffile", "imagecodecs", "nibabel")
 
 
 @contextmanager
@@ -52,7 +52,8 @@ def _explained(error: Exception, expected: str) -> str:
     reason = " ".join(str(error).split()) or type(error).__name__
     if isinstance(error, OSError) and error.errno is not None:
         return f"can't be read ({error.strerror})"
-    if isinstance(error, _BAD_DATA) or type(error).__module__.startswith(_DECODERS):
+    is_decoders = type(error).__module__.startswith(_DECODERS)
+    if isinstance(error, _BAD_DATA) or (is_decoders and not isinstance(error, ImportError)):
         return f"damaged, cut short or not {expected} ({reason})"
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     library = frame.f_globals.get("__name__", "a library").partition(".")[0]
@@ -63,11 +64,11 @@ def text_of(file: Path) -> str:
     """Decode a file in any of the encodings in which spreadsheets save text."""
     from charset_normalizer import from_path
 
-    # File names are no prose, so no text is refused for looking disorderly.
-    text = from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
-    if text is None:
+    # File names are no prose, so how orderly a text looks says nothing: valid Unicode wins.
+    texts = from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    if not texts:
         raise InputError("its text encoding can't be read: save it as UTF-8")
-    return str(text)
+    return str(min(texts, key=lambda text: text.encoding == "cp1252"))
 
 
 def require_room(shape: Sequence[int], item_size: int) -> None:

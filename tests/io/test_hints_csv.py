@@ -83,9 +83,11 @@ def test_a_workbook_is_named(tmp_path):
 
 
 def test_an_encoding_is_judged_by_its_bytes_and_not_by_the_look_of_the_names(tmp_path):
-    table, image = tmp_path / "h.csv", tmp_path / "ÅÄÖ_éÉéÉ.png"
-    table.write_bytes(f"image;x;y\n{image.name};1;2\n".encode("cp1252"))
-    assert HintsTable(table, [image]).keywords(image)["points"] == [(1, 2, 1)]
+    table = tmp_path / "h.csv"
+    for name, encoding in ("ÅÄÖ_éÉéÉ.png", "cp1252"), ("€2cf_.png", "utf-8"):
+        table.write_bytes(f"image;x;y\r\n{name};1;167\r\n".encode(encoding))
+        image = tmp_path / name
+        assert HintsTable(table, [image]).keywords(image)["points"] == [(1, 167, 1)]
     table.write_bytes("image;x;y\nŤ.png;1;20\n".encode("cp1250"))
     with pytest.raises(InputError, match="save it as UTF-8"):
         HintsTable(table, [image])

@@ -199,7 +199,7 @@ def test_a_file_that_is_cut_short_is_refused_by_name(tmp_path, suffix, share):
     path = tmp_path / f"cut{suffix}"
     write_image(path, noise((40, 50, 3)))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=f"cut{suffix}: "):
+    with pytest.raises(InputError, match=f"cut{suffix}: (?!a library)"):
         read_image(path)
 
 
