@@ -16,7 +16,7 @@ from segcrf.io.file_arrays import FileArray
 from segcrf.io.image_file import ImageFile, channels_of
 from segcrf.io.images import open_image
 from segcrf.io.lazy import open_raster, open_scores
-from segcrf.io.placement import Placement
+from segcrf.io.placement import Placement, warn_if_apart
 from segcrf.io.raster import Raster
 from segcrf.io.scores import marking_nodata
 from segcrf.io.scratch import Scratch
@@ -55,6 +55,8 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
         scores = replace(scores, class_axis=class_axis)
     image = None if (path := item.companion("image")) is None else open_raster(path)
     placement = scores.placement if image is None else scores.placement.over(image.placement)
+    if image is not None:
+        warn_if_apart(scores.placement, image.placement)
     result = tiled.refine(
         scores, image, kind=kind, **_tiling(item, "labels", placement), **keywords
     )

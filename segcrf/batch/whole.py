@@ -18,12 +18,14 @@ from segcrf.io.image_file import (
     ImageFile,
     grid_shape,
     narrowed,
+    placement_of,
     voids_of,
     with_nodata,
     with_spacing,
 )
 from segcrf.io.images import open_image
 from segcrf.io.labels import read_mask
+from segcrf.io.placement import warn_if_apart
 from segcrf.io.scores import ScoreFile, marking_nodata, read_scores, scored_grid
 from segcrf.io.scribbles import read_scribbles
 from segcrf.tasks.refining.layout import find_layout
@@ -77,8 +79,13 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
     image = None if path is None else open_input(path, **item.keywords("spacing", "channel_axis"))
     grid, pixels = _grid(item, scores, kind, axis, image), image.pixels if image else None
     item.reserve_memory(scores.values.size)
+    if image is not None:
+        warn_if_apart(scores.placement, placement_of(image))
+    values = scores.values
+    if kind == "labels":  # a NaN that is replaced can no longer mask its pixel
+        values, voids = _without_voids(values, grid), voids_of(grid)
+        grid = narrowed(grid, ~voids if voids.any() else None)
     keywords |= _geometry(grid) | ({} if image else {"channel_axis": "auto"})
-    values = _without_voids(scores.values, grid) if kind == "labels" else scores.values
     result = segcrf.refine(values, pixels, kind=kind, class_axis=axis, **keywords)
     return Product(item, result, grid, pixels, scores.colors)
 

@@ -196,6 +196,14 @@ class Placement:
         return replace(self, spacing=spacing, dpi=self.dpi and self.dpi[::-1])
 
 
+def warn_if_apart(scores: Placement, image: Placement) -> None:
+    """Warn if the corners of scores and of their image lie more than a cell apart on the map."""
+    if scores.transform and image.transform:
+        (a, b, x, d, e, y), corner = scores.transform, image.transform[2::3]
+        if math.dist((x, y), corner) > math.hypot(a + b, d + e):
+            warn("the scores and the image lie at different places: the labels take the image's")
+
+
 def unit_symbol(name: str | None) -> str | None:
     """Return the one spelling of a unit of length that has several, and any other as it is."""
     return name and _SYMBOL_OF.get(name, name)

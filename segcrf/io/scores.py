@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.base.errors import InputError, keyword
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
@@ -109,6 +109,8 @@ def scored_grid(
             *((2 * np.arange(n) + 1) * k // (2 * n) for n, k in zip(own, shape, strict=True))
         )
         mask, voids = (None if each is None else each[nearest] for each in (mask, voids))
+        if scores.placement.has_position and not placement_of(image).has_position:
+            warn("enlarged scores lose their position, and the image has none")
         scores, shape = replace(scores, placement=Placement(legend=scores.placement.legend)), own
     grid = narrowed(image or ImageFile(np.broadcast_to(False, shape), None), mask)
     placement = scores.placement.on_grid(shape, spacing)

@@ -184,3 +184,17 @@ def test_nor_is_what_gdal_keeps_beside_a_file(command, photo, tiles, tag, warnin
     Path("a.png.aux.xml").write_text(f"<PAMDataset><{tag}>0</{tag}></PAMDataset>")
     complaints = command(f"denoise a.png {tiles}").complaints
     assert [warning in line for line in complaints] == [True] * bool(warning)
+
+
+def test_labels_that_are_nan_have_no_say(command, tiles):
+    write_map("a.tif", np.where(VOID, np.nan, 1 + RIGHT)[None].astype(np.float32))
+    assert f"({VOID.sum():,} masked)" in command(f"refine a.tif --kind labels {tiles}").out
+
+
+def test_scores_of_another_place_than_their_image_get_a_warning(command, tiles):
+    write_map("s.tif", (0.1 + 0.8 * RIGHT)[None].astype(np.float32))
+    line = f"refine s.tif --image {write_map('a.tif', bands(1, np.uint8))} {tiles}"
+    assert not command(line).complaints
+    with rasterio.open("a.tif", "r+") as file:
+        file.transform = rasterio.Affine(10, 0, 0, 0, -10, 0)
+    assert "different places" in command(line).err
