@@ -253,7 +253,7 @@ def _settings_card(settings: Mapping[str, object], result: TaskResult | None = N
     texts = {
         name: setting_text(value)
         for name, value in settings.items()
-        if not (value is None or value is False or value in ("auto", ()))
+        if value is not None and value is not False and setting_text(value) not in ("auto", "")
     }
     guesses = getattr(result, "guesses", {})
     texts |= {name: f"{setting_text(value)} (chosen)" for name, value in guesses.items()}

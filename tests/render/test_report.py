@@ -31,7 +31,8 @@ class Page(HTMLParser):
 
 
 def test_a_report_gives_the_areas_settings_and_energies(noisy, result):
-    page = Page(report.result_report(NAME, noisy, result, {"mask": NAME, "box": None}))
+    settings = {"mask": NAME, "box": None, "sigma": np.float64(2)}
+    page = Page(report.result_report(NAME, noisy, result, settings))
     assert page.embedded_pictures() == 6
     assert page.texts.count(NAME) == 3 and "box" not in page.texts
     area = np.count_nonzero(result.labels == 1)
