@@ -199,10 +199,15 @@ class Ink:
 class Blobs:
     """Nuclei, particles and products. Heights are in units of a typical one's contrast."""
 
-    level = 0.42  # a little under half, as people outline what the optics blurred
+    level = 0.44  # a little under half, as people outline what the optics blurred
     reach = 0.6  # of an edge's width: from its middle to the thing's full height
     faintest = 0.2  # anything lower is haze
     deviations = 3.0  # of the ground, which a thing must clear
+    surround = 0.75  # of a thing's width: the radius of a box that holds one from its outline
+    haze = 0.2  # of the mean height in that box, which a pixel is judged against too
+    support = 0.3  # the mean height in that box at a typical thing's outline
+    speck = 0.7  # the height that a speck with nothing round it must reach
+    speck_deviations = 5.0  # and in deviations of the ground, which noise alone hardly reaches
     steepness = 3.0  # the cost of calling bare ground a thing
     smoothness = 0.05  # for each pixel of a thing's width
     least_smoothness = 0.3  # less leaves ragged outlines

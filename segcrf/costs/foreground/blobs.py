@@ -12,7 +12,8 @@ from segcrf.costs.foreground.relief import Levels, Relief
 from segcrf.costs.weights import Blobs, Floor
 from segcrf.energy.contrast import weights_of_steps
 
-_MOST_REACH = 16  # pixels
+_MOST_REACH, _MOST_RADIUS = 16, 32  # pixels, to keep the halo small
+_UNIT = 1024  # of height, in 16-bit integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +26,19 @@ class BlobTerms:
         The width of an edge, in pixels.
     ceiling : float
         Heights are cut off here, so that a product's bold parts don't outshine its pale ones.
+    width : float
+        That of a typical thing. Faint specks that are far narrower are ground; with 0, none is.
     """
 
     relief: Relief
     levels: Levels
     blur: float
     ceiling: float
+    width: float
 
     @property
     def halo(self) -> int:
-        return gaussian_halo(self.levels.sigma) + round(self._reach)
+        return gaussian_halo(self.levels.sigma) + round(max(self._reach, self._radius))
 
     def costs(self, scene: Scene) -> np.ndarray:
         costs = np.zeros((*scene.shape, 2), np.float32)
@@ -54,14 +58,25 @@ class BlobTerms:
     def _reach(self) -> float:
         return min(Blobs.reach * self.blur, _MOST_REACH)
 
+    @property
+    def _radius(self) -> float:
+        return min(Blobs.surround * self.width, _MOST_RADIUS)
+
     def _ratios(self, scene: Scene) -> np.ndarray:
         """Return each pixel's smoothed height over its threshold."""
         levels, heights = self.levels, self.relief.heights(scene)
         heights = np.minimum(heights, np.float32(self.ceiling + 3 * levels.noise))
         heights = smoothed(heights, levels.sigma, scene.spacing)
         peaks = ndimage.maximum_filter(heights, box_sides(self._reach, scene.spacing))
+        # Running sums of whole numbers are the same in every window.
+        whole = (heights.clip(-1, 3) * _UNIT).astype(np.int16)
+        sides = box_sides(self._radius, scene.spacing)
+        around = ndimage.uniform_filter(whole, sides, mode="mirror") / np.float32(_UNIT)
         # The geometric mean of the nearest peak and the typical one, which is 1.
         thresholds = np.float32(Blobs.level) * np.sqrt(np.maximum(peaks, 0))
         thresholds += np.float32(min(Blobs.deviations * levels.clutter, Blobs.faintest))
+        thresholds += np.float32(Blobs.haze) * (around - heights.clip(-1, 3))
         least = np.clip(Blobs.deviations * levels.spread, Blobs.faintest, 0.5)
-        return heights / np.maximum(thresholds, np.float32(least))
+        speck = max(Blobs.speck, Blobs.speck_deviations * levels.spread)
+        leasts = np.maximum(speck * (1 - around / Blobs.support), least, dtype=np.float32)
+        return heights / np.maximum(thresholds, leasts)

@@ -64,14 +64,12 @@ def ground_under(view: View, sign: int, width: float, contrast: float, is_ink: b
     radius = max(_RADIUS * width, 2 * small.spacing.min())
     if not is_ink:
         small = replace(small, valid=small.valid & ~_opposites(heights, small, radius, contrast))
-    opened = _opened(heights, small, radius)
-    while (
-        not is_ink and radius < max(small.extent[-2:]) and _step(opened, small) > _SHARP * contrast
-    ):
+    # Noise alone leaves steps in the opening, and lifts the cells some deviations above it.
+    noise = noise_of(view.lightness, view.valid) * math.sqrt(small.valid.size / view.valid.size)
+    opened, sharp = _opened(heights, small, radius), _SHARP * contrast + 2 * noise
+    while not is_ink and radius < max(small.extent[-2:]) and _step(opened, small) > sharp:
         radius *= 2
         opened = _opened(heights, small, radius)
-    # Noise alone lifts the cells some deviations above their opening.
-    noise = noise_of(view.lightness, view.valid) * math.sqrt(small.valid.size / view.valid.size)
     rise = np.clip(5 * noise, _BARE * contrast, 2 * contrast)
     bare, sigma = small.valid & (heights - opened <= rise), min(radius / 2, 2 * width)
     if not (is_ink and sign):
@@ -156,8 +154,9 @@ def _spread(heights: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def _step(opened: np.ndarray, view: View) -> float:
-    """Return about the highest step within three cells."""
-    steps = ndimage.morphological_gradient(opened, box_sides(view.spacing.min(), view.spacing))
+    """Return about the highest step within three cells, beyond the slope of the light."""
+    level = opened - _trend(opened[np.newaxis], view.valid, curved=True)[0]
+    steps = ndimage.morphological_gradient(level, box_sides(view.spacing.min(), view.spacing))
     return float(np.quantile(steps[view.valid], 0.995))
 
 

@@ -17,6 +17,7 @@ _LEAST_SIGMA, _MOST_SIGMA = 0.7, 6.0
 _NOISE_LEFT = 0.1  # of the contrast, after smoothing
 _LIGHT = (0.5, 1.5)
 _HALF = 0.45  # of the contrast: what is higher is a thing
+_BEYOND_NOISE = 5.0  # deviations of the ground
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,14 +106,17 @@ def calibrated(relief: Relief, scene: Scene, quantile: float = 0.5) -> tuple[Rel
     # Things raise the ground's upper tail, so its deviation is read from the lower.
     count = max(int(np.searchsorted(values, _HALF)), len(values) // 5)
     spread, typical = float(values[count // 2] - values[int(0.16 * count)]), 1.0
+    # Real noise is a little correlated, and so keeps more.
+    noise_left = 1.5 * noise / (2 * math.sqrt(math.pi) * sigma) ** (ndim / 2)
+    # Where things are few, the peaks of noise would outnumber them.
+    beyond_noise = min(_BEYOND_NOISE * min(spread, noise_left), _HALF * values[-1])
+    least = max(min(4 * spread, 0.7), beyond_noise)
     for _ in range(4):
-        things = values[np.searchsorted(values, max(_HALF * typical, min(4 * spread, 0.7))) :]
+        things = values[np.searchsorted(values, max(_HALF * typical, least)) :]
         if len(things):
             typical = float(things[len(things) // 2])
     if len(things):
         typical = float(things[int(quantile * len(things))])
-    # Real noise is a little correlated, and so keeps more.
-    noise_left = 1.5 * noise / (2 * math.sqrt(math.pi) * sigma) ** (ndim / 2)
     clutter = math.sqrt(max(spread**2 - noise_left**2, 0))
     levels = Levels(
         noise / typical, sigma, spread / typical, clutter / typical, len(things) / len(values)

@@ -35,6 +35,7 @@ _GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped n
 _EVEN = 0.15  # the most enclosure that noise has under uneven light
 _LEVEL = 0.23  # of the contrast: a ground that varies more may be the regions of a photo
 _MOST_COVER = 0.97  # with more, there is no ground
+_CROWDED = 0.7  # with more, and no clear edges, the ground was fitted to the troughs of noise
 _VISIBLE = 0.05  # of the ground's brightness: less is the grain of paper, or a camera's rounding
 
 
@@ -57,6 +58,8 @@ class Foreground:
             return True
         is_grain = outlines.clarity < _GRAIN and outlines.enclosure < _EVEN
         is_noise = outlines.clarity < _CLEAR and levels.noise > 1
+        if (is_grain or is_noise) and levels.cover > _CROWDED:
+            return True
         is_faint = self.terms.relief.weber_contrast < _VISIBLE
         return levels.spread * _DISTINCT > 1 and (is_grain or is_noise or is_faint)
 
@@ -107,9 +110,10 @@ def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
     terms: InkTerms | BlobTerms
     if subject == "ink":
         terms = InkTerms.fit(relief, levels, size, scene)
+    elif subject == "product":
+        terms = BlobTerms(relief, levels, outlines.blur, ceiling=1.0, width=0)
     else:
-        ceiling = 1.0 if subject == "product" else _HIGHEST_BLOB
-        terms = BlobTerms(relief, levels, outlines.blur, ceiling)
+        terms = BlobTerms(relief, levels, outlines.blur, _HIGHEST_BLOB, size)
     return Foreground(terms, levels, outlines, subject, size, scene)
 
 
