@@ -4,12 +4,13 @@ Rays go from points on the edges across the things, as in the stroke width trans
 Ofek and Wexler 2010). Each point judges by its own level, so uneven light doesn't matter.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from segcrf.costs.foreground.filters import box_sides, gradient, length, smoothed
+from segcrf.costs.foreground.filters import box_sides, gradient, length, smoothed, spikes_of
 
 _POINTS = 500
 _STRONG = 0.35  # of the steepest slopes
@@ -17,6 +18,7 @@ _CLEAR = 12.0  # edges that are this many times steeper than the ground need no 
 _WORTH_HALVING = 1.4  # the resolution is halved only for edges that much clearer
 _MOST_HALVINGS = 3
 _FEWEST_CELLS = 2_000
+_NOISE_SLOPE = 0.18  # the median for white noise of deviation 1, smoothed by one cell
 # In a crowded field neither side is the rarer, and such fields are mostly stained, so dark.
 _TIE = 0.04
 
@@ -116,19 +118,23 @@ def measure_outlines(
 
 def _clearest_level(plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray) -> _Level:
     """Smooth and halve the plane until its edges stand out from its noise."""
-    best = level = _level(plane, valid, spacing, float(spacing.min()))
+    least = _NOISE_SLOPE * spikes_of(plane, valid) / spacing.min()
+    best = level = _level(plane, valid, spacing, float(spacing.min()), least)
     for _ in range(_MOST_HALVINGS):
         if best.clarity > _CLEAR or level.plane.size < _FEWEST_CELLS:
             break
         steps = np.where(level.spacing < 1.4 * level.sigma, 2, 1)
         kept = tuple(slice(None, None, step) for step in steps)
-        valid = valid[kept]
-        level = _level(level.plane[kept], valid, level.spacing * steps, 2 * level.sigma)
+        valid, least = valid[kept], least / 2 / math.sqrt(steps.prod())
+        level = _level(level.plane[kept], valid, level.spacing * steps, 2 * level.sigma, least)
         best = level if level.clarity > _WORTH_HALVING * best.clarity else best
     return best
 
 
-def _level(plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray, sigma: float) -> _Level:
+def _level(
+    plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray, sigma: float, least: float
+) -> _Level:
+    """The usual slope is at `least` that of sparse noise, which leaves most places level."""
     plane = smoothed(plane, sigma, spacing)
     vectors = gradient(plane, spacing)
     slopes = length(vectors)
@@ -142,7 +148,9 @@ def _level(plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray, sigma: flo
     ranks = [middle, max(middle, len(counted) - max(20, len(counted) // 1000))]
     usual, steepest = np.partition(counted, ranks)[ranks].tolist()
     steepest = max(steepest, float(slopes.max()) / 10)  # a lone spot has few edges
-    return _Level(plane, spacing, sigma, vectors, slopes, steepest, steepest / (usual + 1e-9))
+    return _Level(
+        plane, spacing, sigma, vectors, slopes, steepest, steepest / max(usual, least, 1e-9)
+    )
 
 
 def _edge_points(level: _Level) -> tuple[np.ndarray, ...]:

@@ -106,8 +106,9 @@ def calibrated(relief: Relief, scene: Scene, quantile: float = 0.5) -> tuple[Rel
     # Things raise the ground's upper tail, so its deviation is read from the lower.
     count = max(int(np.searchsorted(values, _HALF)), len(values) // 5)
     spread, typical = float(values[count // 2] - values[int(0.16 * count)]), 1.0
-    # Real noise is a little correlated, and so keeps more.
-    noise_left = 1.5 * noise / (2 * math.sqrt(math.pi) * sigma) ** (ndim / 2)
+    white = noise / (2 * math.sqrt(math.pi) * sigma) ** (ndim / 2)
+    spread = max(spread, white)  # noise that is clipped at black has no lower tail
+    noise_left = 1.5 * white  # real noise is a little correlated, and so keeps more
     # Where things are few, the peaks of noise would outnumber them.
     beyond_noise = min(_BEYOND_NOISE * min(spread, noise_left), _HALF * values[-1])
     least = max(min(4 * spread, 0.7), beyond_noise)

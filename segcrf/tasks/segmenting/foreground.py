@@ -1,5 +1,6 @@
 """Finding what stands out from the ground: ink, nuclei, particles or a product."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,10 +29,12 @@ _RESOLVED = 8  # cells: narrower things are measured in a close-up
 # Strokes are long and have paper all round: elongation times enclosure is above the first. If they
 # are only a few blurs thin, as no nucleus is, they may be as crowded as the second allows.
 _STROKES, _THIN_STROKES, _THIN, _LEAST_ELONGATION = 1.3, 0.7, 3.0, 2.4
+_LEAST_WRITING = 8  # widths of stroke: with less in all, it is a long nucleus or a rod
 _PALEST = 0.15  # the quantile of a product's colors that sets its contrast
 _HIGHEST_BLOB = 30.0
 _DISTINCT = 7.0  # deviations of the ground: things that rise higher are never noise
 _GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped noise has
+_SPIKE = 4  # the width that a single pixel measures, once smoothed
 _EVEN = 0.15  # the most enclosure that noise has under uneven light
 _LEVEL = 0.23  # of the contrast: a ground that varies more may be the regions of a photo
 _MOST_COVER = 0.97  # with more, there is no ground
@@ -58,10 +61,11 @@ class Foreground:
             return True
         is_grain = outlines.clarity < _GRAIN and outlines.enclosure < _EVEN
         is_noise = outlines.clarity < _CLEAR and levels.noise > 1
+        are_spikes = self.subject == "blobs" and outlines.width <= _SPIKE
         if (is_grain or is_noise) and levels.cover > _CROWDED:
             return True
         is_faint = self.terms.relief.weber_contrast < _VISIBLE
-        return levels.spread * _DISTINCT > 1 and (is_grain or is_noise or is_faint)
+        return levels.spread * _DISTINCT > 1 and (is_grain or is_noise or are_spikes or is_faint)
 
     @property
     def prominence(self) -> float:
@@ -109,6 +113,9 @@ def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
     relief, levels = calibrated(relief, scene, _PALEST if subject == "product" else 0.5)
     terms: InkTerms | BlobTerms
     if subject == "ink":
+        pixels = math.prod(side.stop - side.start for side in scene.window)
+        if sought.subject is None and levels.cover * pixels < _LEAST_WRITING * outlines.width**2:
+            return measure_foreground(survey, replace(sought, subject="blobs"))
         terms = InkTerms.fit(relief, levels, size, scene)
     elif subject == "product":
         terms = BlobTerms(relief, levels, outlines.blur, ceiling=1.0, width=0)

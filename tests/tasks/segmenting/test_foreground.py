@@ -94,6 +94,24 @@ def test_a_volume_with_spacing():
     assert 12 < result.guesses["object_size"] < 25
 
 
+def test_a_faint_speck_is_ground_but_a_bold_one_is_a_thing():
+    cells = sum(disc((100, 140), (30, x), 14) for x in (25, 70, 115))
+    faint, bold = (disc(cells.shape, (78, x), 3) for x in (30, 100))
+    labels = foreground(noisy(cells + 0.4 * faint + bold, 0.02)).labels
+    assert (labels[78, 30], labels[78, 100]) == (0, 1)
+
+
+def test_the_peaks_of_noise_do_not_outnumber_a_lone_thing():
+    image = np.random.default_rng(0).poisson(0.2 + 2 * disc((200, 200), (60, 70), 5))
+    assert len(segcrf.objects(foreground(image))) <= 2
+
+
+def test_one_long_nucleus_is_no_writing():
+    y, x = np.indices((120, 160))
+    rod = np.hypot((y - 60) / 6, (x - 80) / 36) < 1
+    assert foreground(noisy(1.0 - rod, 0.05)).guesses["subject"] == "blobs"
+
+
 def test_masked_pixels_influence_nothing():
     mask = ~disc(CELLS.shape, (80, 100), 40)
     labels = foreground(np.where(mask, CELLS, 1e6), mask=mask).labels
@@ -109,9 +127,23 @@ def test_masked_pixels_influence_nothing():
         noisy(np.zeros((90, 120)), 1).clip(0),
         noisy(np.zeros((90, 120)) + np.linspace(0, 20, 120), 1),
         np.random.default_rng(0).poisson(0.3, (90, 120)),
+        np.random.default_rng(0).poisson(0.01, (90, 120)),
+        noisy(np.zeros((90, 120)) - 1.5, 1).clip(0),
+        noisy(np.zeros((64, 300)) + np.linspace(30, 65, 300), 1),
         noisy(np.zeros((12, 40, 40)), 1),
     ],
-    ids=["constant", "noise", "color", "clipped", "ramp", "photons", "volume"],
+    ids=[
+        "constant",
+        "noise",
+        "color",
+        "clipped",
+        "ramp",
+        "photons",
+        "sparse",
+        "tail",
+        "steep",
+        "volume",
+    ],
 )
 def test_an_empty_field_gives_an_empty_mask_and_a_warning(field):
     with pytest.warns(segcrf.SegcrfWarning, match="nothing stands out"):
