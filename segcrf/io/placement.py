@@ -179,6 +179,12 @@ class Placement:
 
         return replace(max(image, self, key=detail), display=image.display, legend=self.legend)
 
+    def enlarged_to(self, image: "Placement") -> "Placement":
+        """Like `over`, for scores that are smaller than the image. Only their legend holds."""
+        if self.has_position and not image.has_position:
+            warn("enlarged scores lose their position, and the image has none")
+        return replace(image, legend=self.legend)
+
     def with_legend(self, **changes: Any) -> "Placement":
         return replace(self, legend=replace(self.legend, **changes))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.base.errors import InputError, keyword, warn
+from segcrf.base.errors import InputError, keyword
 from segcrf.io.archive import read_npy
 from segcrf.io.atomic import PathLike
 from segcrf.io.formats import read_raster
@@ -90,10 +90,11 @@ def marking_nodata(scores: ScoreFile, nodata: float | None, are_labels: bool) ->
 
 def scored_grid(
     scores: ScoreFile, by_pixel: np.ndarray, image: ImageFile | None, spacing: Any
-) -> ImageFile:
+) -> tuple[ImageFile, ScoreFile]:
     """Return the `image` of some scores, or a blank, with the no-data and metadata of both files.
 
-    `by_pixel` are the scores' values with the classes last.
+    `by_pixel` are the scores' values with the classes last. The scores are returned too, with all
+    their no-data in their mask.
     """
     stored = Raster(
         by_pixel,
@@ -102,27 +103,24 @@ def scored_grid(
         valid=scores.mask,
         nan_is_nodata=scores.nan_is_nodata,
     )
-    (mask, voids), shape = missing_pixels(stored, by_pixel), by_pixel.shape[:-1]
-    if image is not None and (own := grid_shape(image)) != shape:
-        # Smaller scores give the image only their voids and their colours.
+    (mask, voids), cells = missing_pixels(stored, by_pixel), by_pixel.shape[:-1]
+    grid = image or ImageFile(np.broadcast_to(False, cells), None)
+    if (shape := grid_shape(grid)) == cells:
+        placement = scores.placement.on_grid(shape, spacing)
+        placement = placement if image is None else placement.over(placement_of(image))
+        unscored = voids = grid._voids if voids is None else voids | voids_of(grid)
+    else:
+        placement, unscored = scores.placement.enlarged_to(placement_of(grid)), voids
         nearest = np.ix_(
-            *((2 * np.arange(n) + 1) * k // (2 * n) for n, k in zip(own, shape, strict=True))
+            *((2 * np.arange(n) + 1) * k // (2 * n) for n, k in zip(shape, cells, strict=True))
         )
-        mask, voids = (None if each is None else each[nearest] for each in (mask, voids))
-        if scores.placement.has_position and not placement_of(image).has_position:
-            warn("enlarged scores lose their position, and the image has none")
-        scores, shape = replace(scores, placement=Placement(legend=scores.placement.legend)), own
-    grid = narrowed(image or ImageFile(np.broadcast_to(False, shape), None), mask)
-    placement = scores.placement.on_grid(shape, spacing)
-    if image is not None:
-        placement = placement.over(placement_of(image))
-    return replace(
-        grid,
-        spacing=placement.spacing,
-        _voids=grid._voids if voids is None else voids | voids_of(grid),
-        _nodata=grid._nodata if scores.nodata is None else scores.nodata,
-        _placement=placement,
+        mask = None if mask is None else mask[nearest]
+        voids = grid._voids if voids is None else voids[nearest] | voids_of(grid)
+    nodata = grid._nodata if scores.nodata is None else scores.nodata
+    grid = replace(
+        grid, spacing=placement.spacing, _voids=voids, _nodata=nodata, _placement=placement
     )
+    return narrowed(grid, mask), replace(scores, mask=None if unscored is None else ~unscored)
 
 
 def _has_colors(raster: Raster) -> bool:

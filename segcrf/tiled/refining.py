@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, one_of
 from segcrf.base.errors import InputError
-from segcrf.base.windows import Shape, Tiles, Window, extent, side_for, whole
-from segcrf.costs.resample import enlarged
+from segcrf.base.windows import Tiles, Window, extent, side_for
 from segcrf.energy.pairwise import Pairwise
 from segcrf.io.atomic import PathLike
 from segcrf.io.lazy import open_scores
@@ -21,7 +20,7 @@ from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.refining.enlarging import Enlarged, cells_around
+from segcrf.tasks.refining.enlarging import Enlarged, enlarged_part
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.learning import Refinement
 from segcrf.tasks.refining.refine import checked_pairwise
@@ -110,12 +109,12 @@ def refine(
             problem, guesses = wanted.learn(_Guide(source, scores.windows, image), read)
         else:
             if source.is_partial:
-                has_score = partial(_has_score, scores, image.shape)
+                has_score = partial(enlarged_part, source.valid, source.shape, image.shape)
                 image = surveyed(replace(image.source, masks=(*image.source.masks, has_score)))
             larger = Enlarged(read, coding, scores.shape, image)
             problem, guesses = wanted.learn(image, larger, larger.cell_side)
-            placement = replace(image.source.placement, legend=source.placement.legend)
-            source = replace(image.source, placement=placement)
+            placement = source.placement.enlarged_to(image.source.placement)
+            source = replace(image.source, placement=placement, beneath=source)
         found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)
         return published(found, out, source)
 
@@ -166,11 +165,6 @@ def _open_scores(
         missing=Coding(kind or "probabilities", ()).missing,
         beneath=image,
     )
-
-
-def _has_score(scores: StoredImage, shape: Shape, window: Window) -> np.ndarray:
-    near = cells_around(window, shape, scores.shape)
-    return enlarged(scores.source.valid(near), whole(shape), window, (near, scores.shape))
 
 
 def _read(coding: Coding, scores: StoredImage, window: Window) -> Scores:

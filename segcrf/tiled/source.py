@@ -34,6 +34,7 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
 from segcrf.io.streaming import check_target
+from segcrf.tasks.refining.enlarging import enlarged_part
 from segcrf.tiled.passes import shares_memory
 
 _STAGED_VALUES = 1 << 18  # in a file: few enough that a tile reads little beyond itself
@@ -63,7 +64,7 @@ class Source:
         Whether any pixel of the whole grid is left out. Every box then has a mask, so that
         filters round as they would on the whole image.
     beneath : Source or None
-        The image that these scores are of, whose no-data is theirs too.
+        Another input over the same area, on any grid, whose no-data is this one's too.
     channels, spikes : optional
         The only channels that `read` gives, and the pixels that it mends in them.
     """
@@ -105,7 +106,9 @@ class Source:
     def voids(self, box: Window) -> np.ndarray:
         """Return True at the pixels of a box that stay no-data in every output."""
         own = voids_of(self.image(box))
-        return own if self.beneath is None else own | self.beneath.voids(box)
+        if self.beneath is None:
+            return own
+        return own | enlarged_part(self.beneath.voids, self.beneath.shape, self.shape, box)
 
     def image(self, box: Window) -> ImageFile:
         """Return a box as `open_image` would, with what its file says of it."""

@@ -4,6 +4,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import segcrf
+from segcrf.io.labels import open_labels
 
 
 @pytest.mark.parametrize(("tiling", "suffix"), [("", "png"), ("--tile 16", "tif")])
@@ -33,3 +34,16 @@ def test_a_batch_of_pictures_gives_a_stack(command, square):
     np.save("s.npy", np.stack([~truths, truths], axis=1).astype(float))
     assert "--batch" in command("refine s.npy --class-axis 1 --report").out
     assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.tif"), truths)
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 16"])
+def test_the_voids_of_small_scores_stay_void_and_sway_nothing(command, photo, tiling):
+    small = np.full((6, 8), 0.6, np.float32)
+    small[:, :2] = -9999
+    tags = [(33550, "d", 3, (4, 4, 0)), (33922, "d", 6, (0,) * 6), (42113, "s", 0, "-9999")]
+    tifffile.imwrite("s.tif", small, extratags=tags)
+    done = command(f"refine s.tif --image a.png --smoothness 0 --json {tiling}")
+    assert "lose their position" in done.err
+    labels = open_labels(done.records[0]["outputs"][0])
+    assert (labels.pixels[:, :8] == 255).all() and (labels.pixels[:, 8:] == 1).all()
+    assert not labels.mask[:, :8].any()

@@ -12,6 +12,8 @@ from segcrf.base.windows import Shape, Window, grown, whole
 from segcrf.costs.resample import enlarged, interpolated
 from segcrf.tasks.refining.scores import Coding, Scores
 
+_LEAST_WEIGHT = 1 / 16  # a pixel's own cell weighs at least 1/8
+
 
 @dataclass(frozen=True, eq=False)
 class Enlarged:
@@ -41,18 +43,30 @@ class Enlarged:
 
     def __call__(self, window: Window) -> Scores:
         shape, is_logits = self.image.shape, self.coding.kind == "logits"
-        near = cells_around(window, shape, self.cells)
+        near = _cells_around(window, shape, self.cells)
         small, mask = self.read(near), self.image.crop(window).mask
         values = -small.costs if is_logits else _chances(small.costs)
-        values = interpolated(values, whole(shape), window, (near, self.cells))
-        if small.mask is not None:
-            has_score = enlarged(small.mask, whole(shape), window, (near, self.cells))
+        place = whole(shape), window, (near, self.cells)
+        if small.mask is None:
+            values = interpolated(values, *place)
+        else:  # a cell with no score has no say beside it, and is itself the first class
+            weights, has_score = small.mask[..., None].astype("f4"), enlarged(small.mask, *place)
+            values = interpolated(values * weights, *place) * has_score[..., None]
+            values /= np.maximum(interpolated(weights, *place), _LEAST_WEIGHT)
             mask = has_score if mask is None else mask & has_score
         coding = replace(self.coding, kind="logits" if is_logits else "probabilities")
         return coding.read(values, mask, self.image.spacing)
 
 
-def cells_around(window: Window, shape: Shape, cells: Shape) -> Window:
+def enlarged_part(
+    read: Callable[[Window], np.ndarray], cells: Shape, shape: Shape, window: Window
+) -> np.ndarray:
+    """Return for a window of the image what `read` gives for the cell of each pixel."""
+    near = _cells_around(window, shape, cells)
+    return enlarged(read(near), whole(shape), window, (near, cells))
+
+
+def _cells_around(window: Window, shape: Shape, cells: Shape) -> Window:
     """Return the cells that a window of the image interpolates between."""
     touched = (
         slice(side.start * count // length, math.ceil(side.stop * count / length))

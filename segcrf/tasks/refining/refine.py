@@ -13,6 +13,7 @@ from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missin
 from segcrf.base.windows import whole
 from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise, Potts, Table
+from segcrf.io.scores import ScoreFile
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Segmentation, full_mask, id_array
@@ -128,8 +129,13 @@ def refine(
         raise InputError("channel_axis describes the image; for the scores, pass class_axis")
     wanted = Refinement(checked_pairwise(pairwise), smoothness, balance, snap, image is not None)
     scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
+    has_score = None
+    if isinstance(probabilities, ScoreFile):
+        probabilities, has_score = probabilities.values, probabilities.mask
     given = real_array(probabilities, "probabilities")
-    scores, cell_side = _checked_scores(given, scene, kind, class_axis, wanted, mask, spacing)
+    scores, cell_side = _checked_scores(
+        given, has_score, scene, kind, class_axis, wanted, mask, spacing
+    )
     solved = partial(_refined, wanted, settings if dense else None, choice, cell_side)
     guesses = {}
     if batch is None and scores.best.ndim == 3 and spacing is None and class_axis in (1, -3):
@@ -156,6 +162,7 @@ def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
 
 def _checked_scores(
     given: np.ndarray,
+    has_score: np.ndarray | None,
     scene: Scene | None,
     kind: str | None,
     class_axis: int | None,
@@ -172,7 +179,8 @@ def _checked_scores(
     valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
     if valid is not None and valid.shape != layout.grid:
         valid = enlarged(valid, cells, cells)
-    coding = find_coding([values], kind, wanted.pairwise)
+    has_voids = kind == "labels" and has_score is not None  # whose value is no class
+    coding = find_coding([values[has_score] if has_voids else values], kind, wanted.pairwise)
     wanted.pairwise.costs(len(coding.class_ids))  # refuses a table of another size
     missing = coding.missing(values)
     valid = without_missing(valid, missing, "probabilities")
@@ -180,7 +188,8 @@ def _checked_scores(
     if scene is None or scene.shape == layout.grid:
         return scores, 0
     require_room(scene.shape, 12 * len(coding.class_ids))
-    small = replace(scores, mask=~missing if missing.any() else None)
+    has_score = ~missing if has_score is None else has_score & ~missing
+    small = replace(scores, mask=None if has_score.all() else has_score)
     read = Enlarged(small.crop, coding, layout.grid, scene)
     return read(whole(scene.shape)), read.cell_side
 
