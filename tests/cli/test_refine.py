@@ -87,3 +87,8 @@ def test_a_stack_with_a_voxel_size_is_a_volume(command, chance):
     tifffile.imwrite("a.tif", stack, imagej=True, metadata=metadata)
     command("refine a.tif --smoothness 0")
     np.testing.assert_array_equal(read_labels("segcrf-out/a.labels.tif"), stack > 0.5)
+
+
+def test_a_mask_in_colours_is_told_its_kind(command, square):
+    segcrf.write_image("m.png", np.uint8(np.where(square[..., None], (128, 0, 0), (0, 128, 9))))
+    assert "--kind labels" in command("refine m.png", status=1).err

@@ -178,7 +178,8 @@ def _check_sums(scores: Any, layout: Layout, kind: str | None, grid: Shape | Non
         f"{keyword('kind', 'logits')}"
     )
     if scores.dtype.kind in "iu":  # likelier a colour picture than a classifier's output
-        raise InputError(doubt)
+        labels = keyword("kind", "labels")
+        raise InputError(f"{doubt}. For a file that is a mask in colours, pass {labels}")
     warn(f"{doubt}. They are read as probabilities")
 
 
