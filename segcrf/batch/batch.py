@@ -27,11 +27,12 @@ _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EF
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
+    """A command's inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
 
     `own_options` gives the options that differ from input to input, such as its box.
     """
 
+    command: str
     inputs: Sequence[Path]
     folder: Path
     kinds: Sequence[str]
@@ -56,7 +57,7 @@ class Batch:
             ]
             items = [plan for plan in plans if isinstance(plan, Item)]
             read = real_paths_in(self.folder, [*self.inputs, *self._also_read])
-            attempt = _Attempt(job, self._settings(), self.skip_existing, read)
+            attempt = _Attempt(job, self.command, self._settings(), self.skip_existing, read)
             results = map_elsewhere(attempt, items)
             yield (next(results) if isinstance(plan, Item) else plan for plan in plans)
 
@@ -101,6 +102,7 @@ class _Attempt:
     """Runs a job on one input, and publishes its outputs only if all of it succeeded."""
 
     job: Job
+    command: str
     settings: str
     skip_existing: bool
     protected: frozenset[str]
@@ -109,7 +111,7 @@ class _Attempt:
         started = time.perf_counter()
         with collected_warnings() as warnings, item.until_done:
             try:
-                rerun = Rerun(item, self.settings) if item.kinds else None
+                rerun = Rerun(item, self.command, self.settings) if item.kinds else None
                 if rerun and self.skip_existing and (skipped := rerun.skipped()):
                     return skipped
                 outcome = self.job(item)

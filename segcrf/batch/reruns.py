@@ -4,21 +4,35 @@ Each stem has a receipt with the last run of each family of outputs. A family is
 kind, so `segment` and `refine` share "labels", and neither removes what `denoise` wrote.
 """
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
 from segcrf.base.errors import Message
 from segcrf.batch.items import Item, Outcome
 from segcrf.io import receipts
-from segcrf.io.folders import sidecars
+from segcrf.io.folders import sidecars, stem_of
+
+
+def without_own_outputs(command: str, folder: Path, files: list[Path]) -> list[Path]:
+    """Drop those `files` that the same command made of the others, in its output `folder`."""
+    here, origins = os.path.realpath(folder), {f"{command} {file.name}" for file in files}
+
+    def is_own(file: Path) -> bool:
+        if os.path.realpath(file.parent) != here:
+            return False
+        runs = receipts.read_receipt(folder, f"{Path(stem_of(file)).stem}.json").values()
+        return any(run.get("origin") in origins and file.name in run["files"] for run in runs)
+
+    return [file for file in files if not is_own(file)]
 
 
 class Rerun:
     """An item beside the earlier runs of its stem. `settings` is a digest of its options."""
 
-    def __init__(self, item: Item, settings: str) -> None:
+    def __init__(self, item: Item, command: str, settings: str) -> None:
         self._item, self._folder, self._family = item, item.outputs.folder, item.kinds[0]
-        self._name = f"{item.outputs.stem}.json"
+        self._name, self._origin = f"{item.outputs.stem}.json", f"{command} {item.path.name}"
         files = [item.path, *sidecars(item.path)]
         own = [item.path.name, files, item.companions, item.keywords("box", "points")]
         self._recipe = receipts.digest_of([settings, *own])
@@ -56,6 +70,6 @@ class Rerun:
                 other["recipe"] = None
                 other["files"] = {n: d for n, d in other["files"].items() if n not in files}
         run = {"recipe": self._recipe, "kinds": self._item.kinds, "files": files}
-        runs[self._family] = run | {"contact": contact}
+        runs[self._family] = run | {"contact": contact, "origin": self._origin}
         receipts.write_receipt(self._folder, self._name, runs)
         return published

@@ -11,7 +11,6 @@ from segcrf.cli.classes import Classes
 from segcrf.cli.options import Images, Limits, Output, Reading
 from segcrf.cli.running import batch_of, described, produce, run_task
 from segcrf.cli.terminal import counted
-from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from segcrf import GridCRF, Solution
@@ -28,7 +27,7 @@ def compare(
     The energy is the one that segment solves. Prints a table, and writes the labellings to
     STEM.solvers.png and a plot of energy against time to STEM.energy.png.
     """
-    batch = batch_of(find_files(images), ["solvers", "energy"], output, classes, limits, reading)
+    batch = batch_of("compare", images, ["solvers", "energy"], output, classes, limits, reading)
     job = partial(_compare, classes.keywords(), limits)
     # One input at a time, or the solvers would be timed against each other's load.
     run_task("Comparing solvers on", batch, job, output, threads(1))

@@ -21,7 +21,6 @@ from segcrf.cli.options import (
 )
 from segcrf.cli.running import batch_of, deliver, produce, run_task
 from segcrf.cli.terminal import counted
-from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
@@ -71,7 +70,7 @@ def denoise(
     if tiling.tile is not None:
         refuse_with("--tile", reference=reference)
     options = noise, {"reference": reference}, solving, reading, tiling
-    batch = batch_of(find_files(images), ["denoised", "compare"], output, *options)
+    batch = batch_of("denoise", images, ["denoised", "compare"], output, *options)
     run_task("Denoising", batch, partial(_denoise, vars(noise) | vars(solving)), output)
 
 

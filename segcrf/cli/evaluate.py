@@ -16,7 +16,6 @@ from segcrf.batch.workers import threads
 from segcrf.cli import terminal
 from segcrf.cli.options import DEFAULT_OUT, Ignore, Json, Out, Output, amount_option, paired_option
 from segcrf.cli.running import batch_of, finish, run_batch, tell, wanted
-from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -62,12 +61,12 @@ def evaluate(
     Gives IoU and Dice by class, accuracy, boundary F, covering, PRI, VoI, and the precision,
     recall and F1 of the objects.
     """
-    inputs, output = find_files(labels, "labels"), Output(out, json=json)
+    output = Output(out, json=json)
     options = {"truth": truth, "mask": mask, "ignore": ignore, "tolerance": tolerance}
-    batch = batch_of(inputs, wanted(errors=errors), output, options)
+    batch = batch_of("evaluate", labels, wanted(errors=errors), output, options, role="labels")
     outcomes = run_batch("Scoring", batch, _score, output, threads())
     records = [outcome.record for outcome in outcomes if outcome.error is None]
-    if len(inputs) > 1 and records:
+    if len(outcomes) > 1 and records:
         tell(f"mean of {terminal.counted(len(records), 'file')}: {_means(records)}", output)
         if not json:
             terminal.say_table(_class_table(records))

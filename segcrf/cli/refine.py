@@ -26,7 +26,6 @@ from segcrf.cli.options import (
 )
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
 from segcrf.cli.terminal import counted
-from segcrf.io.folders import find_files
 
 
 @dataclass(frozen=True)
@@ -117,9 +116,9 @@ def refine(
     keywords["pairwise"] = meaning.pairwise and _checked_table(meaning.pairwise)
     kinds = ["labels", *wanted(objects=counting.objects, overlay=meaning.image)]
     kinds += wanted(compare=True, uncertainty=uncertainty)
-    inputs = find_files(scores, "labels" if meaning.kind == "labels" else "scores")
+    role = "labels" if meaning.kind == "labels" else "scores"
     options = meaning, dense, counting, solving, reading, tiling, {"palette": palette}
-    batch = batch_of(inputs, kinds, output, *options)
+    batch = batch_of("refine", scores, kinds, output, *options, role=role)
     run_task("Refining", batch, partial(_refine, keywords), output)
 
 

@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib import import_module
 from itertools import starmap
 from pathlib import Path
@@ -15,9 +16,11 @@ import typer
 from segcrf.base.errors import keyword, require_extra
 from segcrf.batch.batch import Batch
 from segcrf.batch.items import Item, Job, Outcome
+from segcrf.batch.reruns import without_own_outputs
 from segcrf.batch.workers import Workers, cluster, threads
 from segcrf.cli import terminal
 from segcrf.cli.options import Output, refuse_with
+from segcrf.io.folders import find_files
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
@@ -30,12 +33,20 @@ _STOPS = {
 }
 
 
-def batch_of(inputs: list[Path], kinds: list[str], output: Output, *groups: object) -> Batch:
-    """Return a batch whose options are the fields of the `groups`, which may be dicts too."""
+def batch_of(
+    command: str,
+    named: list[str],
+    kinds: list[str],
+    output: Output,
+    *groups: object,
+    role: str = "image",
+) -> Batch:
+    """Return the batch of the `named` inputs. Its options are the fields or keys of `groups`."""
     fields = (group if isinstance(group, dict) else vars(group) for group in groups)
     options = {name: value for each in fields for name, value in each.items()}
     kinds = kinds + wanted(report=output.report)
-    return Batch(inputs, output.out, kinds, options, output.skip_existing)
+    inputs = find_files(named, role, partial(without_own_outputs, command, output.out))
+    return Batch(command, inputs, output.out, kinds, options, output.skip_existing)
 
 
 def wanted(**kinds: object) -> list[str]:

@@ -25,7 +25,6 @@ from segcrf.cli.options import (
 )
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
 from segcrf.cli.terminal import counted
-from segcrf.io.folders import find_files
 from segcrf.io.hints_csv import TABLE_SUFFIXES, HintsTable
 
 
@@ -67,7 +66,6 @@ def segment(
     Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box or clicks,
     STEM.cutout.png.
     """
-    inputs = find_files(images)
     table = hints if hints and hints.suffix.lower() in TABLE_SUFFIXES else None
     if table:
         refuse_with("--hints", box=classes.box, points=classes.points, **classes.unhinted)
@@ -76,14 +74,6 @@ def segment(
         refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
     elif counting.objects and counting.object_classes is None:
         classes = _finding_foreground(classes)
-    if save_model is not None:
-        refuse_with("--save-model", skip_existing=output.skip_existing)
-        if len(inputs) > 1:
-            raise usage_error("--save-model takes one image; segcrf train learns from several")
-        others = filter(None, (classes.scribbles, classes.model, reading.mask, table))
-        refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
-        if tiling.scheduler is not None:
-            save_model = save_model.absolute()  # a worker has its own current folder
     is_one_object = bool(classes.box or classes.points or table or (hints and _changed(cutting)))
     if _changed(cutting) and not is_one_object:
         raise usage_error("--soft, --no-soft and --crop shape a cut-out: give --box or --point")
@@ -93,7 +83,16 @@ def segment(
         *wanted(cutout=is_one_object, compare=True, uncertainty=uncertainty),
     ]
     options = classes, cutting, counting, solving, reading, tiling, {"palette": palette}
-    batch = batch_of(inputs, kinds, output, *options)
+    batch = batch_of("segment", images, kinds, output, *options)
+    inputs = batch.inputs
+    if save_model is not None:
+        refuse_with("--save-model", skip_existing=output.skip_existing)
+        if len(inputs) > 1:
+            raise usage_error("--save-model takes one image; segcrf train learns from several")
+        others = filter(None, (classes.scribbles, classes.model, reading.mask, table))
+        refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
+        if tiling.scheduler is not None:
+            save_model = save_model.absolute()  # a worker has its own current folder
     keywords = classes.keywords(has_own_hints=table is not None) | vars(solving)
     job: Job = partial(_segment, keywords, save_model)
     if table:

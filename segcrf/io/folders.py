@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -38,18 +38,22 @@ _NAMES_A_ROLE = re.compile("|".join([*_ROLE_OF, "anno", "manual", "leftimg"]))
 _NUMBERED = re.compile(r"(.+)_\d+")
 
 
-def find_files(arguments: Iterable[str | Path], role: str = "image") -> list[Path]:
+def find_files(
+    arguments: Iterable[str | Path],
+    role: str = "image",
+    sift: Callable[[list[Path]], list[Path]] = list,
+) -> list[Path]:
     """Return the files that some names, folders and patterns stand for, each file once.
 
-    A folder gives the files that can play `role`, but not those of its subfolders. What matches
-    nothing stays in the list, to fail when it is read.
+    A folder gives the files that pass `sift` and can play `role`, but not those of its subfolders.
+    What matches nothing stays in the list, to fail when it is read.
     """
     found: dict[str, Path] = {}
     for argument in arguments:
         if argument == "":  # an unset variable of the shell, which Path would take for "."
             raise InputError("an input's name is empty: give a file, a folder or a pattern")
         path = Path(argument)
-        files = [path] if _is_input(path) else _playing(role, _listed(path))
+        files = [path] if _is_input(path) else _playing(role, sift(_listed(path)))
         for file in files or [path]:
             found.setdefault(os.path.abspath(file), file)
     return list(found.values())

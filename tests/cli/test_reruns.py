@@ -105,3 +105,11 @@ def test_a_spacing_of_the_wrong_length_is_named(command, photo, square, line, ti
     spacing = "1,2" if "v.npy" in line else "1,2,3"
     (complaint,) = command(f"{line} {tiles} --spacing {spacing}", status=1).complaints
     assert "--spacing needs one number for each of" in complaint
+
+
+@pytest.mark.parametrize("task", ["refine --kind labels", "denoise", "segment --classes 2"])
+def test_a_command_does_not_feed_on_its_own_outputs(command, photo, task):
+    command("segment a.png --classes 2")
+    for _ in range(2):
+        (record,) = command(f"{task} segcrf-out --json").records
+        assert Path(record["input"]).name == "a.labels.png"
