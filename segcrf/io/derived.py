@@ -18,7 +18,8 @@ def as_raster(image: ImageFile, suffix: str, axis: int | None = None) -> Raster:
     if samples.dtype == bool and suffix not in (".npy", ".zarr"):
         samples = samples * np.uint8(255)
     if suffix not in TIFF_SUFFIXES:
-        placement = _as_shown(placement)
+        shown = Display(placement.display.profile, colormap=placement.display.colormap)
+        placement = replace(placement, display=shown)  # the writer warns of what it can't hold
     if (pivot := placement.display.pivot) is not None:
         samples = (pivot - samples).astype(samples.dtype)
     alpha_index = None

@@ -25,9 +25,12 @@ _SCREEN_DPI = (72, 96)  # what cameras and editors write when nobody chose
 
 _POSITION, _AFFINE, _SIZE, _TIME = "position on the map", "NIfTI affine", "pixel size", "time axis"
 _NODATA, _MASK, _PROFILE, _DPI = "no-data value", "no-data mask", "colour profile", "dpi"
+_TABLE = "colour table"
 # What each format can hold of an input's meaning.
 _HOLDS = {
-    **dict.fromkeys(TIFF_SUFFIXES, (_POSITION, _SIZE, _TIME, _NODATA, _MASK, _PROFILE, _DPI)),
+    **dict.fromkeys(
+        TIFF_SUFFIXES, (_POSITION, _SIZE, _TIME, _NODATA, _MASK, _PROFILE, _DPI, _TABLE)
+    ),
     **dict.fromkeys(NIFTI_SUFFIXES, (_AFFINE, _SIZE, _TIME)),
     **dict.fromkeys((".jpg", ".jpeg"), (_PROFILE, _DPI)),
     ".png": (_NODATA, _PROFILE, _DPI),
@@ -125,6 +128,7 @@ def warn_of_losses(path: PathLike, raster: Raster) -> None:
         _NODATA: raster.nodata is not None and not math.isnan(raster.nodata),
         _MASK: raster.valid is not None,
         _PROFILE: placement.display.profile,
+        _TABLE: placement.display.colormap,
         _DPI: placement.dpi and not has_size and round(placement.dpi[0]) not in _SCREEN_DPI,
     }
     # A profile is for grey, RGB or inks, and a mask band for a flat image.

@@ -54,6 +54,8 @@ class Display:
         ImageJ's entries for the function from stored values to measured ones, and their unit.
     starts_with_rgb : bool
         Whether the file calls its first three bands red, green and blue.
+    colormap : tuple of int
+        The TIFF tag that tints one band of values: all reds, then greens, then blues.
     """
 
     profile: bytes | None = field(default=None, repr=False)
@@ -62,6 +64,7 @@ class Display:
     bands: bytes | None = None
     calibration: Mapping[str, object] = field(default_factory=dict)
     starts_with_rgb: bool = False
+    colormap: tuple[int, ...] = field(default=(), repr=False)
 
     def profile_for(self, channels: int) -> bytes | None:
         """Return the profile, if it is for the grey or RGB that so many channels show."""

@@ -69,7 +69,7 @@ def as_scores(raster: Raster, are_labels: bool) -> ScoreFile:
     # Plain pages may be classes as well as slices, but pages with a spacing are slices.
     is_volume = len(raster.samples.shape) == len(placement.spacing or ()) == 3
     class_axis = axis if isinstance(axis, int) else None if is_volume else -1
-    colors = dict(placement.legend.colors)
+    colors = dict(placement.legend.colors) if are_labels else {}
     if raster.palette is not None:
         colors = palette_colors(raster.palette, np.arange(len(raster.palette)))
     valid = None if are_labels and raster.is_sparse else raster.valid

@@ -24,6 +24,7 @@ from segcrf.io.file_arrays import (
     Written,
     needs_own_decoding,
 )
+from segcrf.io.palette import Color, palette_colors
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
 from segcrf.io.reading import reading, require_countable, require_room
 from segcrf.io.tiff_metadata import read_display, read_placement
@@ -81,6 +82,12 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     # Fewer than 8 bits are no measurement, and are written as they are shown.
     if np.min(page.bitspersample) >= 8:
         display = replace(display, min_is_white=min_is_white, pivot=pivot)
+    is_spread = np.min(page.bitspersample) < 8 and not placement.geo_tags
+    if page.colormap is not None and not has_palette and not is_spread:
+        table = np.pad(page.colormap, [(0, 0), (0, max(0, 256 - page.colormap.shape[1]))])
+        display = replace(display, colormap=tuple(table.ravel().tolist()))
+        if not tiff.is_imagej:  # GDAL shows such a band as classes
+            placement = placement.with_legend(colors=_class_colors(table))
     valid = _mask_band(tiff) or _written_part(tiff)
     return Raster(
         samples,
@@ -212,6 +219,10 @@ def _palette(colormap: np.ndarray) -> np.ndarray:
     # The standard asks for 16 bits an entry, but some writers store 8.
     colors = colormap.T >> 8 if colormap.max() > 255 else colormap.T
     return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
+
+
+def _class_colors(colormap: np.ndarray) -> dict[int, Color]:
+    return palette_colors(_palette(colormap), np.arange(256))
 
 
 def _is_inverted(tiff: tifffile.TiffFile) -> bool:

@@ -17,7 +17,7 @@ from segcrf.io.tiff_metadata import RESOLUTION_UNITS, RGB_LABELS
 TIFF_TILE = 256
 _CLASSIC_TIFF_BYTES = 1 << 31  # half of what its offsets reach, as compression can expand data
 _TILE_BUFFER_BYTES = 1 << 26
-_PAGE_NAME, _GDAL_METADATA, _GDAL_NODATA = 285, 42112, 42113
+_PAGE_NAME, _COLORMAP, _GDAL_METADATA, _GDAL_NODATA = 285, 320, 42112, 42113
 _OME_TIME_UNITS = {"sec": "s", "msec": "ms", "us": "µs", "hour": "h"}
 
 
@@ -60,6 +60,8 @@ def _options(raster: Raster) -> dict[str, Any]:
         options["extratags"].append((_GDAL_NODATA, "s", 0, text, True))
     if placement.display.bands is not None:
         options["extratags"].append((_GDAL_METADATA, "s", 0, placement.display.bands, True))
+    if colormap := placement.display.colormap:
+        options["extratags"].append((_COLORMAP, "H", len(colormap), colormap, False))
     if placement.legend.is_rgb and raster.is_rgb:
         options["extratags"].append((_PAGE_NAME, "s", 0, RGB_LABELS, True))
     if _needs_ome(raster):
