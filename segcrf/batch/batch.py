@@ -27,7 +27,7 @@ _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EF
 
 @dataclass(frozen=True)
 class Batch:
-    """A command's inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
+    """Inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
 
     `own_options` gives the options that differ from input to input, such as its box.
     """

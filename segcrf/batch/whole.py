@@ -75,7 +75,7 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
     # The layout is told by sums over the classes, in which no-data values have no part.
     values, nodata = scores.values, scores.nodata
     measured = values if nodata is None else values * (values != nodata)
-    layout = find_layout(measured, image and grid_shape(image), kind, axis)
+    layout = find_layout(measured, grid_shape(image) if image else None, kind, axis)
     grid, scores = scored_grid(scores, layout.arrange(values), image, item.options["spacing"])
     if (mask := item.companion("mask")) is not None:
         grid = narrowed(grid, read_mask(mask, grid_shape(grid)))

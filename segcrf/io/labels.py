@@ -79,7 +79,7 @@ def label_raster(raster: Raster, path: PathLike) -> Raster:
     """Return the file `path` with one label a pixel: its stored value, its colour or its alpha."""
     if raster.is_lossy and Path(path).suffix.lower() != ".webp":
         warn(f"{path} has lossy compression, which invents labels along edges: use PNG")
-    values, colors = stored_values(raster), raster.placement.legend.colors
+    values, colors = stored_values(raster), raster.placement.class_colors
     valid = None if raster.is_sparse else raster.valid
     if raster.palette is not None:
         assert values is not None

@@ -52,6 +52,13 @@ def palette_colors(palette: np.ndarray, indices: np.ndarray) -> dict[int, Color]
     return colors if any(len(set(color)) > 1 for color in colors.values()) else {}
 
 
+def tiff_palette(colormap: np.ndarray) -> np.ndarray:
+    """Return a TIFF's rows of red, green and blue as a palette."""
+    # The standard asks for 16 bits an entry, but some writers store 8.
+    colors = colormap.T >> 8 if colormap.max() > 255 else colormap.T
+    return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
+
+
 def _checked(color: Color | np.ndarray) -> Color:
     if np.shape(color) != (3,) or not all(
         isinstance(part, numbers.Integral) and 0 <= int(part) <= 255 for part in color

@@ -11,7 +11,7 @@ from segcrf.base.checks import grid_spacing
 from segcrf.base.errors import warn
 from segcrf.base.windows import Shape
 from segcrf.io.geotiff import Affine, GeoTags, map_crs, map_transform, moved_tags
-from segcrf.io.palette import Color
+from segcrf.io.palette import Color, palette_colors, tiff_palette
 
 MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}
 _SYMBOLS = {
@@ -153,6 +153,14 @@ class Placement:
             return True
         dpi = MICRONS["inch"] / (self.spacing[0] * MICRONS[self.unit])
         return not _LEAST_PRINT_DPI < dpi < _MOST_PRINT_DPI
+
+    @property
+    def class_colors(self) -> dict[int, Color]:
+        """The colours that GDAL gives the values of a band, if those are labels."""
+        if not self.display.colormap or self.imagej is not None:
+            return {}
+        table = np.reshape(self.display.colormap, (3, -1))
+        return palette_colors(tiff_palette(table), np.arange(256))
 
     def axes(self, ndim: int) -> str:
         """Return the letters of a grid's axes."""

@@ -69,7 +69,7 @@ def as_scores(raster: Raster, are_labels: bool) -> ScoreFile:
     # Plain pages may be classes as well as slices, but pages with a spacing are slices.
     is_volume = len(raster.samples.shape) == len(placement.spacing or ()) == 3
     class_axis = axis if isinstance(axis, int) else None if is_volume else -1
-    colors = dict(placement.legend.colors) if are_labels else {}
+    colors = dict(placement.legend.colors or placement.class_colors) if are_labels else {}
     if raster.palette is not None:
         colors = palette_colors(raster.palette, np.arange(len(raster.palette)))
     valid = None if are_labels and raster.is_sparse else raster.valid
@@ -105,6 +105,8 @@ def scored_grid(
     )
     (mask, voids), cells = missing_pixels(stored, by_pixel), by_pixel.shape[:-1]
     grid = image or ImageFile(np.broadcast_to(False, cells), None)
+    if voids is not None:  # labels mark these even on a clear ground
+        grid = replace(grid, _alpha=None)
     if (shape := grid_shape(grid)) == cells:
         placement = scores.placement.on_grid(shape, spacing)
         placement = placement if image is None else placement.over(placement_of(image))

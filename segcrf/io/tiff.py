@@ -24,7 +24,7 @@ from segcrf.io.file_arrays import (
     Written,
     needs_own_decoding,
 )
-from segcrf.io.palette import Color, palette_colors
+from segcrf.io.palette import tiff_palette
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
 from segcrf.io.reading import reading, require_countable, require_room
 from segcrf.io.tiff_metadata import read_display, read_placement
@@ -86,15 +86,13 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     if page.colormap is not None and not has_palette and not is_spread:
         table = np.pad(page.colormap, [(0, 0), (0, max(0, 256 - page.colormap.shape[1]))])
         display = replace(display, colormap=tuple(table.ravel().tolist()))
-        if not tiff.is_imagej:  # GDAL shows such a band as classes
-            placement = placement.with_legend(colors=_class_colors(table))
     valid = _mask_band(tiff) or _written_part(tiff)
     return Raster(
         samples,
         channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
         alpha=alpha,
         is_premultiplied=alpha is not None and alphas[alpha] == EXTRASAMPLE.ASSOCALPHA,
-        palette=_palette(np.asarray(page.colormap)) if has_palette else None,
+        palette=tiff_palette(np.asarray(page.colormap)) if has_palette else None,
         to_shown=_conversion(page, pivot, is_map=bool(placement.geo_tags)),
         is_lossy=page.compression in _JPEGS,
         nodata=_nodata(page),
@@ -213,16 +211,6 @@ def _with_one_channel_axis(samples: np.ndarray, axes: str) -> tuple[np.ndarray, 
         return samples, axes.replace("S", "C")
     samples = np.moveaxis(samples, (axes.index("C"), axes.index("S")), (-2, -1))
     return samples.reshape(*samples.shape[:-2], -1), axes.replace("C", "").replace("S", "") + "C"
-
-
-def _palette(colormap: np.ndarray) -> np.ndarray:
-    # The standard asks for 16 bits an entry, but some writers store 8.
-    colors = colormap.T >> 8 if colormap.max() > 255 else colormap.T
-    return np.column_stack([colors, np.full(len(colors), 255)]).astype(np.uint8)
-
-
-def _class_colors(colormap: np.ndarray) -> dict[int, Color]:
-    return palette_colors(_palette(colormap), np.arange(256))
 
 
 def _is_inverted(tiff: tifffile.TiffFile) -> bool:

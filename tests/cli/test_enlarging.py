@@ -38,6 +38,7 @@ def test_a_batch_of_pictures_gives_a_stack(command, square):
 
 @pytest.mark.parametrize("tiling", ["", "--tile 16"])
 def test_the_voids_of_small_scores_stay_void_and_sway_nothing(command, photo, tiling):
+    segcrf.write_image("a.png", np.dstack([photo, np.full_like(photo[..., 0], 255)]))
     small = np.full((6, 8), 0.6, np.float32)
     small[:, :2] = -9999
     tags = [(33550, "d", 3, (4, 4, 0)), (33922, "d", 6, (0,) * 6), (42113, "s", 0, "-9999")]

@@ -200,14 +200,13 @@ def test_scores_of_another_place_than_their_image_get_a_warning(command, tiles):
     assert "different places" in command(line).err
 
 
-@pytest.mark.parametrize("tiling", ["", "--tile 16"])
-def test_the_colour_table_of_a_grey_tiff_is_kept(command, square, tiling):
+def test_the_colour_table_of_a_grey_tiff_is_kept(command, square, tiles):
     table = np.zeros((3, 256), np.uint16)
     table[0, 1] = table[2, 2] = 65535
     tags = [(320, "H", 768, table.ravel().tolist())]
     tifffile.imwrite("m.tif", np.uint8(square + 1), extratags=tags)
     for task in "denoise", "refine --kind labels":
-        output = Path(command(f"{task} m.tif --json {tiling}").records[0]["outputs"][0])
+        output = Path(command(f"{task} m.tif --json {tiles}").records[0]["outputs"][0])
         if output.suffix == ".tif":
             with tifffile.TiffFile(output) as tiff:
                 assert (tiff.pages[0].colormap[:, :3] == table[:, :3]).all()
