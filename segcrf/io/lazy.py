@@ -1,16 +1,18 @@
 """Opening TIFF, .npy and Zarr files so that only the boxes asked for are read."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from segcrf.base.windows import whole
 from segcrf.io.atomic import PathLike
 from segcrf.io.file_arrays import FileArray, Uncompressed
 from segcrf.io.formats import TIFF_SUFFIXES, read_raster, suffix_of
 from segcrf.io.raster import Raster
 from segcrf.io.reading import reading
-from segcrf.io.scores import ScoreFile, as_scores, read_scores
+from segcrf.io.scores import ScoreFile, as_scores, grey_map, read_scores
 from segcrf.io.tiff import open_tiff
 from segcrf.io.zarr_files import open_zarr
 
@@ -34,11 +36,20 @@ def open_scores(path: PathLike, *, are_labels: bool) -> ScoreFile:
     is_picture = (
         raster.alpha == 1
         or (are_labels and raster.colors > 1)
-        or (raster.palette is not None and not are_labels)
+        or (not are_labels and (raster.palette is not None or _looks_grey(raster)))
     )
     if is_picture or not isinstance(raster.samples, FileArray):
         return read_scores(path, are_labels=are_labels)
     return as_scores(raster, are_labels)
+
+
+def _looks_grey(raster: Raster) -> bool:
+    """Whether the middle row of a picture holds one score a pixel, though it has colours."""
+    if raster.colors != 3 or raster.axes != "YXC" or raster.placement.geo_tags:
+        return False
+    height, *rest = raster.samples.shape
+    row = raster.samples[slice(height // 2, height // 2 + 1), *whole(tuple(rest))]
+    return grey_map(replace(raster, samples=row, valid=None)) is not None
 
 
 def _open_npy(file: Path) -> Raster:

@@ -60,7 +60,7 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
             raise InputError(
                 f"a palette image holds labels, not scores: pass {keyword('kind', 'labels')}"
             )
-        return as_scores(_grey_map(raster) or raster, are_labels)
+        return as_scores(grey_map(raster) or raster, are_labels)
 
 
 def as_scores(raster: Raster, are_labels: bool) -> ScoreFile:
@@ -132,7 +132,7 @@ def _has_colors(raster: Raster) -> bool:
     return bool(colors) and _opacity_of_shape(as_image(raster)) is None
 
 
-def _grey_map(raster: Raster) -> Raster | None:
+def grey_map(raster: Raster) -> Raster | None:
     """Return the one score a pixel of a picture that is grey, or is a shape on a clear layer."""
     # tifffile marks the last of four bands as alpha, whatever they are. So alpha counts only in a
     # map of whole numbers that is grey besides.

@@ -23,7 +23,7 @@ from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.enlarging import Enlarged, enlarged_part
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.learning import Refinement
-from segcrf.tasks.refining.refine import checked_pairwise
+from segcrf.tasks.refining.refine import checked_pairwise, warn_if_emptied
 from segcrf.tasks.refining.scores import KINDS, Coding, Scores, find_coding
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import lazy
@@ -116,6 +116,7 @@ def refine(
             placement = source.placement.enlarged_to(image.source.placement)
             source = replace(image.source, placement=placement, beneath=source)
         found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)
+        warn_if_emptied(found, found.labels.tiles)
         return published(found, out, source)
 
 

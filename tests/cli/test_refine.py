@@ -92,3 +92,10 @@ def test_a_stack_with_a_voxel_size_is_a_volume(command, chance):
 def test_a_mask_in_colours_is_told_its_kind(command, square):
     segcrf.write_image("m.png", np.uint8(np.where(square[..., None], (128, 0, 0), (0, 128, 9))))
     assert "--kind labels" in command("refine m.png", status=1).err
+
+
+@pytest.mark.parametrize("tiling", ["", "--tile 16"])
+def test_a_grey_map_in_an_rgb_tiff_is_one_score_that_can_be_erased(command, chance, tiling):
+    tifffile.imwrite("s.tif", np.uint8(255 * np.dstack([chance] * 3)))
+    done = command(f"refine s.tif --smoothness 99 {tiling}")
+    assert "2 classes" in done.out and "erased every class but 0: lower --smoothness" in done.err

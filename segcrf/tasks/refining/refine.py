@@ -1,8 +1,9 @@
 """Cleaning up the output of any classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +11,13 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
-from segcrf.base.windows import whole
+from segcrf.base.windows import Window, whole
 from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.io.scores import ScoreFile
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem
-from segcrf.problem.result import Segmentation, full_mask, id_array
+from segcrf.problem.result import Labelling, Segmentation, full_mask, id_array
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.batches import looks_like_batch, picture, stacked
 from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
@@ -208,7 +209,7 @@ def _refined(
     else:
         problem, guesses = learn()
         result = solve_in_memory(problem, choice).describing(problem, guesses=guesses).result()
-    _warn_if_emptied(result)
+    warn_if_emptied(result, [whole(result.labels.shape)])
     return result
 
 
@@ -242,14 +243,20 @@ def _on_all_pairs(
     )
 
 
-def _warn_if_emptied(result: Segmentation) -> None:
-    """Warn if only one class is left, unless the others were mere specks."""
-    left = result.labels[result.mask]
-    if left.min() < left.max():
-        return
+def warn_if_emptied(found: Labelling | Segmentation, parts: Iterable[Window]) -> None:
+    """Warn if only one class is left in all the `parts`, unless the others were mere specks."""
+    left: set[int] = set()
+    for part in parts:
+        labels = found.labels[part][found.mask[part]]
+        left |= {labels.min(), labels.max()} if labels.size else set()
+        if len(left) > 1:
+            return
     from scipy import ndimage
 
-    changed = result.mask & (result.before != left[0])
-    erased, _ = ndimage.label(changed, np.ones((3,) * changed.ndim))
-    if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
-        warn(f"smoothing erased every class but {left[0]}: lower smoothness to keep the others")
+    for last, part in product(left, parts):
+        changed = found.mask[part] & (found.before[part] != last)
+        erased, _ = ndimage.label(changed, np.ones((3,) * changed.ndim))
+        if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
+            advice = f"lower {keyword('smoothness')} to keep the others"
+            warn(f"smoothing erased every class but {last}: {advice}")
+            return
