@@ -243,6 +243,8 @@ class Matting:
     texture = 50.0  # or than the texture of either side, which would pass for a blend
     misfit_cost = 30.0  # a miss of 1/30 is as bad as a sample twice as far as the nearest
     label = 0.12  # its pull at the band's rim where no pair fits: a busy ground gets a crisp edge
+    alike = 0.05  # a pair of colours as near as this shows no edge at all
+    held = 30.0  # and then holds the hard label, against a pixel's 8 in the Laplacian
     opacity = 0.02  # where no pair fits, a pixel is likelier clear or opaque than a veil
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, pixels_under
-from segcrf.base.errors import InputError, keyword
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.threads import each_alone
 from segcrf.base.windows import (
     Shape,
@@ -154,7 +154,10 @@ def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) ->
     is_result = isinstance(result, Segmentation)
     labels = integer_array(result.labels if isinstance(result, Segmentation) else result, "result")
     if keep is not None:
-        return np.isin(labels, integer_array(np.atleast_1d(keep), "keep"))
+        kept = np.isin(labels, integer_array(np.atleast_1d(keep), "keep"))
+        if not kept.any():
+            warn(f"no pixel has a label of {keyword('keep', keep)}, so the cut-out is empty")
+        return kept
     if not is_result and not labels.all():
         return labels != 0
     ids = getattr(result, "class_ids", None) or tuple(np.unique(labels).tolist())

@@ -105,13 +105,15 @@ def _solved(
     texture = _texture(colors).ravel()
     noise = Matting.contrast**2 + Matting.texture * (texture[pairs.front] + texture[pairs.back])
     trust *= pairs.contrast / (pairs.contrast + noise)
-    # The energy adds ½ sampled·(α - α of the pair)² + veil·α(1 - α) - pull·α.
+    # The energy adds ½ sampled·(α - α of the pair)² + ½ held·(α - label)² + veil·α(1 - α) - pull·α.
     sampled, veil = Matting.samples * trust, Matting.opacity * (1 - trust)
     pull = Matting.label * (1 - trust) ** 2 * np.where(hard[band], 1, -1) * depth[band] / reach
-    force = (sampled * pairs.alpha + pull - veil).astype(np.float32)
+    # Between sides of one colour the Laplacian only blurs, which would wipe out thin parts.
+    held = Matting.held * np.exp(-pairs.contrast / Matting.alike**2)
+    force = (sampled * pairs.alpha + held * hard[band] + pull - veil).astype(np.float32)
     alpha = hard.astype(np.float32)
     alpha[band] += (pairs.alpha - alpha[band]) * trust
-    relax(colors, band, sampled - 2 * veil, force, alpha)
+    relax(colors, band, sampled + held - 2 * veil, force, alpha)
     return _snapped(alpha), band, (pairs.front, pairs.back)
 
 

@@ -182,3 +182,15 @@ def test_a_busy_ground_is_not_taken_for_hair(monkeypatch):
     crisp = error(segcrf.cutout(image, inside), inside)
     monkeypatch.setattr(Matting, "texture", 0)
     assert crisp < 0.75 * error(segcrf.cutout(image, inside), inside)
+
+
+def test_a_thin_part_in_the_colour_of_the_ground_stays():
+    alpha = disc(0, side=60)
+    labels = alpha > 0
+    labels[30:32, 40:] = True
+    assert segcrf.cutout(composite(alpha), labels)[30:32, 52:, 3].mean() > 200
+
+
+def test_keeping_an_absent_label_gets_a_warning():
+    with pytest.warns(UserWarning, match="keep=7"):
+        segcrf.cutout(np.eye(4), np.eye(4, dtype=int), keep=7)
