@@ -20,7 +20,7 @@ from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.refining.enlarging import Enlarged, enlarged_part
+from segcrf.tasks.refining.enlarging import Enlarged, enlarged_part, side_of
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.learning import Refinement
 from segcrf.tasks.refining.refine import checked_pairwise, warn_if_emptied
@@ -112,7 +112,7 @@ def refine(
                 has_score = partial(enlarged_part, source.valid, source.shape, image.shape)
                 image = surveyed(replace(image.source, masks=(*image.source.masks, has_score)))
             larger = Enlarged(read, coding, scores.shape, image)
-            problem, guesses = wanted.learn(image, larger, larger.cell_side)
+            problem, guesses = wanted.learn(image, larger, side_of(scores.shape, image.shape))
             placement = source.placement.enlarged_to(image.source.placement)
             source = replace(image.source, placement=placement, beneath=source)
         found = solve_in_tiles(problem, choice, tile, folder).describing(problem, guesses=guesses)

@@ -48,3 +48,16 @@ def test_the_voids_of_small_scores_stay_void_and_sway_nothing(command, photo, ti
     labels = open_labels(done.records[0]["outputs"][0])
     assert (labels.pixels[:, :8] == 255).all() and (labels.pixels[:, 8:] == 1).all()
     assert not labels.mask[:, :8].any()
+
+
+@pytest.mark.parametrize("option", ["--batch", "--spacing inf,1,1"])
+def test_scores_are_not_stretched_over_more_pictures(command, photo, option):
+    np.save("a.npy", np.stack([photo] * 3))
+    np.save("s.npy", np.full((2, 2, 6, 8), 0.5))
+    error = command(f"refine s.npy --image a.npy --class-axis 1 {option}", status=1).err
+    assert "2 pictures, but there are 3" in error or "2 frames, but the image has 3" in error
+
+
+def test_a_trimap_may_have_127_for_its_band(command, photo, square):
+    segcrf.write_image("s.png", np.uint8(np.where(square, 255, 127 * square.any(axis=0))))
+    assert not command("refine s.png --image a.png").complaints

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segcrf.base.errors import warn
+from segcrf.base.checks import has_frames
+from segcrf.base.errors import InputError, warn
 from segcrf.base.scene import Image
 from segcrf.base.windows import Shape, Window, grown, whole
 from segcrf.costs.resample import enlarged, interpolated
@@ -28,6 +29,10 @@ class Enlarged:
     image: Image
 
     def __post_init__(self) -> None:
+        if has_frames(self.image.spacing) and self.cells[0] != self.image.shape[0]:
+            raise InputError(
+                f"the scores have {self.cells[0]} frames, but the image has {self.image.shape[0]}"
+            )
         (rows, columns), (height, width) = ((1, *at)[-2:] for at in (self.cells, self.image.shape))
         # Networks that resize their input to a square give a square for any image.
         if rows != columns and abs(rows * width - columns * height) > 1.5 * max(height, width):
@@ -35,11 +40,6 @@ class Enlarged:
                 f"the scores of {self.cells} have other proportions than the image of "
                 f"{self.image.shape}, and are stretched over it: crop off any padding first"
             )
-
-    @property
-    def cell_side(self) -> float:
-        sides = zip(self.image.shape, self.cells, strict=True)
-        return max(length / count for length, count in sides)
 
     def __call__(self, window: Window) -> Scores:
         shape, is_logits = self.image.shape, self.coding.kind == "logits"
@@ -56,6 +56,11 @@ class Enlarged:
             mask = has_score if mask is None else mask & has_score
         coding = replace(self.coding, kind="logits" if is_logits else "probabilities")
         return coding.read(values, mask, self.image.spacing)
+
+
+def side_of(cells: Shape, shape: Shape) -> float:
+    """Return how many pixels a cell spans at most, or 0 if the scores need no enlarging."""
+    return 0 if cells == shape else max(np.divide(shape, cells).tolist())
 
 
 def enlarged_part(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
-from segcrf.base.windows import Window, whole
+from segcrf.base.windows import Shape, Window, whole
 from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise, Potts, Table
 from segcrf.io.scores import ScoreFile
@@ -21,7 +21,7 @@ from segcrf.problem.result import Labelling, Segmentation, full_mask, id_array
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.refining.batches import looks_like_batch, picture, stacked
 from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
-from segcrf.tasks.refining.enlarging import Enlarged
+from segcrf.tasks.refining.enlarging import Enlarged, side_of
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.learning import Refinement, guide_of
 from segcrf.tasks.refining.scores import KINDS, Scores, find_coding
@@ -134,9 +134,10 @@ def refine(
     if isinstance(probabilities, ScoreFile):
         probabilities, has_score = probabilities.values, probabilities.mask
     given = real_array(probabilities, "probabilities")
-    scores, cell_side = _checked_scores(
+    scores, cells = _checked_scores(
         given, has_score, scene, kind, class_axis, wanted, mask, spacing
     )
+    cell_side = side_of(cells, scores.best.shape)
     solved = partial(_refined, wanted, settings if dense else None, choice, cell_side)
     guesses = {}
     if batch is None and scores.best.ndim == 3 and spacing is None and class_axis in (1, -3):
@@ -144,6 +145,11 @@ def refine(
     if not batch:
         result = solved(scores, scene)
     elif scores.best.ndim == 3:
+        if cells[0] != len(scores.best):
+            raise InputError(
+                f"the scores are of {cells[0]} pictures, but there are {len(scores.best)} images: "
+                f"if they are the slices of a volume, pass {keyword('batch', False)}"
+            )
         result = stacked([solved(*picture(scores, scene, n)) for n in range(len(scores.best))])
     elif scores.best.ndim == 2 and given.ndim > 2 and len(given) == 1:
         result = stacked([solved(scores, scene)])
@@ -170,8 +176,8 @@ def _checked_scores(
     wanted: Refinement,
     mask: ArrayLike | None,
     spacing: ArrayLike | None,
-) -> tuple[Scores, float]:
-    """Return the scores on the image's grid and, if they were smaller, the side of one."""
+) -> tuple[Scores, Shape]:
+    """Return the scores on the image's grid and the grid that they came on."""
     if kind is not None:
         one_of(kind, "kind", KINDS)
     layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
@@ -187,12 +193,12 @@ def _checked_scores(
     valid = without_missing(valid, missing, "probabilities")
     scores = coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
     if scene is None or scene.shape == layout.grid:
-        return scores, 0
+        return scores, layout.grid
     require_room(scene.shape, 12 * len(coding.class_ids))
     has_score = ~missing if has_score is None else has_score & ~missing
     small = replace(scores, mask=None if has_score.all() else has_score)
     read = Enlarged(small.crop, coding, layout.grid, scene)
-    return read(whole(scene.shape)), read.cell_side
+    return read(whole(scene.shape)), layout.grid
 
 
 def _refined(

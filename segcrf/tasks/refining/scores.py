@@ -146,7 +146,8 @@ def _refuse_class_ids(samples: Sequence[np.ndarray]) -> None:
     """As probabilities, ids would all be too low to win, but for a void marked with 255."""
     dtype, scale = samples[0].dtype, full_scale(samples[0].dtype)
     highest = max(int(sample.max(where=sample != scale, initial=0)) for sample in samples)
-    if scale > 1 and not 0 < highest < scale / 2 / samples[0].shape[-1]:
+    # Rounded down, since some trimaps have 127 for their unsure band.
+    if scale > 1 and not 0 < highest < scale // 2 / samples[0].shape[-1]:
         return
     choices = (
         f"pass {keyword('kind', 'labels')} for class ids, {keyword('kind', 'probabilities')} for a "
