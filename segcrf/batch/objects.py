@@ -1,5 +1,6 @@
 """The files of ``--objects``: those of one input, and the tables over a batch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,10 +28,13 @@ def write_objects_of(product: Product) -> None:
     placement = placement_of(image)
     # A print resolution says nothing of the size of what was photographed.
     is_measured = placement.is_calibrated or item.options["spacing"] is not None
+    spacing, result = image.spacing if is_measured else None, product.result
+    if result.labels.ndim == 3 and result.guesses.get("batch", item.options.get("batch")):
+        spacing = (math.inf, *(spacing or (1, 1))[-2:])  # like frames, pictures share no object
     things = product.objects = objects(
-        product.result,
+        result,
         product.pixels,
-        spacing=image.spacing if is_measured else None,
+        spacing=spacing,
         channel_axis=product.style["channel_axis"],
         **item.keywords("split", "split_size", "min_size", "object_classes"),
     )

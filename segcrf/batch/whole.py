@@ -43,9 +43,13 @@ def open_input(
         image = with_nodata(image, nodata)
     if mask is not None:
         image = narrowed(image, read_mask(mask, grid_shape(image)))
+    _require_pixels(image)
+    return with_spacing(image, spacing)
+
+
+def _require_pixels(image: ImageFile) -> None:
     if image.mask is not None and not image.mask.any():
         raise InputError("no pixel is left: all are transparent, no-data or masked")
-    return with_spacing(image, spacing)
 
 
 def segment(item: Item, **keywords: Any) -> Product:
@@ -76,13 +80,18 @@ def refine(item: Item, *, kind: str | None, class_axis: ChannelAxis, **keywords:
     values, nodata = scores.values, scores.nodata
     measured = values if nodata is None else values * (values != nodata)
     layout = find_layout(measured, grid_shape(image) if image else None, kind, axis)
+    if len(layout.grid) < 2:
+        raise InputError(f"scores in a file need a grid of 2 or 3 axes; got {layout.grid}")
     grid, scores = scored_grid(scores, layout.arrange(values), image, item.options["spacing"])
     if (mask := item.companion("mask")) is not None:
         grid = narrowed(grid, read_mask(mask, grid_shape(grid)))
+    _require_pixels(grid)
     item.reserve_memory(values.size)
     if image is not None:
         warn_if_apart(scores.placement, placement_of(image))
     keywords |= _geometry(grid) | ({} if image else {"channel_axis": "auto"})
+    if image and len(layout.grid) == 2 and values.ndim > 2 and len(values) == 1:
+        keywords["batch"] = None  # a batch of one is labelled on its image's grid
     pixels = image.pixels if image else None
     result = segcrf.refine(cast(Any, scores), pixels, kind=kind, class_axis=axis, **keywords)
     return Product(item, result, grid, pixels, scores.colors)

@@ -161,6 +161,10 @@ def _as_typed(name: str, value: object) -> str:
     """Return the option that would give a guess."""
     from segcrf.render.wording import setting_text
 
+    if name in ("smoothness", "balance", "snap") and isinstance(value, tuple):  # of a batch
+        if len(set(value)) > 1:
+            return f"({name} differs by picture)"
+        value = value[0]
     if isinstance(value, bool):
         return terminal.flag(name if value else f"no_{name}")
     return f"{terminal.flag(name)} {setting_text(value)}"

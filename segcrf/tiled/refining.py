@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, one_of
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.windows import Tiles, Window, extent, side_for
 from segcrf.energy.pairwise import Pairwise
 from segcrf.io.atomic import PathLike
@@ -20,6 +20,7 @@ from segcrf.io.scores import ScoreFile
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.refining.batches import looks_like_batch
 from segcrf.tasks.refining.enlarging import Enlarged, enlarged_part, side_of
 from segcrf.tasks.refining.layout import find_layout
 from segcrf.tasks.refining.learning import Refinement
@@ -105,6 +106,12 @@ def refine(
         coding = find_coding(samples, kind, wanted.pairwise)
         wanted.pairwise.costs(len(coding.class_ids))  # refuses a table of another size
         read, source = partial(_read, coding, scores), scores.source
+        may_be_batch = len(scores.shape) == 3 and source.axis == 1 and not source.placement.spacing
+        if may_be_batch and looks_like_batch(read(scores.windows[0])):
+            warn(
+                "the scores look like a batch of pictures, which tiles smooth as one volume: to "
+                f"keep them apart, pass {keyword('spacing')} as inf,1,1"
+            )
         if image is None or image.shape == scores.shape:
             problem, guesses = wanted.learn(_Guide(source, scores.windows, image), read)
         else:

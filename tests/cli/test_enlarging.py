@@ -32,7 +32,9 @@ def test_refine_says_when_it_changed_nothing(command, square):
 def test_a_batch_of_pictures_gives_a_stack(command, square):
     truths = np.stack([square, np.roll(square, 9, axis=1), ~square])
     np.save("s.npy", np.stack([~truths, truths], axis=1).astype(float))
-    assert "--batch" in command("refine s.npy --class-axis 1 --report").out
+    assert "look like a batch" in command("refine s.npy --class-axis 1 --tile 32").err
+    said = command("refine s.npy --class-axis 1 --report --objects").out
+    assert "--batch --smoothness 0 " in said and "3 objects" in said
     assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.tif"), truths)
 
 
@@ -61,3 +63,8 @@ def test_scores_are_not_stretched_over_more_pictures(command, photo, option):
 def test_a_trimap_may_have_127_for_its_band(command, photo, square):
     segcrf.write_image("s.png", np.uint8(np.where(square, 255, 127 * square.any(axis=0))))
     assert not command("refine s.png --image a.png").complaints
+
+
+def test_a_batch_of_one_is_drawn_on_its_image(command, photo, square):
+    np.save("s.npy", square[None, None] * 1.0)
+    command("refine s.npy --class-axis 1 --batch --image a.png")

@@ -99,3 +99,8 @@ def test_a_grey_map_in_an_rgb_tiff_is_one_score_that_can_be_erased(command, chan
     tifffile.imwrite("s.tif", np.uint8(255 * np.dstack([chance] * 3)))
     done = command(f"refine s.tif --smoothness 99 {tiling}")
     assert "2 classes" in done.out and "erased every class but 0: lower --smoothness" in done.err
+
+
+def test_a_row_of_scores_is_refused(command):
+    np.save("s.npy", np.linspace(0, 1, 9))
+    assert "2 or 3 axes" in command("refine s.npy", status=1).err
