@@ -21,12 +21,16 @@ _CONTEXT_SIZE = 24  # a 5×5 square
 # votes from the others, in bins of so many.
 _DETAIL = ((0, 1), (4, 2), (8, 3), (12, 4))
 _PSEUDO_COUNTS = (2, 8, 32, 128, 1024, 16384)
+_BORROWED = 300  # pixels: the most that coarser contexts add to the proof that a label is rare
 _TRUSTED_FLIPS = 8  # a label's own rate counts as much as the mean once so many flips are due
 _LEAST_PRIOR = 1e-4
 _LEAST_RATE = 1e-9  # keeps the costs of a clean image finite
 _QUIET_SHARE = 0.2  # of the pixels; noise is counted where the neighbours agree most
 # Of those, the share with the fewest specks in a box of this width, or at least so many.
 _CALM_SHARE, _CALM_WIDTH, _LEAST_CALM = 0.3, 25, 10_000
+# Under this rate the specks may be a scan's own, and removing them would add errors. So they are
+# counted short by this many standard deviations.
+_OWN_SPECKS, _DOUBT = 1e-3, 2.0
 _SURE = 4.0  # standard deviations, which chance doesn't reach in any of a few thousand contexts
 
 
@@ -90,6 +94,8 @@ def flip_rates(samples: Sequence[np.ndarray], spacing: Sequence[float], count: i
     quiet &= roughness <= np.quantile(roughness[quiet], share)
     flips = np.bincount(seen[quiet & (seen != expected)], minlength=count)
     chances = np.count_nonzero(quiet) - np.bincount(expected[quiet], minlength=count)
+    if 0 < flips.sum() < _OWN_SPECKS * np.count_nonzero(quiet):
+        flips = flips * max(1 - _DOUBT / np.sqrt(flips.sum()), 0)
     ceilings = [_rarest(_codes(around == label), seen == label) for label in range(count)]
     return np.minimum(pooled_rates(flips, chances), ceilings)
 
@@ -191,7 +197,8 @@ def _frequencies(codes: np.ndarray, hits: np.ndarray) -> np.ndarray:
         trials = [_blended(pooled[:, met], share[:, met], pseudo) for pseudo in _PSEUDO_COUNTS]
         fits = [(counts[:, met] * np.log([1 - trial[0], trial[1]])).sum() for trial in trials]
         share = _blended(pooled, share, _PSEUDO_COUNTS[np.argmax(fits)])
-    return share
+    # n pixels can't show that a share is below 1/n.
+    return np.maximum(share, 1 / (pooled.sum(axis=0) + _BORROWED))
 
 
 def _blended(counts: np.ndarray, coarser: np.ndarray, pseudo_count: int) -> np.ndarray:

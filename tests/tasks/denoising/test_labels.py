@@ -54,6 +54,13 @@ def test_a_nearly_clean_scan_keeps_its_own_specks_and_gains(clean, amount):
     assert errors(segcrf.denoise(noisy).image, clean) < errors(noisy, clean)
 
 
+@pytest.mark.parametrize("amount", [0, 0.0001, 0.0003])
+def test_a_scan_with_fewer_flips_than_specks_does_not_lose(amount):
+    clean = data.text() > 100
+    noisy = flipped(clean, amount)
+    assert errors(segcrf.denoise(noisy).image, clean) <= errors(noisy, clean)
+
+
 def test_a_line_one_pixel_wide_survives():
     clean = np.zeros((100, 100), bool)
     clean[30] = clean[np.arange(100), np.arange(100)] = True
