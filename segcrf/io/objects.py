@@ -75,7 +75,8 @@ def write_objects(
 
 def unit_of(things: Measured, placement: Placement) -> str:
     """Return the unit of the table's lengths, or "" if a spacing came without one."""
-    if things.spacing == placement.spacing and placement.unit:
+    first = int(math.isinf(things.spacing[0]))  # frames have no length
+    if placement.unit and things.spacing[first:] == (placement.spacing or ())[first:]:
         return placement.unit
     return "px" if set(things.spacing) <= {1, math.inf} else ""
 
