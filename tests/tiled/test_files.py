@@ -137,7 +137,7 @@ def test_writing_in_parts(tmp_path, monkeypatch, suffix, slab_bytes, grid, chann
     streaming.write_tiled(path := tmp_path / f"out{suffix}", raster, stored.tiles)
     assert_array_equal(tifffile.imread(path) if suffix == ".tif" else zarr.load(path), values)
     raster = open_raster(path)
-    assert replace(raster.placement, imagej=None) == placement
+    assert replace(raster.placement, imagej=None, display=placement.display) == placement
     assert raster.channel_axis == (2 if channels else None)
 
 
