@@ -68,15 +68,19 @@ class BlobTerms:
         heights = np.minimum(heights, np.float32(self.ceiling + 3 * levels.noise))
         heights = smoothed(heights, levels.sigma, scene.spacing)
         peaks = ndimage.maximum_filter(heights, box_sides(self._reach, scene.spacing))
-        # Running sums of whole numbers are the same in every window.
-        whole = (heights.clip(-1, 3) * _UNIT).astype(np.int16)
-        sides = box_sides(self._radius, scene.spacing)
-        around = ndimage.uniform_filter(whole, sides, mode="mirror") / np.float32(_UNIT)
+        capped = heights.clip(-1, 3)  # so that glare doesn't outweigh all around it
+        around = _box_means(capped, box_sides(self._radius, scene.spacing))
         # The geometric mean of the nearest peak and the typical one, which is 1.
         thresholds = np.float32(Blobs.level) * np.sqrt(np.maximum(peaks, 0))
         thresholds += np.float32(min(Blobs.deviations * levels.clutter, Blobs.faintest))
-        thresholds += np.float32(Blobs.haze) * (around - heights.clip(-1, 3))
+        thresholds += np.float32(Blobs.haze) * (around - capped)
         least = np.clip(Blobs.deviations * levels.spread, Blobs.faintest, 0.5)
         speck = max(Blobs.speck, Blobs.speck_deviations * levels.spread)
-        leasts = np.maximum(speck * (1 - around / Blobs.support), least, dtype=np.float32)
-        return heights / np.maximum(thresholds, leasts)
+        floors = np.maximum(speck * (1 - around / Blobs.support), least, dtype=np.float32)
+        return heights / np.maximum(thresholds, floors)
+
+
+def _box_means(heights: np.ndarray, sides: list[int]) -> np.ndarray:
+    """Sum in whole numbers, whose running sums are the same in every window."""
+    units = (heights * _UNIT).astype(np.int16)
+    return ndimage.uniform_filter(units, sides, mode="mirror") / np.float32(_UNIT)
