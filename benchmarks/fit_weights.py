@@ -19,13 +19,24 @@ from fitting import (
     weights_of,
 )
 from hints import HEADER, ours, row, scores
-from photos import GOAL, MOST_CLICKS, OBJECT, UNSURE, Photo, iou, loosened, next_click, objects
+from photos import (
+    GOAL,
+    MOST_CLICKS,
+    OBJECT,
+    UNSURE,
+    Photo,
+    iou,
+    loosened,
+    next_click,
+    objects,
+    salient,
+)
 
 from segcrf.base.memo import Memo, remembered
 from segcrf.base.scene import checked_scene
 from segcrf.base.windows import outside, whole
 from segcrf.costs import prompts, weights
-from segcrf.costs.box import box_odds
+from segcrf.costs.box import enclosed_odds
 from segcrf.costs.clicks import click_odds
 from segcrf.costs.colors import photo_space
 from segcrf.costs.corrections import Mark, corrected, seen_as_label
@@ -34,6 +45,7 @@ from segcrf.costs.sketch import Sketch
 from segcrf.costs.strokes import stroke_scores
 from segcrf.costs.weights import Cues, Fitted
 from segcrf.io.network import DEFAULT_NAME
+from segcrf.problem.pins import Pins
 from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
 from segcrf.tasks.segmenting.survey import Survey
@@ -44,16 +56,18 @@ BOX_CORRECTIONS = 4
 
 
 class Case:
-    """A photo at working size, with its truth, and a box or else its scribbles."""
+    """A photo at working size, with its truth, and a box or else any scribbles."""
 
     def __init__(self, photo: Photo, box: np.ndarray | None = None, weight: float = 1.0):
         scene = checked_scene(photo.image, "auto", None, None)
-        marks = Marks.of(photo.scribbles, scene.window) if box is None else None
+        is_scribbled = box is None and photo.scribbles is not None
+        marks = Marks.of(photo.scribbles, scene.window) if is_scribbled else None
         hints = checked_hints(scene, box, marks)
-        survey = Survey(scene, 0, hints.surroundings(scene.shape))
+        survey = Survey(scene, 0, hints and hints.surroundings(scene.shape))
         self.sketch, truth, cells = sketch_of(survey), photo.truth[survey.window], survey.cells
-        pins = hints.pins.within(survey.window).scaled(survey.shape, cells)
-        self.box, self.strokes, self.weight = pins.box, pins.strokes(cells, 2), weight
+        pins = hints.pins.within(survey.window).scaled(survey.shape, cells) if hints else Pins()
+        self.box, self.weight = pins.box, weight
+        self.strokes = pins.strokes(cells, 2) if is_scribbled else None
         self.outside = outside(pins.box or whole(cells), whole(cells))
         shares = shrunk(np.dstack([truth == OBJECT, truth != UNSURE]), cells)
         on, known = np.moveaxis(shares, -1, 0).astype(np.float32) * ~self.outside
@@ -79,7 +93,7 @@ class Case:
 
     def odds(self) -> np.ndarray:
         if self.box:
-            return box_odds(self.sketch, self.box)
+            return enclosed_odds(self.sketch, self.box)
         return click_odds(self.sketch, self.first_click().cells(self.sketch.shape))
 
 
@@ -160,7 +174,7 @@ def fit_strokes(cases: list[Case]) -> None:
 
 def fit_colors(photos: list[Photo]) -> None:
     boxed, plain = fit_boxes(photos), list(map(Case, photos))
-    fit_strokes(plain)
+    fit_strokes([case for case in plain if case.strokes is not None])
     fit_stages(weights.Click, weights.ClickRefit, plain, Case.odds)
     fit_corrections(plain + boxed)
 
@@ -209,11 +223,11 @@ def write_tables() -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def fit(photos: list[Photo], network: bool) -> None:
+def fit(photos: list[Photo], more: list[Photo], network: bool) -> None:
     if network:
         fit_answers(list(map(choices_of, photos)))
     else:
-        fit_colors(photos)
+        fit_colors(photos + more)
 
 
 def main() -> None:
@@ -222,12 +236,14 @@ def main() -> None:
     arguments.add_argument("--validate", action="store_true", help="score, and write nothing")
     options = arguments.parse_args()
     photos = list(objects(options.data / "objects"))
+    names = {photo.name for photo in photos}  # both sets draw on BSDS
+    more = [photo for photo in salient(options.data / "network") if photo.name not in names]
     if not options.validate:
-        fit(photos, options.network)
+        fit(photos, more, options.network)
         return write_tables()
     each = []
     for held_out in 0, 1:
-        fit(photos[1 - held_out :: 2], options.network)
+        fit(photos[1 - held_out :: 2], more, options.network)
         each += [scores(ours(photo, options.network), photo) for photo in photos[held_out::2]]
     return print_table(HEADER, [row("segcrf, cross-validated", each)])
 

@@ -18,7 +18,7 @@ class Photo(NamedTuple):
     name: str
     image: np.ndarray
     truth: np.ndarray
-    scribbles: np.ndarray
+    scribbles: np.ndarray | None
     box: np.ndarray
     source: str
 
@@ -38,6 +38,18 @@ def objects(folder: Path) -> Iterator[Photo]:
                 np.array([row[side] for side in ("x0", "y0", "x1", "y1")], int),
                 row["set"],
             )
+
+
+def salient(folder: Path) -> Iterator[Photo]:
+    """Give the largest object of each photo of SOD, with a box as for VOC and no strokes."""
+    for path in sorted((folder / "images").iterdir()):
+        marked = cv2.imread(str(folder / "truth" / f"{path.stem}.png"), 0) > UNSURE
+        _, parts, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
+        largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
+        truth = np.where(parts == largest, OBJECT, UNSURE * marked).astype(np.uint8)
+        x, y, width, height = stats[largest, :4]
+        box = np.array([x - 10, y - 10, x + width + 10, y + height + 10])
+        yield Photo(path.stem, segcrf.read_image(path), truth, None, box, "sod")
 
 
 def iou(found: np.ndarray, truth: np.ndarray) -> float:

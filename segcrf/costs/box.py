@@ -5,22 +5,36 @@ import math
 import numpy as np
 
 from segcrf.base.memo import remembered
-from segcrf.base.windows import Window
+from segcrf.base.windows import Window, outside, whole
 from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
 from segcrf.costs.resample import blurred
 from segcrf.costs.sketch import Sketch, backdrop_of, chance_of, rim_of, soft_log
 from segcrf.costs.weights import Box, BoxRefit, Cues
 
 _REFITS = 3
-# The object comes within these shares of the half-width of each side of a tight and a loose box.
-_TIGHT_REACH, _LOOSE_REACH = 0.92, 0.65
+_REACH = 0.92  # the object comes within this share of the half-width of each side of a tight box
 _MARGIN = 1 / 7  # of a box's length: what a loose box leaves empty at each end
 # If less than this share of the sketch lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
+# The mean chance of the object just outside a box that may clip it, and one that surely does.
+_CLIPPING = (0.01, 0.04)
 
 
 @remembered
 def box_odds(sketch: Sketch, box: Window) -> np.ndarray:
+    """If the object seems to run on past the box, what lies there is no sample of background."""
+    odds, beyond = enclosed_odds(sketch, box), outside(box, whole(sketch.shape))
+    ring = beyond & sketch.valid & (blurred(beyond, sketch.axes, 1) < 1)
+    clipping = np.interp(chance_of(odds)[ring].sum() / max(1, ring.sum()), _CLIPPING, (0, 1))
+    if clipping:
+        sides = zip(box, sketch.shape, strict=True)
+        widest = tuple(slice(min(1, side.start), max(end - 1, side.stop)) for side, end in sides)
+        odds += np.float32(clipping) * (enclosed_odds(sketch, widest) - odds)
+    return odds
+
+
+def enclosed_odds(sketch: Sketch, box: Window) -> np.ndarray:
+    """Return the log-odds of an object that the box holds whole."""
     cues = _BoxCues(sketch, box)
     odds = first = Box.weigh(cues.first())
     fit = cues.fit(chance_of(first))
@@ -31,10 +45,9 @@ def box_odds(sketch: Sketch, box: Window) -> np.ndarray:
 
 def surround(valid: np.ndarray, box: Window) -> np.ndarray:
     """Return the pixels to learn the background from: those outside the box, or else the rim."""
-    outside = valid.copy()
-    outside[box] = False
-    is_scant = outside.sum() < _LEAST_OUTSIDE * valid.sum()
-    return outside | backdrop_of(valid) if is_scant else outside
+    beyond = valid & outside(box, whole(valid.shape))
+    is_scant = beyond.sum() < _LEAST_OUTSIDE * valid.sum()
+    return beyond | backdrop_of(valid) if is_scant else beyond
 
 
 class _BoxCues:
@@ -42,6 +55,7 @@ class _BoxCues:
         self.sketch, self.box, self.outside = sketch, box, surround(sketch.valid, box)
         self.inside = np.zeros(sketch.shape, bool)
         self.inside[box] = sketch.valid[box]
+        self.overhang = sketch.hierarchy.log_share(self.outside, 0.02)
         # Each axis's coordinate, from -1 to 1 across the box.
         indices: tuple[np.ndarray, ...] = np.indices(sketch.shape, sparse=True)
         self.places = [
@@ -51,27 +65,20 @@ class _BoxCues:
         self.radius_squared = np.asarray(sum(place**2 for place in self.places))
 
     def first(self) -> Cues:
-        sketch, outside, backdrop = self.sketch, self.outside, backdrop_of(self.sketch.valid)
+        sketch, pooled = self.sketch, self.sketch.hierarchy.pooled
         central = chance_of(2 - 3 * self.radius_squared) * self.inside
-        members = np.stack([outside, central, rim_of(self.inside)])
+        members = np.stack([self.outside, central, rim_of(self.inside)])
         background, centre, outline = sketch.log_density(members, doubt=0.02)
-        sizes, moments = sketch.counts(np.stack([sketch.valid, self.radius_squared]))
-        scatter = soft_log(moments / (sizes + 1e-3), 0.05).take(sketch.words)
-        color, unlike_outline, scatter, leak = sketch.spread(
-            np.stack([centre - background, centre - outline, scatter, outside | backdrop])
-        )
-        near = sketch.local_density(outside[np.newaxis])[0] / (sketch.local_share(outside) + 1e-3)
+        color, unlike_outline = sketch.spread(np.stack([centre - background, centre - outline]))
         lengths = np.sqrt(2 * sketch.lengths_across(chance_of(unlike_outline)[np.newaxis]))
+        geodesic = geodesic_distance(at_seeds(self.outside), lengths)
         return {
             "bias": 1,
+            "overhang": self.overhang,
             "color": color,
-            "scatter": scatter,
-            "near_color": soft_log(near, 1e-3) - centre,
-            "barrier": self._relative(sketch.barrier(outside), 0.05),
-            "far_barrier": self._relative(sketch.barrier(backdrop), 0.05),
-            "geodesic": self._relative(sketch.geodesic(outside), 1),
-            "class_geodesic": self._relative(geodesic_distance(at_seeds(outside), lengths), 0.1),
-            "leak": soft_log(leak, 0.01),
+            "pooled_color": pooled(color),
+            "barrier": pooled(self._relative(sketch.barrier(backdrop_of(sketch.valid)), 0.05)),
+            "class_geodesic": pooled(self._relative(geodesic, 0.1)),
         }
 
     def fit(self, chance: np.ndarray) -> float:
@@ -85,22 +92,21 @@ class _BoxCues:
     def refitted(self, chance: np.ndarray, fit: float) -> Cues:
         sketch, chance = self.sketch, chance * self.inside
         background, foreground = sketch.log_density(np.stack([1 - chance, chance]), doubt=0.02)
-        color, region = sketch.spread(np.stack([foreground - background, chance]))
+        color = sketch.spread((foreground - background)[np.newaxis])[0]
         # The box may clip the object, so what looks like it outside teaches neither class.
         clipped = chance_of(3 * color - 1) * ~self.inside
         local = sketch.local_log_density(np.stack([(1 - chance) * (1 - clipped), chance]))
         smooth = blurred(chance, sketch.axes, 4)
-        core = smooth * np.exp(-self.radius_squared)
+        core, tightness = smooth * np.exp(-self.radius_squared), fit * self._tightness(smooth)
         return {
             "bias": 1,
+            "overhang": self.overhang,
             "color": color,
             "local_color": local[1] - local[0],
-            "region": region,
+            "vote": sketch.hierarchy.pooled(chance),
             "remoteness": self._relative(sketch.geodesic(core >= 0.8 * core.max()), 1),
-            "radius": np.sqrt(self.radius_squared),
             "fit": fit,
-            "tightness": fit * self._tightness(smooth, _TIGHT_REACH),
-            "inner_tightness": self._tightness(smooth, _LOOSE_REACH),
+            "tightness": tightness + sketch.hierarchy.pooled(tightness),
         }
 
     def _relative(self, distances: np.ndarray, softening: float) -> np.ndarray:
@@ -110,7 +116,7 @@ class _BoxCues:
         typical = counted.sum() / max(1, len(counted))
         return np.where(reached, soft_log(distances, softening) - soft_log(typical, softening), 0)
 
-    def _tightness(self, chance: np.ndarray, reach: float) -> np.ndarray:
+    def _tightness(self, chance: np.ndarray) -> np.ndarray:
         """Favour the likeliest pixels of each row and column that has no likely pixel yet.
 
         A connected object that fills its box crosses them all (Lempitsky et al. 2009). A row in
@@ -119,7 +125,7 @@ class _BoxCues:
         bonus = np.zeros_like(chance)
         for axis, place in enumerate(self.places):
             best = _best_across(chance, axis)
-            need = (1 - best) * (np.abs(place) < reach)
+            need = (1 - best) * (np.abs(place) < _REACH)
             np.maximum(bonus, need * chance / (best + 0.1), out=bonus)
         return bonus
 

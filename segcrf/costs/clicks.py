@@ -16,10 +16,10 @@ def click_odds(sketch: Sketch, click: np.ndarray) -> np.ndarray:
     """`click` is True at the marked pixels. The image's border stands in for the background."""
     odds = first = Click.weigh(_first_cues(sketch, click))
     for _ in range(_REFITS):
-        color, local_color = sketch.color_odds(np.maximum(chance_of(odds), click))
-        odds = ClickRefit.weigh(
-            {"bias": 1, "first_guess": first, "color": color, "local_color": local_color}
-        )
+        chance = np.maximum(chance_of(odds), click)
+        color, local_color = sketch.color_odds(chance)
+        cues = {"color": color, "local_color": local_color, "vote": sketch.hierarchy.pooled(chance)}
+        odds = ClickRefit.weigh(cues | {"bias": 1, "first_guess": first})
     return odds
 
 
@@ -29,14 +29,14 @@ def _first_cues(sketch: Sketch, click: np.ndarray) -> Cues:
     cores = np.stack([_CORE * from_rim < from_click, click | (_CORE * from_click < from_rim)])
     background, foreground = sketch.log_density(cores, doubt=0.02)
     color = (foreground - background)[np.newaxis]
-    across = geodesic_distance(at_seeds(click), sketch.lengths_across(chance_of(color)))
-    barrier = soft_log(sketch.barrier(rim).clip(max=3), 0.05)
+    lengths = sketch.lengths_across(chance_of(color))
+    across = soft_log(geodesic_distance(at_seeds(click), lengths), 0.05)
+    backdrop = sketch.hierarchy.log_share(rim, 0.002)
     return {
         "bias": 1,
         "distance": soft_log(sketch.distance(click) / sketch.side, 0.03),
-        "geodesic": soft_log(from_click, 1),
-        "class_geodesic": soft_log(across, 0.05),
+        "class_geodesic": sketch.hierarchy.pooled(across),
         "color": sketch.spread(color)[0],
-        "barrier": barrier,
-        "click_barrier": barrier[click].mean(),
+        "backdrop": backdrop,
+        "click_backdrop": backdrop[click].mean(),
     }

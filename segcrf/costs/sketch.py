@@ -10,9 +10,12 @@ from segcrf.base.memo import remembered
 from segcrf.base.products import product
 from segcrf.costs.edges import color_steps, connectivity_of
 from segcrf.costs.gaussians import fit_palette, least_rows
+from segcrf.costs.hierarchy import Hierarchy
+from segcrf.costs.merging import Partition
 from segcrf.costs.mixtures import count_shares
 from segcrf.costs.paths import at_seeds, barrier_distance, diffused, geodesic_distance
 from segcrf.costs.resample import blurred, cells_of, reduced_shape
+from segcrf.costs.weights import Floor
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.neighbours import edge_length, offsets
 
@@ -82,8 +85,8 @@ class Sketch:
         densities = count_shares(self.counts(members), doubt) @ self.overlap.T
         return np.log(densities).take(self.words, axis=1)
 
-    def local_density(self, members: np.ndarray) -> np.ndarray:
-        """Return what share of the pixels round each pixel has its colour and is of each class."""
+    def local_log_density(self, members: np.ndarray) -> np.ndarray:
+        """Return the log of the share round each pixel that has its colour and is of each class."""
         cells, bins = self._local_bins
         counts = _tally(bins, members * self.valid, math.prod(cells) * len(self.overlap))
         counts *= math.prod(cells) / self.words.size
@@ -91,21 +94,22 @@ class Sketch:
         near = blurred(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
         likeness = product(self.overlap, self.overlap.T)
         densities = product(near.reshape(-1, len(likeness)), likeness)
-        return densities.reshape(len(members), -1).take(bins, axis=1)
-
-    def local_share(self, pixels: np.ndarray) -> np.ndarray:
-        """Return what share of the pixels round each pixel is among `pixels`, of any colour."""
-        cells, bins = self._local_bins
-        places = bins // len(self.overlap)
-        counts = _tally(places, pixels[np.newaxis], math.prod(cells)).reshape(cells)
-        return blurred(counts, self.axes, _LOCAL_PASSES).take(places) * (counts.size / pixels.size)
-
-    def local_log_density(self, members: np.ndarray) -> np.ndarray:
-        return np.log(self.local_density(members) + _LOCAL_DOUBT)
+        return np.log(densities + _LOCAL_DOUBT).reshape(len(members), -1).take(bins, axis=1)
 
     def spread(self, planes: np.ndarray) -> np.ndarray:
         """Average ``(planes, *grid)`` over each pixel's surroundings, as far as the next edge."""
         return diffused(planes, self._conductance)
+
+    def partition(self, weights: np.ndarray) -> Partition:
+        """Return small regions of one word each, whose borders cost `weights`."""
+        return Partition.finest(
+            np.where(self.valid, self.words, -1), self.overlap, weights, self.lengths
+        )
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        likeness = Floor.photo + (1 - Floor.photo) * np.exp(-np.square(self.contrast) / 2)
+        return Hierarchy(self.partition(likeness / self.lengths), self.valid)
 
     @remembered
     def distance(self, seeds: np.ndarray) -> np.ndarray:

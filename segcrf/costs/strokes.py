@@ -9,7 +9,7 @@ from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
 from segcrf.costs.sketch import Sketch, backdrop_of, probabilities, rim_of, soft_log
 from segcrf.costs.weights import Cues, Strokes, StrokesRefit
 
-_REFITS = 4
+_REFITS = 2
 _CORE = 3  # a pixel this many times nearer to one class than to any other is of that class
 # A class that is nearest to this share of the image's border surrounds the others.
 _SURROUNDING = 0.6
@@ -25,7 +25,7 @@ def stroke_scores(sketch: Sketch, strokes: np.ndarray) -> np.ndarray:
             {
                 "first_guess": first,
                 "local_color": sketch.local_log_density(members),
-                "region": sketch.spread(members),
+                "vote": np.stack(list(map(sketch.hierarchy.pooled, members))),
                 "surrounds": cues["surrounds"],
             }
         )
@@ -56,14 +56,15 @@ def _first_cues(sketch: Sketch, strokes: np.ndarray) -> Cues:
     each = (-1, *(1,) * rim.ndim)
     surrounds = surrounds.astype(np.float32).reshape(each)
     radii = np.array(list(map(_radius, strokes)), np.float32).reshape(each)
-    from_backdrop = sketch.barrier(backdrop_of(sketch.valid)).clip(max=3)
+    geodesic = soft_log(geodesic, 0.1)
     return {
         "distance": soft_log(in_plane, 3.0),
         "barrier": soft_log(barrier, 0.05),
-        "class_geodesic": soft_log(geodesic, 0.1),
+        "class_geodesic": geodesic,
+        "pooled_geodesic": np.stack(list(map(sketch.hierarchy.pooled, geodesic))),
         "color": sketch.spread(sketch.log_density(strokes, doubt=0.05)),
         "surrounds": surrounds,
-        "backdrop": surrounds * soft_log(from_backdrop, 0.05),
+        "backdrop": surrounds * sketch.hierarchy.log_share(backdrop_of(sketch.valid), 0.002),
         "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (radii + 5), 2),
     }
 

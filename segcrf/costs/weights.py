@@ -22,91 +22,90 @@ class Fitted:
 class Box(Fitted):
     """The first guess at the log-odds of the object in a box."""
 
-    bias = -3.64
-    color = 0.82  # the colors of the box's middle against those outside
-    scatter = -3.26  # a color that lies mostly far from the middle is background
-    near_color = -0.21  # so is what resembles the background close by
-    barrier = 0.7  # an object lies behind a barrier of color from the outside
-    far_barrier = 1.08  # and from further off, which holds even if the box clips it
-    geodesic = 0.65  # behind edges
-    class_geodesic = 0.23  # and behind a change of the likely class
-    leak = -0.39  # how freely the outside diffuses to the pixel
+    bias = -2.98
+    overhang = -0.6  # regions that reach outside the box are background
+    color = 0.94  # the colors of the box's middle against those outside
+    pooled_color = 0.37  # the same for the pixel's regions
+    barrier = 1.98  # of color, from well outside the box, which holds even if that clips the object
+    class_geodesic = 0.97  # changes of the likely class on the way from the outside
 
 
 class BoxRefit(Fitted):
     """The log-odds in a box, given the last guess."""
 
-    bias = -3.92
-    first_guess = 0.38  # a little of it keeps the refits from drifting
-    color = 0.31  # averaged within edges
-    local_color = 0.62  # colors that vary with position
-    region = 4.06  # the vote of the pixels within the same edges
-    remoteness = -0.99  # edges between the pixel and the object's core
-    radius = 1.64  # the other cues favor the middle more than they should
-    fit = 0.55  # in a box that seems tight, doubt favors the object
-    tightness = 8.57  # the object reaches each side of a box that seems tight
-    inner_tightness = 4.17  # and crosses the middle even of a loose one
+    bias = -2.73
+    first_guess = 0.3  # a little of it keeps the refits from drifting
+    overhang = -0.26
+    color = 0.68  # averaged within edges
+    local_color = 0.4  # colors that vary with position
+    vote = 2.47  # of the pixel's regions
+    remoteness = -0.78  # edges between the pixel and the object's core
+    fit = 0.5  # in a box that seems tight, doubt favors the object
+    tightness = 4.09  # and the object reaches each side
 
 
 class Click(Fitted):
     """The first guess at the log-odds of the object under a first click."""
 
-    bias = -7.53
-    distance = -0.85  # in the plane
-    geodesic = -0.78  # edges on the way from the click
-    class_geodesic = -3.31  # changes of the likely class on that way
-    color = 0.5  # the colors round the click against those at the image's border
-    barrier = 1.42  # an object lies behind a barrier of color from the border
-    click_barrier = -0.94  # as high as that of the click
+    bias = -8.41
+    distance = -1.13  # in the plane
+    class_geodesic = -4.06  # changes of the likely class on the way from the click
+    color = 0.57  # the colors round the click against those at the image's border
+    backdrop = -0.53  # regions that reach that border are background
+    click_backdrop = 0.9  # unless those of the click do too
 
 
 class ClickRefit(Fitted):
     """The log-odds round a first click, given the last guess."""
 
-    bias = 0.44
-    first_guess = 0.4
-    color = 0.39
-    local_color = 1.16
+    bias = -0.52
+    first_guess = 0.17
+    color = 0.44
+    local_color = 1.07
+    vote = 2.21
 
 
 class Correction(Fitted):
     """The log-odds that a pixel has the label of a click or stroke, though it had the other."""
 
-    bias = 0.56
-    odds = 0.3  # what the other cues said of the pixel
-    mark_odds = -0.07  # and of the mark: the more wrong they were there, the less they count
-    distance = 1.0  # from the mark
-    relative_distance = -0.72  # over the mark's depth in the error, which tells the error's size
-    far = -0.08  # the same with no logarithm, which keeps a correction local
-    region = 2.1  # the vote of what lies within that depth or has the label, as far as edges
-    geodesic = -0.3  # edges on the way from the mark
-    barrier = -0.37  # of color, on that way
-    beyond = 0.38  # edges between the pixel and what lies well beyond the error
-    gap = -1.3  # from the mark or the label's area: errors adjoin what was right
-    rival = 0.32  # nearer to this mark than to those of the other label, by edges
-    color = 0.41  # like the mark, against what lies round it
-    label_color = 0.44  # like the label's area close by
+    bias = 0.06
+    odds = 0.32  # what the other cues said of the pixel
+    mark_odds = -0.12  # and of the mark: the more wrong they were there, the less they count
+    distance = 1.19  # from the mark
+    relative_distance = -1.22  # over the mark's depth in the error, which tells the error's size
+    far = 0.01  # the same with no logarithm, which keeps a correction local
+    region = 0.58  # the vote of what lies within that depth or has the label, as far as edges
+    vote = 2.42  # the same vote in the pixel's regions
+    shared = 0.61  # the share of those that hold the mark
+    pooled_distance = -0.48  # their relative distance from it
+    geodesic = 0.14  # edges on the way from the mark
+    barrier = -0.14  # of color, on that way
+    gap = -1.55  # from the mark or the label's area: errors adjoin what was right
+    rival = 0.27  # nearer to this mark than to those of the other label, by edges
+    color = 0.3  # like the mark, against what lies round it
+    label_color = 0.15  # like the label's area close by
 
 
 class Strokes(Fitted):
     """The first guess at the log-probabilities of scribbled classes."""
 
-    distance = -1.63  # in the plane
-    barrier = -1.82  # of color, on the way from a stroke
-    class_geodesic = -5.33  # changes of the likely class on that way
-    color = 0.4  # strokes are thin samples of their classes' colors
-    surrounds = -1.16  # of the class that surrounds the others
-    backdrop = -0.87  # it seldom lies behind a barrier from the image's border
-    overreach = -0.51  # the others seldom reach further from their strokes than those are long
+    distance = -1.86  # in the plane
+    barrier = -1.36  # of color, on the way from a stroke
+    class_geodesic = -1.88  # changes of the likely class on that way
+    pooled_geodesic = -4.32  # the same for the pixel's regions
+    color = 0.32  # strokes are thin samples of their classes' colors
+    surrounds = 1.32  # of the class that surrounds the others
+    backdrop = 0.4  # regions that reach the image's border are of that class
+    overreach = -0.42  # the others seldom reach further from their strokes than those are long
 
 
 class StrokesRefit(Fitted):
     """The log-probabilities of scribbled classes, given the last guess."""
 
-    first_guess = 0.53
-    local_color = 1.23  # colors that vary with position
-    region = 2.18  # the vote of the pixels within the same edges
-    surrounds = -0.41  # such a class has many colors, which would win it more than its due
+    first_guess = 0.69
+    local_color = 1.75  # colors that vary with position
+    vote = 1.08  # of the pixel's regions
+    surrounds = -0.51  # such a class has many colors, which would win it more than its due
 
 
 class BoxAnswer(Fitted):
@@ -151,14 +150,14 @@ class Network:
     cues = 0.1  # the hints' cues only tip the balance where the network is unsure
     most_cue = 6.0  # in nats: they are wrong far more often than they say
     local_color = 0.3  # colors that vary with position, learnt from the network's mask
-    smoothness = 0.3  # of that without a network, whose masks are smooth already
+    smoothness = 0.2  # of that without a network, whose masks are smooth already
 
 
 class Hinted:
     """The energy of a photo with hints."""
 
     color = 1.0  # of a pixel's own color, which puts a coarse edge where the image has it
-    smoothness = 0.02  # for each pixel of the image's side; the cues are smooth already
+    smoothness = 0.03  # for each pixel of the image's side; the cues are smooth already
     caution = 1.3  # taken from a correction's log-odds: spoiling is worse than needing one more
     reach = 1.5  # in depths of the mark in its error; each depth beyond adds 1 to the caution
     least_claim = 2.0  # at the mark itself, so that no correction goes unheard

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import segcrf
-from segcrf.costs import weights
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
 SIZE = (128, 96)
@@ -70,12 +69,18 @@ def mean_iou(way):
     return np.mean([(found & truth).sum() / (found | truth).sum() for found, truth in masks])
 
 
-# Each way's floor, and cues without any one of which it is missed.
+# Each way's floor, and cues without which it is missed.
 FLOORS = {
-    boxed: (0.975, ["Box.color", "Box.scatter", "Box.leak", "BoxRefit.region"]),
-    scribbled: (0.82, ["Strokes.barrier", "Strokes.class_geodesic", "StrokesRefit.local_color"]),
-    clicked: (0.875, ["Click.distance", "Click.class_geodesic", "ClickRefit.color"]),
-    corrected: (0.93, ["Correction.distance"]),
+    boxed: (0.985, ["BoxRefit.vote", "Box.overhang Box.barrier Box.class_geodesic"]),
+    scribbled: (
+        0.87,
+        ["Strokes.class_geodesic", "Strokes.pooled_geodesic", "StrokesRefit.local_color"],
+    ),
+    clicked: (
+        0.88,
+        ["Click.distance", "Click.class_geodesic", "Click.backdrop", "ClickRefit.vote"],
+    ),
+    corrected: (0.935, ["Correction.distance"]),
 }
 
 
@@ -85,8 +90,16 @@ def test_the_floor_holds(way):
 
 
 @pytest.mark.filterwarnings("ignore:the box holds no distinct object")
-@pytest.mark.parametrize(("way", "cue"), [(w, c) for w, (_, cues) in FLOORS.items() for c in cues])
-def test_the_floor_is_missed_without_a_cue(way, cue, monkeypatch):
-    table, name = cue.split(".")
-    monkeypatch.setattr(getattr(weights, table), name, 0.0)
+@pytest.mark.parametrize(("way", "cues"), [(w, c) for w, (_, cues) in FLOORS.items() for c in cues])
+def test_the_floor_is_missed_without_a_cue(way, cues, monkeypatch):
+    for cue in cues.split():
+        monkeypatch.setattr(f"segcrf.costs.weights.{cue}", 0.0)
     assert mean_iou(way) < FLOORS[way][0]
+
+
+def test_a_box_that_clips_the_object_keeps_the_rest_of_it():
+    scores = []
+    for image, truth in scenes(is_round=True):
+        found = segcrf.segment(image, box=(29, 20, 99, 77)).labels[20:77, 29:99] == 1
+        scores.append(np.mean(found == truth[20:77, 29:99]))
+    assert np.mean(scores) > 0.85
