@@ -44,7 +44,8 @@ def corrected(
         label, cells = mark.label, mark.cells(sketch.shape)
         sign = 1 if label else -1
         cues = claim_cues(sketch, sign * odds, cells, marked[1 - label])
-        claim = Correction.weigh(cues) - Hinted.caution - np.maximum(cues["far"] - Hinted.reach, 0)
+        caution = Hinted.caution * (2 - cues["shared"]) + np.maximum(cues["far"] - Hinted.reach, 0)
+        claim = Correction.weigh(cues) - caution
         # The mark is right, whatever the cues say. So is what lies round it with no edge between.
         around = np.exp(-np.exp(cues["geodesic"]) / 4) * chance_of(4 * (1.5 - cues["far"]))
         claim += max(0, Hinted.least_claim - claim[cells].min()) * around

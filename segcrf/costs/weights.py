@@ -49,7 +49,7 @@ class Click(Fitted):
 
     bias = -8.41
     distance = -1.13  # in the plane
-    class_geodesic = -4.06  # changes of the likely class on the way from the click
+    class_geodesic = -4.06  # changes of the likely class on the way from the click to a region
     color = 0.57  # the colors round the click against those at the image's border
     backdrop = -0.53  # regions that reach that border are background
     click_backdrop = 0.9  # unless those of the click do too
@@ -111,36 +111,36 @@ class StrokesRefit(Fitted):
 class BoxAnswer(Fitted):
     """How good one of a network's masks is for a box. The best is taken."""
 
-    doubt = -3.56  # the log of the error that the network expects of it
-    stability = 8.23  # how little it changes with the threshold
-    agreement = 3.88  # its IoU with the result of the colors
-    coverage = 4.79  # the share of that result that it holds
-    rim = -2.31  # the share that it covers of the box's outline, as the ground does
-    is_first = 2.35  # the network's own answer to the hints as given
-    fill = 2.43  # its share of the box: a box is drawn round a whole, not a part
+    doubt = -2.76  # the log of the error that the network expects of it
+    stability = 2.41  # how little it changes with the threshold
+    agreement = 3.45  # its IoU with the result of the colors
+    coverage = 8.94  # the share of that result that it holds
+    rim = -3.99  # the share that it covers of the box's outline, as the ground does
+    is_first = 4.78  # the network's own answer to the hints as given
+    fill = 2.95  # its share of the box: a box is drawn round a whole, not a part
 
 
 class ClickAnswer(Fitted):
     """The same for a first click. The rim is the image's."""
 
-    doubt = -1.66
-    stability = 2.54
-    agreement = -2.76
-    coverage = 15.3
-    rim = 1.82
-    is_first = -2.87
+    doubt = -1.64
+    stability = 1.61
+    agreement = -1.7
+    coverage = 16.02
+    rim = 1.88
+    is_first = -3.08
 
 
 class StrokeAnswer(Fitted):
     """The same for the strokes of a class."""
 
-    doubt = -4.53
-    stability = 6.01
-    agreement = 0.12
-    coverage = 8.04
-    rim = -0.02
-    is_first = -0.68
-    obedience = 2.39  # the share that it holds of its own strokes, less that of the others
+    doubt = -0.32
+    stability = 8.86
+    agreement = -2.74
+    coverage = 8.68
+    rim = 0.86
+    is_first = 0.08
+    obedience = 6.6  # the share that it holds of its own strokes, less that of the others
 
 
 class Network:
@@ -158,7 +158,9 @@ class Hinted:
 
     color = 1.0  # of a pixel's own color, which puts a coarse edge where the image has it
     smoothness = 0.03  # for each pixel of the image's side; the cues are smooth already
-    caution = 1.3  # taken from a correction's log-odds: spoiling is worse than needing one more
+    # Taken from a correction's log-odds, as spoiling is worse than needing one more; and twice
+    # where a pixel shares no region with the mark.
+    caution = 1.0
     reach = 1.5  # in depths of the mark in its error; each depth beyond adds 1 to the caution
     least_claim = 2.0  # at the mark itself, so that no correction goes unheard
     correction = 3.0  # times what is left, or smoothing would erase small corrections
