@@ -20,7 +20,12 @@ from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.learnt import Learnt
-from segcrf.tasks.segmenting.plain import fit_tones, sampled_tones, tones_as_they_are
+from segcrf.tasks.segmenting.plain import (
+    fit_tones,
+    sampled_tones,
+    tones_as_they_are,
+    without_blends,
+)
 from segcrf.tasks.segmenting.survey import Survey
 
 _ABSENT = 1e-6  # the share of each tone in a class that owns none
@@ -41,6 +46,8 @@ def learn_alike(survey: Survey, hints: Hints) -> Learnt | None:
 
     def as_tones() -> Learnt | None:
         model = fit_tones(survey, None)
+        if pins.box is not None:  # else a blend would be object, being rare outside the box
+            model = without_blends(survey, model)
         return _with_owners(survey, hints, model, colors, tones.smooth)
 
     def as_field() -> Learnt | None:

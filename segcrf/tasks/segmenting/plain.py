@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from segcrf.costs.tones import Tones, graded_mixtures, tone_mixtures
 from segcrf.costs.weights import Floor, Plain
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, joining, offsets
+from segcrf.problem.band import widened
 from segcrf.problem.result import full_mask
 from segcrf.solvers.solve import solve
 from segcrf.solvers.start import cheapest
@@ -22,6 +24,9 @@ from segcrf.tasks.segmenting.survey import Survey
 
 _REFITS = 2
 _COHERENT_ODDS = 6.0  # below this, regions are only a few samples wide
+# A blend's color is on the way from one tone's to another's, which it makes at most this much
+# longer, and most of its pixels lie within this many of both.
+_DETOUR, _MOSTLY, _BLUR = 1.1, 0.8, 8
 
 
 @remembered
@@ -66,6 +71,26 @@ def tones_as_they_are(survey: Survey, groups: np.ndarray, are_graded: bool = Fal
     mixtures = replace(mixtures, shares=count_shares(np.eye(mixtures.classes), doubt))
     floor = round(Floor.plain + noisiness * (Floor.noisy - Floor.plain), 2)
     return Model._of(mixtures, (), smoothness, floor)
+
+
+def without_blends(survey: Survey, model: Model) -> Model:
+    """Part between its two sides each tone that is only the blurred edge between them."""
+    sample, means = survey.sample, model._mixtures.palette.means
+    valid, labels = full_mask(sample.mask, sample.shape), cheapest(model._mixtures.costs(sample))
+    areas = [valid & (labels == tone) for tone in range(len(means))]
+    near = [widened(area, max(2, round(_BLUR / survey.scale(sample)))) for area in areas]
+    sizes, pure = list(map(np.count_nonzero, areas)), set(range(len(means)))
+    for tone, one, other in permutations(range(len(means)), 3):
+        detour = math.dist(means[one], means[tone]) + math.dist(means[tone], means[other])
+        is_between = detour < _DETOUR * math.dist(means[one], means[other])
+        if is_between and {one, other} <= pure:
+            lying_between = np.count_nonzero(areas[tone] & near[one] & near[other])
+            pure -= {tone} if lying_between > _MOSTLY * sizes[tone] else set()
+    if len(pure) == len(means):
+        return model
+    colors = model._mixtures.space.colors(sample.valid_pixels()).T
+    groups = np.square(colors[:, np.newaxis] - means[sorted(pure)]).sum(axis=-1).argmin(axis=1)
+    return tones_as_they_are(survey, np.unique(groups, return_inverse=True)[1], are_graded=True)
 
 
 def improved(

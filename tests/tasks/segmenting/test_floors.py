@@ -103,3 +103,21 @@ def test_a_box_that_clips_the_object_keeps_the_rest_of_it():
         found = segcrf.segment(image, box=(29, 20, 99, 77)).labels[20:77, 29:99] == 1
         scores.append(np.mean(found == truth[20:77, 29:99]))
     assert np.mean(scores) > 0.85
+
+
+def disc_on_green(blur=0.0, rim=0):
+    """Return a red disc, perhaps with a `rim` half way to green, and its alpha."""
+    radii = np.hypot(*np.indices((120, 120)) - 60)
+    alpha = (radii < 35).astype(float)
+    alpha = cv2.GaussianBlur(alpha, (0, 0), blur) if blur else alpha
+    red = (alpha * np.where(radii < 35 - rim, 1, 0.5) if rim else alpha)[..., np.newaxis]
+    return np.rint(red * [200, 30, 30] + (1 - red) * [30, 160, 40]).astype(np.uint8), alpha
+
+
+@pytest.mark.parametrize("softening", ["blur", "jpeg", "rim"])
+def test_a_box_parts_a_blurred_edge_in_the_middle_but_keeps_a_wide_rim(softening):
+    image, alpha = disc_on_green(blur=1.5 * (softening == "blur"), rim=15 * (softening == "rim"))
+    if softening == "jpeg":
+        image = cv2.imdecode(cv2.imencode(".jpg", image)[1], cv2.IMREAD_COLOR)
+    found = segcrf.segment(image, box=(15, 15, 105, 105)).labels == 1
+    assert np.count_nonzero(abs(found - alpha) > 0.75) < 20
