@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from segcrf.base.windows import Window, area, hull, whole
@@ -19,6 +20,7 @@ _OBEDIENT = 0.97  # a mask that obeys less of the strokes is asked again, with p
 # The answer to a box needs no second opinion if the network expects this IoU, the colors agree
 # this well, and its bounds take this share of the box. That spares half the tight boxes a run.
 _SURE_IOU, _SURE_AGREEMENT, _SURE_SPAN = 0.9, 0.8, 0.6
+_STRAY = 0.2  # of the colors' largest part: a smaller one has no say in the object's bounds
 _SEAM = 2  # a correction takes the new logits this many cells beyond what it changes
 
 
@@ -75,8 +77,7 @@ class Prompter:
         if is_sure and area(hull(found)) > _SURE_SPAN * area(box):
             return answers[0]
         if expected.any():
-            prompt = Prompt(box=self._corners(hull(expected)))
-            prompt = self._with_points(prompt, self._deepest(expected, ~expected), 1)
+            prompt = Prompt(box=self._corners(hull(_main_parts(expected))))
             answers += self._answers(prompt, expected, box, is_given=False)
         for answer in answers:
             answer.cues["fill"] = np.count_nonzero(answer.found) / area(box)
@@ -103,8 +104,6 @@ class Prompter:
         self, prompt: Prompt, logits: np.ndarray, mark: Mark
     ) -> tuple[Prompt, np.ndarray]:
         """Take of the new mask only what it changes round the mark (Chen et al. 2022)."""
-        import cv2
-
         sign = 1 if mark.label else -1
         cells = tuple((self._shares(mark.places) * logits.shape).astype(np.intp).T)
         prompt = self._with_points(prompt, _spread_out(mark.places, 2), mark.label)
@@ -160,6 +159,12 @@ class Prompter:
 
 def best(table: type[Fitted], answers: Sequence[Answer]) -> Answer:
     return max(answers, key=lambda answer: float(table.weigh(answer.cues)))
+
+
+def _main_parts(found: np.ndarray) -> np.ndarray:
+    parts = cv2.connectedComponents(found.view(np.uint8), connectivity=4)[1]
+    sizes = np.bincount(parts[found])
+    return (sizes > _STRAY * sizes.max())[parts]
 
 
 def _doubt(iou: float) -> float:

@@ -111,13 +111,13 @@ class StrokesRefit(Fitted):
 class BoxAnswer(Fitted):
     """How good one of a network's masks is for a box. The best is taken."""
 
-    doubt = -2.76  # the log of the error that the network expects of it
-    stability = 2.41  # how little it changes with the threshold
-    agreement = 3.45  # its IoU with the result of the colors
-    coverage = 8.94  # the share of that result that it holds
-    rim = -3.99  # the share that it covers of the box's outline, as the ground does
-    is_first = 4.78  # the network's own answer to the hints as given
-    fill = 2.95  # its share of the box: a box is drawn round a whole, not a part
+    doubt = -0.32  # the log of the error that the network expects of it
+    stability = 9.62  # how little it changes with the threshold
+    agreement = 0.65  # its IoU with the result of the colors
+    coverage = 9.38  # the share of that result that it holds
+    rim = -3.86  # the share that it covers of the box's outline, as the ground does
+    is_first = 4.03  # the network's own answer to the hints as given
+    fill = 0.14  # its share of the box: a box is drawn round a whole, not a part
 
 
 class ClickAnswer(Fitted):
@@ -134,13 +134,13 @@ class ClickAnswer(Fitted):
 class StrokeAnswer(Fitted):
     """The same for the strokes of a class."""
 
-    doubt = -0.32
-    stability = 8.86
-    agreement = -2.74
-    coverage = 8.68
-    rim = 0.86
-    is_first = 0.08
-    obedience = 6.6  # the share that it holds of its own strokes, less that of the others
+    doubt = -2.1
+    stability = 8.41
+    agreement = -0.31
+    coverage = 6.98
+    rim = -0.29
+    is_first = -0.17
+    obedience = 4.58  # the share that it holds of its own strokes, less that of the others
 
 
 class Network:

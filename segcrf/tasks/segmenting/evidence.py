@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from segcrf.base.windows import outside, whole
-from segcrf.costs.box import box_odds
+from segcrf.costs.box import box_odds, enclosed_odds
 from segcrf.costs.clicks import click_odds
 from segcrf.costs.corrections import Mark, corrected, fewer, strokes_in_order
 from segcrf.costs.sketch import Sketch, probabilities
@@ -51,8 +51,8 @@ def _one_object(
         on_object = [number for number, click in enumerate(clicks) if click.label]
         first = [clicks.pop(on_object[0]) if on_object else Mark.of(1, strokes[1])]
         odds = click_odds(sketch, first[0].cells(sketch.shape))
-    else:
-        odds = box_odds(sketch, box)
+    else:  # a network sees for itself where the box clips the object
+        odds = box_odds(sketch, box) if prompter is None else enclosed_odds(sketch, box)
     marks = fewer([*clicks, *strokes_in_order(sketch, odds, strokes)])
     beyond = outside(box or whole(sketch.shape), whole(sketch.shape))
     marked = [beyond, first[0].cells(sketch.shape) if first else np.zeros_like(beyond)]
