@@ -24,6 +24,8 @@ _MOST_CELLS = 1 << 22  # a level is held in memory, whatever the size of the ima
 _MOST_SHRINKING = 16  # pixels to a cell, unless memory needs more
 # Above this smoothness a cut must move flow a long way, and a coarse start pays.
 _STRONG = 6.0
+# Pixels. Of two edges side by side, cells may favour one, and their pixels the other.
+_LEAST_REACH = 16
 
 
 class Start(NamedTuple):
@@ -34,8 +36,9 @@ class Start(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """How many pixels a boundary may be off: two cells."""
-        return 2 * extent(self.covered)[0] // len(self.cells)
+        """How many pixels a boundary may be off: two cells, or more where that costs little."""
+        two_cells = 2 * extent(self.covered)[0] // len(self.cells)
+        return two_cells if self.cells.ndim == 3 else max(two_cells, _LEAST_REACH)
 
     def labels(self, problem: Problem, window: Window) -> np.ndarray:
         labels, pins = enlarged(self.cells, self.covered, window), problem.pins.within(window)
