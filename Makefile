@@ -5,15 +5,21 @@ NEWEST ?= 3.15
 TESTS ?= -n 2 --dist loadfile
 UV = .venv-uv/bin/uv
 
-.PHONY: demo test test-slow test-network test-versions test-oldest test-newest clean
+.PHONY: demo test lint test-quick test-slow test-network test-versions test-oldest test-newest clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/segcrf segment sample_images/coffee.png
 
+# Side by side, since mypy alone would leave a core idle.
 test: .venv/installed
+	$(MAKE) --no-print-directory --jobs 2 lint test-quick
+
+lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+test-quick: .venv/installed
 	.venv/bin/pytest -n 2 --dist loadfile -m "not slow"
 
 test-slow: .venv/installed
