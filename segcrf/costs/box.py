@@ -33,6 +33,7 @@ def box_odds(sketch: Sketch, box: Window) -> np.ndarray:
     return odds
 
 
+@remembered
 def enclosed_odds(sketch: Sketch, box: Window) -> np.ndarray:
     """Return the log-odds of an object that the box holds whole."""
     cues = _BoxCues(sketch, box)

@@ -31,12 +31,11 @@ def _first_cues(sketch: Sketch, click: np.ndarray) -> Cues:
     color = (foreground - background)[np.newaxis]
     lengths = sketch.lengths_across(chance_of(color))
     across = soft_log(geodesic_distance(at_seeds(click), lengths), 0.05)
-    backdrop = sketch.hierarchy.log_share(rim, 0.002)
     return {
         "bias": 1,
         "distance": soft_log(sketch.distance(click) / sketch.side, 0.03),
         "class_geodesic": sketch.hierarchy.pooled(across),
         "color": sketch.spread(color)[0],
-        "backdrop": backdrop,
-        "click_backdrop": backdrop[click].mean(),
+        "backdrop": sketch.backdrop_share,
+        "click_backdrop": sketch.backdrop_share[click].mean(),
     }

@@ -97,21 +97,19 @@ def claim_cues(sketch: Sketch, odds: np.ndarray, mark: np.ndarray, rivals: np.nd
     beyond = (1 - chance) * near * (1 - np.exp(-np.square(relative / 2)))
     core = np.exp(-np.minimum(geodesic / 1.5 + relative, 30)) * ~held + mark
     other, own, label = sketch.log_density(np.stack([beyond, core, chance * near]), doubt=0.02)
-    disc = chance_of(4 * (1 - relative))
-    color, label_color, region = sketch.spread(
-        np.stack([own - other, label - other, np.maximum(disc, held)])
-    )
+    voters, log_relative = np.maximum(chance_of(4 * (1 - relative)), held), np.log(relative)
+    color, label_color, region = sketch.spread(np.stack([own - other, label - other, voters]))
     return {
         "bias": 1,
         "odds": odds.clip(-_SURE, _SURE),
         "mark_odds": odds[mark].mean().clip(-_SURE, _SURE),
         "distance": soft_log(distance.clip(max=sketch.side), 2),
-        "relative_distance": np.log(relative),
+        "relative_distance": log_relative,
         "far": relative,
         "region": region,
-        "vote": sketch.hierarchy.pooled(np.maximum(disc, held)),
+        "vote": sketch.hierarchy.pooled(voters),
         "shared": sketch.hierarchy.pooled(mark, np.sign),
-        "pooled_distance": sketch.hierarchy.pooled(np.log(relative)),
+        "pooled_distance": sketch.hierarchy.pooled(log_relative),
         "geodesic": soft_log(geodesic.clip(max=100), 0.5),
         "barrier": soft_log(sketch.barrier(mark).clip(max=3), 0.05),
         "gap": soft_log(np.minimum(to_held, distance), 2),

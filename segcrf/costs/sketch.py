@@ -111,6 +111,11 @@ class Sketch:
         likeness = Floor.photo + (1 - Floor.photo) * np.exp(-np.square(self.contrast) / 2)
         return Hierarchy(self.partition(likeness / self.lengths), self.valid)
 
+    @cached_property
+    def backdrop_share(self) -> np.ndarray:
+        """The log of how much of each pixel's regions lies on the rim that is likely background."""
+        return self.hierarchy.log_share(backdrop_of(self.valid), 0.002)
+
     @remembered
     def distance(self, seeds: np.ndarray) -> np.ndarray:
         """Return the distance from the True pixels in the plane, round what is masked."""

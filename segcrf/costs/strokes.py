@@ -6,7 +6,7 @@ Every class is treated alike, whatever its id.
 import numpy as np
 
 from segcrf.costs.paths import UNREACHED, at_seeds, geodesic_distance
-from segcrf.costs.sketch import Sketch, backdrop_of, probabilities, rim_of, soft_log
+from segcrf.costs.sketch import Sketch, probabilities, rim_of, soft_log
 from segcrf.costs.weights import Cues, Strokes, StrokesRefit
 
 _REFITS = 2
@@ -64,7 +64,7 @@ def _first_cues(sketch: Sketch, strokes: np.ndarray) -> Cues:
         "pooled_geodesic": np.stack(list(map(sketch.hierarchy.pooled, geodesic))),
         "color": sketch.spread(sketch.log_density(strokes, doubt=0.05)),
         "surrounds": surrounds,
-        "backdrop": surrounds * sketch.hierarchy.log_share(backdrop_of(sketch.valid), 0.002),
+        "backdrop": surrounds * sketch.backdrop_share,
         "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (radii + 5), 2),
     }
 

@@ -1,13 +1,12 @@
 """Finding what stands out from the ground: ink, nuclei, particles or a product."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, Scene
-from segcrf.base.windows import whole
+from segcrf.base.windows import area, whole
 from segcrf.costs.colors import ColorSpace, even_space
 from segcrf.costs.edges import Uniform
 from segcrf.costs.foreground.blobs import BlobTerms
@@ -113,7 +112,7 @@ def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
     relief, levels = calibrated(relief, scene, _PALEST if subject == "product" else 0.5)
     terms: InkTerms | BlobTerms
     if subject == "ink":
-        pixels = math.prod(side.stop - side.start for side in scene.window)
+        pixels = area(scene.window)
         if sought.subject is None and levels.cover * pixels < _LEAST_WRITING * outlines.width**2:
             return measure_foreground(survey, replace(sought, subject="blobs"))
         terms = InkTerms.fit(relief, levels, size, scene)

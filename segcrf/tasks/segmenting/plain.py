@@ -24,9 +24,8 @@ from segcrf.tasks.segmenting.survey import Survey
 
 _REFITS = 2
 _COHERENT_ODDS = 6.0  # below this, regions are only a few samples wide
-# A blend's color is on the way from one tone's to another's, which it makes at most this much
-# longer, and most of its pixels lie within this many of both.
-_DETOUR, _MOSTLY, _BLUR = 1.1, 0.8, 8
+_DETOUR = 1.1  # a blend's color makes the way between two others at most this much longer
+_MOSTLY, _BLUR = 0.8, 8  # and this share of it lies within this many pixels of both
 
 
 @remembered
@@ -83,9 +82,10 @@ def without_blends(survey: Survey, model: Model) -> Model:
     for tone, one, other in permutations(range(len(means)), 3):
         detour = math.dist(means[one], means[tone]) + math.dist(means[tone], means[other])
         is_between = detour < _DETOUR * math.dist(means[one], means[other])
-        if is_between and {one, other} <= pure:
-            lying_between = np.count_nonzero(areas[tone] & near[one] & near[other])
-            pure -= {tone} if lying_between > _MOSTLY * sizes[tone] else set()
+        if not (is_between and {one, other} <= pure):
+            continue
+        if np.count_nonzero(areas[tone] & near[one] & near[other]) > _MOSTLY * sizes[tone]:
+            pure.discard(tone)
     if len(pure) == len(means):
         return model
     colors = model._mixtures.space.colors(sample.valid_pixels()).T
