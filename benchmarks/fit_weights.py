@@ -35,16 +35,17 @@ from photos import (
 from segcrf.base.memo import Memo, remembered
 from segcrf.base.scene import checked_scene
 from segcrf.base.windows import outside, whole
-from segcrf.costs import prompts, weights
-from segcrf.costs.box import enclosed_odds
-from segcrf.costs.clicks import click_odds
-from segcrf.costs.colors import photo_space
-from segcrf.costs.corrections import Mark, corrected, seen_as_label
-from segcrf.costs.resample import shrunk
-from segcrf.costs.sketch import Sketch
-from segcrf.costs.strokes import stroke_scores
+from segcrf.costs import weights
+from segcrf.costs.appearance.colors import photo_space
+from segcrf.costs.cues import prompts
+from segcrf.costs.cues.box import enclosed_odds
+from segcrf.costs.cues.clicks import click_odds
+from segcrf.costs.cues.corrections import Mark, corrected, seen_as_label
+from segcrf.costs.cues.strokes import stroke_scores
 from segcrf.costs.weights import Cues, Fitted
-from segcrf.io.network import DEFAULT_NAME
+from segcrf.costs.working_image import WorkingImage
+from segcrf.imaging.resample import shrunk
+from segcrf.networks.fetching import DEFAULT_NAME
 from segcrf.problem.pins import Pins
 from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
@@ -207,9 +208,11 @@ def fit_answers(choices: list[list[tuple]]) -> None:
         fit_choice(table, [each[1:] for some in choices for each in some if each[0] is table])
 
 
-def sketch_of(survey: Survey) -> Sketch:
+def sketch_of(survey: Survey) -> WorkingImage:
     small = survey.shrunk(survey.cells)
-    return remembered(Sketch)(photo_space(survey.space).colors(small.pixels), None, small.spacing)
+    return remembered(WorkingImage)(
+        photo_space(survey.space).colors(small.pixels), None, small.spacing
+    )
 
 
 def write_tables() -> None:

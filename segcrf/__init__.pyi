@@ -1,6 +1,6 @@
 from . import tiled as tiled
 from .base.errors import InputError, SegcrfWarning
-from .costs.model import Model
+from .costs.appearance.model import Model
 from .energy.contrast import contrast_weights
 from .energy.factor_graph import FactorGraph
 from .energy.factors import Factor
@@ -8,10 +8,10 @@ from .energy.graph_crf import GraphCRF
 from .energy.grid import GridCRF
 from .energy.neighbours import offsets
 from .energy.pairwise import Linear, Potts, Quadratic, Table
+from .io.annotations.objects import write_objects
 from .io.image_file import ImageFile
 from .io.images import open_image, read_image, write_image
 from .io.labels import read_labels, write_labels
-from .io.objects import write_objects
 from .problem.result import Segmentation
 from .render.overlay import overlay
 from .render.sheet import before_after

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import segcrf
 
-FOLDERS = "base io energy solvers sequence costs problem tasks tiled render batch editor cli"
+FOLDERS = """base imaging io energy solvers sequence networks costs problem tasks tiled render batch
+    editor napari cli"""
 PACKAGE = Path(segcrf.__file__).parent
 
 

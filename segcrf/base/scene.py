@@ -17,8 +17,8 @@ from segcrf.base.checks import (
 )
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.patches import patch_windows
-from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, whole
+from segcrf.imaging.spikes import Spikes
 
 # An index array for each axis of a grid. They broadcast against each other.
 Points: TypeAlias = Sequence[np.ndarray]

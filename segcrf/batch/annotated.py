@@ -8,8 +8,8 @@ from segcrf.base.errors import InputError, warn
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
 from segcrf.batch.whole import open_input
-from segcrf.io.hints_file import Annotation, Reading, read_hints
-from segcrf.io.hints_folder import mask_file, relative
+from segcrf.io.annotations.hints_file import Annotation, Reading, read_hints
+from segcrf.io.annotations.hints_folder import mask_file, relative
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.layers import missing_hints, scene_of, segment_layer

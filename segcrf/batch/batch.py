@@ -16,8 +16,8 @@ from segcrf.batch.items import Item, Job, Outcome
 from segcrf.batch.reruns import Rerun
 from segcrf.batch.workers import Workers
 from segcrf.io.folders import Companions, is_folder, no_image_in
-from segcrf.io.outputs import Outputs, distinct_stems, drafting, real_paths_in
-from segcrf.io.receipts import digest_of
+from segcrf.io.outputs.folder import Outputs, distinct_stems, drafting, real_paths_in
+from segcrf.io.outputs.receipts import digest_of
 
 # The options that name a file for all inputs, or a folder of files that are paired by name.
 _COMPANIONS = ("scribbles", "image", "reference", "truth", "mask", "hints")
@@ -69,7 +69,7 @@ class Batch:
     def _companions(self, role: str) -> Any:
         if role != "hints":
             return Companions(self.options[role], role, self.inputs)
-        from segcrf.io.hints_folder import PairedHints  # pydantic is slow to import
+        from segcrf.io.annotations.hints_folder import PairedHints  # pydantic is slow to import
 
         return PairedHints(self.options[role], self.inputs)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from segcrf.base.errors import Message
 from segcrf.batch.batch import Batch
 from segcrf.batch.items import Outcome
-from segcrf.io import receipts
-from segcrf.io.atomic import write_text
+from segcrf.io.outputs import receipts
+from segcrf.io.outputs.atomic import write_text
 from segcrf.render.markup import Html
 from segcrf.render.report import CONTACT_SHEET, contact_sheet, failed_entry
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from segcrf.base.errors import Message
 from segcrf.base.memory import memory_limit
 from segcrf.base.threads import thread_count
-from segcrf.io.outputs import Outputs
+from segcrf.io.outputs.folder import Outputs
 
 # What the hungriest ordinary job needs for a pixel.
 _BYTES_PER_PIXEL = 400

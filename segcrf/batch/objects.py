@@ -8,12 +8,12 @@ from pathlib import Path
 from segcrf.batch.batch import Batch
 from segcrf.batch.items import Outcome
 from segcrf.batch.product import Product
-from segcrf.io import receipts
-from segcrf.io.coco import join_coco
+from segcrf.io.annotations.coco import join_coco
+from segcrf.io.annotations.objects import unit_of, write_objects
 from segcrf.io.folders import stem_of
 from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix, write_classes
-from segcrf.io.objects import unit_of, write_objects
+from segcrf.io.outputs import receipts
 from segcrf.io.placement import Legend
 from segcrf.io.tables import as_text, count_rows, join_csv, write_csv
 from segcrf.tasks.counting.objects import objects

@@ -11,7 +11,7 @@ from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, as_page, cropped, with_pixels
 from segcrf.io.folders import aux_file, position_file
-from segcrf.io.formats import TIFF_SUFFIXES
+from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.image_file import channels_of, placement_of
 from segcrf.io.images import image_suffix, write_pixels
 from segcrf.io.labels import labels_suffix, write_classes, write_in_palette

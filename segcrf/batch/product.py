@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from segcrf.batch.items import Item
-from segcrf.io.atomic import write_text
 from segcrf.io.image_file import ImageFile
 from segcrf.io.images import write_picture
+from segcrf.io.outputs.atomic import write_text
 from segcrf.io.palette import Color
 from segcrf.render import report
 from segcrf.render.panels import result_stage

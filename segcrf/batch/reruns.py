@@ -10,8 +10,8 @@ from pathlib import Path
 
 from segcrf.base.errors import Message
 from segcrf.batch.items import Item, Outcome
-from segcrf.io import receipts
 from segcrf.io.folders import sidecars, stem_of
+from segcrf.io.outputs import receipts
 
 
 def without_own_outputs(command: str, folder: Path, files: list[Path]) -> list[Path]:

@@ -11,16 +11,16 @@ from segcrf.base.checks import ChannelAxis
 from segcrf.base.windows import Tiles, Window, extent, placed_in
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
+from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
 from segcrf.io.derived import as_cutout, as_page
-from segcrf.io.file_arrays import FileArray
+from segcrf.io.formats.file_arrays import FileArray
+from segcrf.io.formats.lazy import open_raster, open_scores
 from segcrf.io.image_file import ImageFile, channels_of
 from segcrf.io.images import open_image
-from segcrf.io.lazy import open_raster, open_scores
 from segcrf.io.placement import Placement, warn_if_apart
 from segcrf.io.raster import Raster
 from segcrf.io.scores import marking_nodata
 from segcrf.io.scratch import Scratch
-from segcrf.io.scribbles import Scribbles, read_scribbles
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.regions import Colors
 from segcrf.tasks.matting.cutout import Cutter

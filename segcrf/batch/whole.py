@@ -10,6 +10,7 @@ from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
+from segcrf.io.annotations.scribbles import read_scribbles
 from segcrf.io.image_file import (
     ImageFile,
     grid_shape,
@@ -22,7 +23,6 @@ from segcrf.io.images import open_image
 from segcrf.io.labels import read_mask
 from segcrf.io.placement import warn_if_apart
 from segcrf.io.scores import marking_nodata, read_scores, scored_grid
-from segcrf.io.scribbles import read_scribbles
 from segcrf.tasks.refining.layout import find_layout
 
 # For each pixel, measured: a large photo's overlay needs more memory than its banded solve.

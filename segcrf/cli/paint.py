@@ -24,7 +24,7 @@ from segcrf.cli.options import (
     usage_error,
 )
 from segcrf.io.folders import Companions, find_files, is_folder, no_image_in
-from segcrf.io.outputs import drafting
+from segcrf.io.outputs.folder import drafting
 
 if TYPE_CHECKING:
     from segcrf.editor.app import Terminal

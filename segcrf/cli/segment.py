@@ -25,7 +25,7 @@ from segcrf.cli.options import (
 )
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
 from segcrf.cli.terminal import counted
-from segcrf.io.hints_csv import TABLE_SUFFIXES, HintsTable
+from segcrf.io.annotations.hints_csv import TABLE_SUFFIXES, HintsTable
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from segcrf.cli.options import (
     usage_error,
 )
 from segcrf.io.folders import Companions, find_files
-from segcrf.io.outputs import drafting
+from segcrf.io.outputs.folder import drafting
 
 if TYPE_CHECKING:
     from numpy import ndarray

@@ -10,10 +10,10 @@ import numpy as np
 from segcrf.base.checks import has_frames
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window, extent, whole
-from segcrf.costs.colors import ColorSpace
-from segcrf.costs.resample import reduced_shape, scattered
+from segcrf.costs.appearance.colors import ColorSpace
 from segcrf.energy.contrast import squared_steps, weights_of_steps
 from segcrf.energy.neighbours import edge_length, joining, offsets
+from segcrf.imaging.resample import reduced_shape, scattered
 
 # The mean over the edges of this many pixels is within a few percent of that over all.
 _SAMPLE_SIZE = 5_000

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segcrf.base.jit import accumulate, kernel, step
-from segcrf.costs.paths import steps_of
+from segcrf.costs.cues.paths import steps_of
 
 # A round merges at most this share of the boundaries, the cheapest. Less is slower, no better.
 _ROUND_SHARE = 0.3
@@ -50,7 +50,7 @@ class Partition(NamedTuple):
     def finest(
         cls, words: np.ndarray, overlap: np.ndarray, weights: np.ndarray, lengths: np.ndarray
     ) -> "Partition":
-        """The arguments are as in a `Sketch`, but the word of a masked pixel is -1."""
+        """The arguments are as in a `WorkingImage`, but the word of a masked pixel is -1."""
         valid, flat = words >= 0, weights.reshape(len(weights), -1)
         direction, pixel = np.nonzero(flat)
         number = np.cumsum(valid) - 1

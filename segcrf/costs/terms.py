@@ -11,7 +11,7 @@ import numpy as np
 
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Window
-from segcrf.costs.resample import interpolated
+from segcrf.imaging.resample import interpolated
 
 
 class Term(Protocol):

@@ -18,7 +18,7 @@ from segcrf.editor.export import Exporter
 from segcrf.editor.folder import Folder
 from segcrf.editor.guards import guard
 from segcrf.editor.session import Session
-from segcrf.io.hints_file import Layer
+from segcrf.io.annotations.hints_file import Layer
 from segcrf.tasks.annotating.marks import layer_marks
 from segcrf.tasks.annotating.stacking import Which
 

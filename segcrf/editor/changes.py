@@ -9,8 +9,8 @@ from segcrf.editor.edits import edited, used_classes, without_class
 from segcrf.editor.folder import Folder
 from segcrf.editor.journal import Hints
 from segcrf.editor.session import Session
-from segcrf.io.hints_file import ClassId, LabelClass, validated
-from segcrf.io.hints_folder import back_up
+from segcrf.io.annotations.hints_file import ClassId, LabelClass, validated
+from segcrf.io.annotations.hints_folder import back_up
 from segcrf.solvers.solve import GRID_SOLVERS
 
 # New classes take the ids that a palette PNG holds. Opened scribbles may bring larger ones.

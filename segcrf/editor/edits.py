@@ -8,7 +8,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Shape
-from segcrf.io.hints_file import (
+from segcrf.io.annotations.hints_file import (
     WIDEST_BRUSH,
     Box,
     ClassId,

@@ -13,9 +13,9 @@ from segcrf.batch.items import Item
 from segcrf.batch.outputs import OUTPUTS
 from segcrf.editor.folder import Folder
 from segcrf.editor.saving import output_stems, product_of, publish, withdraw
-from segcrf.io.coco import CocoImage, coco_annotation, write_coco
+from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.labels import labels_suffix, write_labels
-from segcrf.io.outputs import Outputs, drafting
+from segcrf.io.outputs.folder import Outputs, drafting
 
 _COCO_FILE = "coco.json"
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segcrf.editor.edits import Layers
-from segcrf.io.hints_file import Annotation, LabelClass, Settings, read_hints
-from segcrf.io.hints_folder import KeptFile
+from segcrf.io.annotations.hints_file import Annotation, LabelClass, Settings, read_hints
+from segcrf.io.annotations.hints_folder import KeptFile
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ import numpy as np
 
 import segcrf
 from segcrf.editor.journal import Journal
-from segcrf.io import receipts
-from segcrf.io.hints_file import Layer, Settings
-from segcrf.io.hints_folder import hints_stem, mask_file
+from segcrf.io.annotations.hints_file import Layer, Settings
+from segcrf.io.annotations.hints_folder import hints_stem, mask_file
+from segcrf.io.outputs import receipts
 from segcrf.tasks.annotating.layers import classless
 from segcrf.tasks.annotating.stacking import Figures, Patch
 

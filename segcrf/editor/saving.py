@@ -13,13 +13,13 @@ from segcrf.batch.product import Product
 from segcrf.editor.folder import Folder
 from segcrf.editor.journal import Journal
 from segcrf.editor.session import Answer, Session
-from segcrf.io import receipts
-from segcrf.io.hints_file import OFF, ON, Layer
-from segcrf.io.hints_folder import hints_stem, mask_file
+from segcrf.io.annotations.hints_file import OFF, ON, Layer
+from segcrf.io.annotations.hints_folder import hints_stem, mask_file
+from segcrf.io.annotations.layers import is_crisp
 from segcrf.io.images import write_image
 from segcrf.io.labels import write_labels
-from segcrf.io.layers import is_crisp
-from segcrf.io.outputs import Outputs, distinct_stems, drafting
+from segcrf.io.outputs import receipts
+from segcrf.io.outputs.folder import Outputs, distinct_stems, drafting
 from segcrf.io.palette import Color
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.marks import layer_marks

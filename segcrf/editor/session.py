@@ -16,7 +16,7 @@ from segcrf.batch.faults import collected_warnings, explain
 from segcrf.editor.edits import plain_layer
 from segcrf.editor.journal import Hints, Journal
 from segcrf.editor.results import Results, Solved
-from segcrf.io.hints_file import Layer, Settings
+from segcrf.io.annotations.hints_file import Layer, Settings
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.problem.draft import Draft, draft_of
 from segcrf.problem.problem import Problem

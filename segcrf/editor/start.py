@@ -14,12 +14,12 @@ from segcrf.base.errors import InputError
 from segcrf.editor.edits import PLAIN_KEY, used_classes
 from segcrf.editor.journal import Journal
 from segcrf.editor.project import numbered_class
+from segcrf.io.annotations.hints_file import LARGEST_ID, OFF, Box, LabelClass, Layer
+from segcrf.io.annotations.hints_folder import back_up, hints_stem
+from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
 from segcrf.io.folders import Companions
-from segcrf.io.hints_file import LARGEST_ID, OFF, Box, LabelClass, Layer
-from segcrf.io.hints_folder import back_up, hints_stem
 from segcrf.io.image_file import ImageFile
 from segcrf.io.palette import Color
-from segcrf.io.scribbles import Scribbles, read_scribbles
 from segcrf.tasks.annotating.marks import marked_runs
 
 

@@ -15,8 +15,8 @@ from segcrf.energy.elimination import Elimination, Tables
 from segcrf.energy.factors import Factor, whole_numbers
 from segcrf.energy.graph_crf import GraphCRF, as_graph
 from segcrf.energy.grid import GridCRF
-from segcrf.io.atomic import PathLike
-from segcrf.io.uai import read_uai, write_uai
+from segcrf.io.formats.uai import read_uai, write_uai
+from segcrf.io.outputs.atomic import PathLike
 
 _BYTES_PER_FACTOR = 1000  # Python's objects, beside the table
 

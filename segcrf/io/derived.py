@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.windows import Window
-from segcrf.io.formats import TIFF_SUFFIXES
+from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.image_file import ImageFile, channels_of, placement_of, voids_of
 from segcrf.io.placement import Display, Placement
 from segcrf.io.raster import Raster, with_depth

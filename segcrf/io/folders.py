@@ -53,7 +53,7 @@ def find_files(
         if argument == "":  # an unset variable of the shell, which Path would take for "."
             raise InputError("an input's name is empty: give a file, a folder or a pattern")
         path = Path(argument)
-        files = [path] if _is_input(path) else _playing(role, sift(_listed(path)))
+        files = [path] if _is_input(path) else _drop_companion_files(role, sift(_listed(path)))
         for file in files or [path]:
             found.setdefault(os.path.abspath(file), file)
     return list(found.values())
@@ -212,7 +212,7 @@ def _listed(path: Path) -> list[Path]:
     ]
 
 
-def _playing(role: str, files: list[Path]) -> list[Path]:
+def _drop_companion_files(role: str, files: list[Path]) -> list[Path]:
     """Drop the files that only accompany another: cat.scribbles.png beside the image cat.jpg."""
 
     def rank(file: Path) -> int:

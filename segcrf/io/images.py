@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, real_array
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.io.atomic import PathLike
 from segcrf.io.derived import as_cutout, as_raster, with_pixels
-from segcrf.io.formats import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
+from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
+from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.pictures import EIGHT_BIT_FORMATS
+from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
     ImageFile,
     as_image,
@@ -19,11 +21,9 @@ from segcrf.io.image_file import (
     require_image_file,
     unnamed_channel_axis,
 )
-from segcrf.io.nifti import NIFTI_SUFFIXES
-from segcrf.io.pictures import EIGHT_BIT_FORMATS
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.placement import Display, Placement
 from segcrf.io.raster import Raster, full_scale
-from segcrf.io.reading import reading
 
 # A last axis this many times shorter than the others is more likely bands than columns.
 _BANDS_ARE_SHORTER = 4

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.io.formats import TIFF_SUFFIXES
+from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.palette import Color, color_table, label_colors
 from segcrf.io.placement import Display, Legend, Placement
 from segcrf.io.raster import Raster, can_hold

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import integer_array, require_shape
 from segcrf.base.errors import InputError, warn
-from segcrf.io.atomic import PathLike
-from segcrf.io.formats import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
+from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
+from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
     ImageFile,
     as_image,
@@ -22,11 +23,10 @@ from segcrf.io.image_file import (
     voids_of,
 )
 from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code, void_label
-from segcrf.io.nifti import NIFTI_SUFFIXES
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Legend, Placement
 from segcrf.io.raster import Raster
-from segcrf.io.reading import reading
 
 # An RGB file with more colours than a palette holds is a photo, or has blended edges.
 _MOST_COLORS = 256

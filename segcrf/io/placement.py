@@ -10,7 +10,7 @@ import numpy as np
 from segcrf.base.checks import grid_spacing
 from segcrf.base.errors import warn
 from segcrf.base.windows import Shape
-from segcrf.io.geotiff import Affine, GeoTags, map_crs, map_transform, moved_tags
+from segcrf.io.formats.geotiff import Affine, GeoTags, map_crs, map_transform, moved_tags
 from segcrf.io.palette import Color, palette_colors, tiff_palette
 
 MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}

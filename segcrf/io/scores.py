@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
-from segcrf.io.archive import read_npy
-from segcrf.io.atomic import PathLike
-from segcrf.io.formats import read_raster
+from segcrf.io.formats.archive import read_npy
+from segcrf.io.formats.choice import read_raster
+from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
     ImageFile,
     as_image,
@@ -20,10 +20,10 @@ from segcrf.io.image_file import (
     voids_of,
 )
 from segcrf.io.labels import label_raster, opaque_part, stored_values
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster, can_hold, with_depth
-from segcrf.io.reading import reading
 
 
 @dataclass(frozen=True, eq=False)

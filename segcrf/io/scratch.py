@@ -20,7 +20,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Shape, Tiles, Window, extent, overlap, within
-from segcrf.io.atomic import PathLike, replacing
+from segcrf.io.outputs.atomic import PathLike, replacing
 
 _FASTEST = 1  # Zstandard's level: labels still shrink fiftyfold
 

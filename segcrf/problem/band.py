@@ -20,7 +20,7 @@ def boundaries(labels: np.ndarray) -> np.ndarray:
     return found
 
 
-def dissenters(costs: Costs, labels: np.ndarray) -> np.ndarray:
+def unary_disagrees(costs: Costs, labels: np.ndarray) -> np.ndarray:
     """Return the pixels that would gain more by their cheapest label than their lightest edge.
 
     A coarse level has judged all that is wider than a few pixels. Anything narrower pays for its

@@ -25,7 +25,7 @@ from segcrf.base.windows import (
     side_for,
     within,
 )
-from segcrf.problem.band import boundaries, dissenters, improve, widened
+from segcrf.problem.band import boundaries, improve, unary_disagrees, widened
 from segcrf.problem.coarse import Coarsening, Pooled, wants_coarse_start
 from segcrf.problem.problem import Costs, Problem
 from segcrf.problem.shares import Share, relaxed_bound, summed
@@ -110,7 +110,7 @@ class _Rounds:
         labels, cheapest = self.labels[costs.window], self.cheapest[costs.window]
         doubtful, wanted = boundaries(labels) | self.pressed[costs.window], cheapest[:0]
         if not np.array_equal(labels[within(near, costs.window)], self.cheapest[near]):
-            dissent = dissenters(costs, labels)
+            dissent = unary_disagrees(costs, labels)
             doubtful, wanted = doubtful | dissent, cheapest[dissent]
         return self._improve(costs, free, doubtful, wanted)
 

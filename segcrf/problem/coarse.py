@@ -14,8 +14,8 @@ import numpy as np
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Tiles, Window, area, extent, grown, placed_in, within
 from segcrf.costs.edges import offsets_of
-from segcrf.costs.resample import enlarged
 from segcrf.energy.neighbours import edge_ends
+from segcrf.imaging.resample import enlarged
 from segcrf.problem.problem import Costs, Problem
 
 WHOLE_CELLS = 400_000  # up to this many, solving all is about as quick as solving a band

@@ -7,8 +7,8 @@ import numpy as np
 
 from segcrf.base.windows import Window, area, extent, thinned
 from segcrf.costs.edges import Contrast, connectivity_of, fit_contrast
-from segcrf.costs.resample import enlarged
 from segcrf.energy.grid import GridCRF
+from segcrf.imaging.resample import enlarged
 from segcrf.problem.problem import Problem
 from segcrf.solvers.solve import solve
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.windows import Shape, Window, overlap, within
-from segcrf.costs.resample import cells_of
+from segcrf.imaging.resample import cells_of
 
 
 @dataclass(frozen=True, eq=False)

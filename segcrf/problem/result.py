@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.checks import frozen
-from segcrf.costs.model import Model
+from segcrf.costs.appearance.model import Model
 from segcrf.energy.grid import GridCRF
 from segcrf.problem.problem import Problem
 from segcrf.solvers.solution import HistoryEntry, Solution, Status

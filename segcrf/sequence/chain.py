@@ -10,8 +10,8 @@ import numpy as np
 
 from segcrf.base.checks import finite_number, whole_number
 from segcrf.base.errors import InputError
-from segcrf.io.archive import read_archive, write_archive
-from segcrf.io.atomic import PathLike
+from segcrf.io.formats.archive import read_archive, write_archive
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.sequence.attributes import Row, Sequences, Vocabulary, listed, parsed, vocabulary_of
 from segcrf.sequence.lattice import Weights, forward_backward, viterbi
 from segcrf.sequence.likelihood import Likelihood

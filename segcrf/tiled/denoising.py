@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.windows import Shape, Window, extent
-from segcrf.io.atomic import PathLike
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch, ScratchArray
 from segcrf.problem.solving import SolverChoice

@@ -14,7 +14,7 @@ import numpy as np
 
 from segcrf.base.windows import Window, extent, grown, outside, within
 from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.problem.band import boundaries, dissenters, improve, widened
+from segcrf.problem.band import boundaries, improve, unary_disagrees, widened
 from segcrf.problem.coarse import Start
 from segcrf.problem.problem import Problem, pinned
 from segcrf.problem.shares import Share
@@ -71,7 +71,7 @@ class Descent:
         labels, wanted = earlier[costs.window], np.arange(self.problem.n_labels)
         band = ~(outside(free, costs.window) | self._proven(costs.window)[0])
         if self.start is not None:
-            dissent = dissenters(costs, labels)
+            dissent = unary_disagrees(costs, labels)
             band &= widened(boundaries(labels) | dissent, self.start.reach)
             wanted = costs.cheapest[dissent]
         gain = improve(costs, labels, band, wanted, self.choice)

@@ -12,8 +12,8 @@ from segcrf.base.checks import ChannelAxis, one_of
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.windows import Tiles, Window, extent, side_for
 from segcrf.energy.pairwise import Pairwise
-from segcrf.io.atomic import PathLike
-from segcrf.io.lazy import open_scores
+from segcrf.io.formats.lazy import open_scores
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scores import ScoreFile

@@ -8,15 +8,15 @@ import dask.array as da
 import numpy as np
 
 from segcrf.base.windows import Shape, Tiles, Window
-from segcrf.io.atomic import PathLike
 from segcrf.io.derived import as_raster, with_pixels
-from segcrf.io.formats import suffix_of
+from segcrf.io.formats.choice import suffix_of
+from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.streaming import write_tiled
 from segcrf.io.image_file import ImageFile
 from segcrf.io.label_coding import LabelCoding, void_label
-from segcrf.io.nifti import NIFTI_SUFFIXES
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import ScratchArray
-from segcrf.io.streaming import write_tiled
 from segcrf.problem.result import Labelling, Segmentation
 from segcrf.tiled.passes import lazy
 from segcrf.tiled.source import Source

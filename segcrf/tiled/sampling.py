@@ -10,8 +10,8 @@ from segcrf.base import patches
 from segcrf.base.errors import InputError, warn
 from segcrf.base.patches import Census, Point, census_tiles, patch_at, patch_windows, point_at
 from segcrf.base.scene import Points, Scene, stretched
-from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, area, extent, thinned, whole
+from segcrf.imaging.spikes import Spikes
 from segcrf.tiled.overview import gathered, overview, steps_for
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.source import Source

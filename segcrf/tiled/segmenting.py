@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, require_shape
 from segcrf.base.patches import census_tiles
 from segcrf.base.windows import Shape, Window
-from segcrf.costs.model import Model
-from segcrf.io.atomic import PathLike
+from segcrf.costs.appearance.model import Model
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Request
-from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.sought import ForegroundOptions
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.results import published
@@ -96,7 +96,7 @@ def segment(
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
     request = Request(
-        sought=Sought(find, subject, polarity, object_size),
+        sought=ForegroundOptions(find, subject, polarity, object_size),
         channels=channels,
         classes=classes,
         box=box,

@@ -23,17 +23,17 @@ from segcrf.base.checks import (
 )
 from segcrf.base.errors import InputError
 from segcrf.base.scene import Scene
-from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Tiles, Window, extent, grown, side_for, within
-from segcrf.io.atomic import PathLike
-from segcrf.io.file_arrays import FileArray
+from segcrf.imaging.spikes import Spikes
+from segcrf.io.formats.file_arrays import FileArray
+from segcrf.io.formats.lazy import open_raster
+from segcrf.io.formats.streaming import check_target
 from segcrf.io.image_file import ImageFile, as_image, stored_channel_axis, voids_of
 from segcrf.io.labels import read_mask
-from segcrf.io.lazy import open_raster
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
-from segcrf.io.streaming import check_target
 from segcrf.tasks.refining.enlarging import enlarged_part
 from segcrf.tiled.passes import shares_memory
 

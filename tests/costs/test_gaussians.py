@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from segcrf.base.scene import Scene
-from segcrf.costs.colors import fit_color_space, photo_space
-from segcrf.costs.gaussians import LEAST_SPREAD, fit_gaussians, least_rows, split_colors
-from segcrf.costs.mixtures import fit_mixtures
+from segcrf.costs.appearance.colors import fit_color_space, photo_space
+from segcrf.costs.appearance.gaussians import LEAST_SPREAD, fit_gaussians, least_rows, split_colors
+from segcrf.costs.appearance.mixtures import fit_mixtures
 
 
 @pytest.mark.parametrize("planes", [1, 3, 5])

@@ -5,11 +5,11 @@ import pytest
 from scipy import ndimage, stats
 
 from segcrf.costs.merging import merging_loss
-from segcrf.costs.sketch import Sketch
+from segcrf.costs.working_image import WorkingImage
 
 
 def sketch_of(image, mask=None):
-    return Sketch(image[np.newaxis].astype(np.float32), mask, (1.0,) * image.ndim)
+    return WorkingImage(image[np.newaxis].astype(np.float32), mask, (1.0,) * image.ndim)
 
 
 def test_the_loss_of_merging_is_the_entropy_added():

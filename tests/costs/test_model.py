@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import segcrf
-from segcrf.io.archive import read_archive, write_archive
+from segcrf.io.formats.archive import read_archive, write_archive
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "mixtures-1.npz"
 COFFEE = segcrf.read_image(Path(__file__).parents[2] / "sample_images" / "coffee.png")[::4, ::4]

@@ -4,14 +4,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 import segcrf
-from segcrf.costs.edges import color_steps, connectivity_of
-from segcrf.costs.paths import (
+from segcrf.costs.cues.paths import (
     UNREACHED,
     at_seeds,
     barrier_distance,
     diffused,
     geodesic_distance,
 )
+from segcrf.costs.edges import color_steps, connectivity_of
 from segcrf.energy.neighbours import edge_ends
 
 

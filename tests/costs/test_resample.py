@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from segcrf.base.windows import whole
-from segcrf.costs.resample import (
+from segcrf.imaging.resample import (
     blurred,
     enlarged,
     interpolated,

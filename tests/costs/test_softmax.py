@@ -4,11 +4,11 @@ from scipy import ndimage
 from scipy.special import log_softmax
 
 from segcrf.base.scene import Scene
-from segcrf.costs import perceptron, softmax
-from segcrf.costs.colors import fit_color_space
-from segcrf.costs.perceptron import Perceptron, fit_perceptron
-from segcrf.costs.softmax import Softmax
-from segcrf.costs.texture import feature_count, features
+from segcrf.costs.appearance import perceptron, softmax
+from segcrf.costs.appearance.colors import fit_color_space
+from segcrf.costs.appearance.perceptron import Perceptron, fit_perceptron
+from segcrf.costs.appearance.softmax import Softmax
+from segcrf.costs.appearance.texture import feature_count, features
 
 
 def plain_scores(layers, inputs):

@@ -10,8 +10,8 @@ import segcrf
 from segcrf.batch import annotated
 from segcrf.cli.app import run as command
 from segcrf.editor import session
+from segcrf.io.annotations.hints_file import read_hints
 from segcrf.io.folders import Companions
-from segcrf.io.hints_file import read_hints
 from segcrf.tasks.annotating.layers import segment_layer
 
 DISC = {"type": "box", "box": [10, 25, 80, 95], "layer": "disc", "class": 1}

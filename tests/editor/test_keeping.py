@@ -7,9 +7,9 @@ import pytest
 
 import segcrf
 from segcrf.editor.saving import write_scribbles
+from segcrf.io.annotations.hints_file import Layer, Stroke, read_hints
+from segcrf.io.annotations.scribbles import read_scribbles
 from segcrf.io.folders import Companions
-from segcrf.io.hints_file import Layer, Stroke, read_hints
-from segcrf.io.scribbles import read_scribbles
 from segcrf.tasks.annotating.marks import layer_marks
 
 GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10], [150, 110]]}

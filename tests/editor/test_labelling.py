@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from segcrf.editor import session
-from segcrf.io.hints_file import Settings, read_hints
+from segcrf.io.annotations.hints_file import Settings, read_hints
 from segcrf.tasks.annotating.layers import segment_layer
 
 

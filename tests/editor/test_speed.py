@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import segcrf
-from segcrf.costs.sketch import Sketch
+from segcrf.costs.working_image import WorkingImage
 from segcrf.tasks.annotating import layers
 from segcrf.tasks.annotating.marks import layer_marks
 
@@ -54,8 +54,8 @@ def test_reused_steps_change_no_label(start, tmp_path, name, first, monkeypatch)
     segcrf.write_image(tmp_path / name, image)
     run, random = start([tmp_path / name]), np.random.default_rng(0)
     run.edit(first)
-    sketches, sketch = [], Sketch.__init__
-    monkeypatch.setattr(Sketch, "__init__", lambda *parts: sketches.append(sketch(*parts)))
+    sketches, sketch = [], WorkingImage.__init__
+    monkeypatch.setattr(WorkingImage, "__init__", lambda *parts: sketches.append(sketch(*parts)))
     for label in (2, 1, 2):
         points = random.uniform(20, 100, (2, 2)).tolist()
         run.edit({"type": "stroke", "label": label, "size": 3, "points": points})

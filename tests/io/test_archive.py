@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from segcrf import InputError
-from segcrf.io.archive import read_archive, write_archive
+from segcrf.io.formats.archive import read_archive, write_archive
 
 ARRAYS = {"weights": np.arange(12.0).reshape(3, 4), "names": np.array(["é", "b"])}
 

@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from segcrf.io.atomic import replacing, write_text
+from segcrf.io.outputs.atomic import replacing, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -3,8 +3,8 @@ import pytest
 from pycocotools.coco import COCO
 from scipy import ndimage
 
-from segcrf.io.coco import CocoImage, coco_annotation, write_coco
-from segcrf.io.outlines import object_masks
+from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
+from segcrf.io.annotations.outlines import object_masks
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

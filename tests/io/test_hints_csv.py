@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from segcrf import InputError
-from segcrf.io.hints_csv import HintsTable
+from segcrf.io.annotations.hints_csv import HintsTable
 
 IMAGE = Path("day1/café.JPG")
 

@@ -5,7 +5,13 @@ from pathlib import Path
 import pytest
 
 import segcrf
-from segcrf.io.hints_file import Annotation, Reading, read_hints, read_project, write_record
+from segcrf.io.annotations.hints_file import (
+    Annotation,
+    Reading,
+    read_hints,
+    read_project,
+    write_record,
+)
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 HINTS = FIXTURES / "coffee-1.hints.json"

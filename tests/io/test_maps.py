@@ -7,7 +7,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 from segcrf import InputError, SegcrfWarning, open_image, read_labels, write_image, write_labels
-from segcrf.io import tiff_writing
+from segcrf.io.formats import tiff_writing
 from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix, open_labels, read_mask
 from tests.geotiffs import LOWEST, RIGHT, TILED, VOID, VOID_MAPS, bands, read_map, write_map

@@ -7,7 +7,7 @@ import rasterio
 from rasterio.features import is_valid_geom, rasterize
 
 import segcrf
-from segcrf.io.outlines import signed_area
+from segcrf.io.annotations.outlines import signed_area
 from tests.geotiffs import SHAPE, TRANSFORM, write_map
 
 # Dense enough for holes, islands in holes, and pixels that share only a corner.

@@ -19,7 +19,7 @@ from segcrf import (
     write_image,
     write_labels,
 )
-from segcrf.io import pictures
+from segcrf.io.formats import pictures
 from segcrf.io.image_file import placement_of
 from segcrf.io.scores import read_scores
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from segcrf import ImageFile, InputError, SegcrfWarning, read_image, write_labels
-from segcrf.io.scribbles import read_scribbles
+from segcrf.io.annotations.scribbles import read_scribbles
 
 PHOTO = read_image(Path(__file__).parents[2] / "sample_images/coffee.png")[::3, ::3].copy()
 IMAGE = ImageFile(PHOTO, -1)

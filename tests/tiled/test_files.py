@@ -13,9 +13,9 @@ from numpy.testing import assert_array_equal
 import segcrf
 from segcrf import InputError, tiled
 from segcrf.base.windows import Tiles
-from segcrf.io import streaming
-from segcrf.io.file_arrays import FileArray
-from segcrf.io.lazy import open_raster
+from segcrf.io.formats import streaming
+from segcrf.io.formats.file_arrays import FileArray
+from segcrf.io.formats.lazy import open_raster
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch

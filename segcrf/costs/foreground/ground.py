@@ -10,7 +10,7 @@ from scipy import ndimage
 from segcrf.base.windows import whole
 from segcrf.costs.foreground.filters import box_sides, length, noise_of, smoothed
 from segcrf.costs.foreground.views import View
-from segcrf.costs.resample import interpolated, shrunk
+from segcrf.imaging.resample import interpolated, shrunk
 
 _FEWEST_CELLS, _MOST_CELLS, _TREND_CELLS = 4_000, 40_000, 1_500
 _RADIUS = 1.5  # of the opening, in widths of a thing

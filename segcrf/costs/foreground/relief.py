@@ -8,10 +8,10 @@ import numpy as np
 
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Window
-from segcrf.costs.colors import ColorSpace
+from segcrf.costs.appearance.colors import ColorSpace
 from segcrf.costs.foreground.filters import noise_of, smoothed
 from segcrf.costs.foreground.ground import height
-from segcrf.costs.resample import interpolated
+from segcrf.imaging.resample import interpolated
 
 _LEAST_SIGMA, _MOST_SIGMA = 0.7, 6.0
 _NOISE_LEFT = 0.1  # of the contrast, after smoothing

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window, side_for, thinned, whole
-from segcrf.costs.colors import ColorSpace, even_space
+from segcrf.costs.appearance.colors import ColorSpace, even_space
 from segcrf.costs.foreground.filters import gradient, length, noise_of, smoothed
-from segcrf.costs.resample import reduced_shape, shrunk_scene
+from segcrf.imaging.resample import reduced_shape, shrunk_scene
 
 _OVERVIEW_PIXELS, _CLOSE_UP_PIXELS = 1 << 18, 400_000
 _LIMITS = (-3, 4)  # in ranges of the image, so that a speck of glare outweighs nothing

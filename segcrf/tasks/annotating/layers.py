@@ -8,7 +8,7 @@ import numpy as np
 from segcrf.base.checks import channels_last
 from segcrf.base.scene import Scene, checked_scene
 from segcrf.base.windows import Shape
-from segcrf.io.hints_file import OFF, ON, Layer, Settings
+from segcrf.io.annotations.hints_file import OFF, ON, Layer, Settings
 from segcrf.io.image_file import ImageFile
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem

@@ -7,7 +7,7 @@ import numpy as np
 
 from segcrf.base.checks import frozen
 from segcrf.base.windows import Shape
-from segcrf.io.hints_file import Layer, Polygon, Run, Stroke
+from segcrf.io.annotations.hints_file import Layer, Polygon, Run, Stroke
 
 # No hand retraces a stroke exactly. A leftover this near the eraser, in brush widths, goes too.
 _CRUMB_REACH = 1 / 3

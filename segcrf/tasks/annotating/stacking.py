@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from segcrf.base.windows import Shape, Window, whole
-from segcrf.io.hints_file import ON, Layer
+from segcrf.io.annotations.hints_file import ON, Layer
 from segcrf.problem.result import Segmentation
 from segcrf.solvers.solution import Status
 from segcrf.tasks.annotating.marks import layer_runs

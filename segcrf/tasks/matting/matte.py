@@ -14,8 +14,8 @@ import numpy as np
 
 from segcrf.base.threads import each_alone
 from segcrf.base.windows import Shape, Tiles, Window, area, extent, grown, placed_in
-from segcrf.costs.resample import enlarged, interpolated, shrunk
 from segcrf.costs.weights import Matting
+from segcrf.imaging.resample import enlarged, interpolated, shrunk
 from segcrf.tasks.matting.laplacian import MARGIN, relax, slopes
 from segcrf.tasks.matting.sampling import best_pairs
 

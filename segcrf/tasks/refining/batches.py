@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.scene import Scene
-from segcrf.costs.resample import shrunk
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import offsets
+from segcrf.imaging.resample import shrunk
 from segcrf.problem.result import Segmentation
 from segcrf.tasks.refining.scores import Scores
 

@@ -10,7 +10,7 @@ from segcrf.base.checks import has_frames
 from segcrf.base.errors import InputError, warn
 from segcrf.base.scene import Image
 from segcrf.base.windows import Shape, Window, grown, whole
-from segcrf.costs.resample import enlarged, interpolated
+from segcrf.imaging.resample import enlarged, interpolated
 from segcrf.tasks.refining.scores import Coding, Scores
 
 _LEAST_WEIGHT = 1 / 16  # a pixel's own cell weighs at least 1/8

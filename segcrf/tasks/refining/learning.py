@@ -12,7 +12,7 @@ from segcrf.base.checks import finite_number, has_frames
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window
-from segcrf.costs.colors import ColorSpace
+from segcrf.costs.appearance.colors import ColorSpace
 from segcrf.costs.edges import Contrast, color_steps, offsets_of
 from segcrf.costs.weights import Floor, Refine, Snap
 from segcrf.energy.contrast import mean_step

@@ -12,8 +12,8 @@ from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
 from segcrf.base.windows import Shape, Window, whole
-from segcrf.costs.resample import enlarged
 from segcrf.energy.pairwise import Pairwise, Potts, Table
+from segcrf.imaging.resample import enlarged
 from segcrf.io.scores import ScoreFile
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.problem import Problem

@@ -11,8 +11,8 @@ from segcrf.base.checks import has_frames
 from segcrf.base.scene import Image
 from segcrf.base.threads import each_alone
 from segcrf.base.windows import Tiles, Window, extent, side_for, thinned, whole
-from segcrf.costs.colors import fit_color_space
-from segcrf.costs.nearby import NearbyColors
+from segcrf.costs.appearance.colors import fit_color_space
+from segcrf.costs.appearance.nearby import NearbyColors
 from segcrf.costs.weights import Snap
 from segcrf.energy.neighbours import edge_ends, offsets
 from segcrf.problem.band import widened

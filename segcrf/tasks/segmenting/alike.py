@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from segcrf.base.windows import Window, area, grown, hull, placed_in
-from segcrf.costs.box import surround
-from segcrf.costs.claims import Claim, Claimed
-from segcrf.costs.colors import even_space
-from segcrf.costs.fields import field_groups
-from segcrf.costs.model import Model
-from segcrf.costs.tones import are_few, contrary, tone_owners
+from segcrf.costs.appearance.colors import even_space
+from segcrf.costs.appearance.fields import field_groups
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.tones import are_few, contrary, tone_owners
+from segcrf.costs.cues.box import surround
+from segcrf.costs.cues.claims import Claim, Claimed
 from segcrf.problem.pins import Pins
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
@@ -21,9 +21,9 @@ from segcrf.solvers.solve import solve
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import (
+    fit_class_gaussians,
     fit_tones,
     sampled_tones,
-    tones_as_they_are,
     without_blends,
 )
 from segcrf.tasks.segmenting.survey import Survey
@@ -34,7 +34,7 @@ _FIRST_REACH, _LARGEST_WINDOW = 16, 300_000  # pixels, in the search for a marke
 _FRINGE = 2  # pixels round an object, whose blended colors go with it
 
 
-def learn_alike(survey: Survey, hints: Hints) -> Learnt | None:
+def learn_color_only(survey: Survey, hints: Hints) -> Learnt | None:
     """Return the problem if the image is a few flat tones, or a field of like things."""
     tones, pins = sampled_tones(survey), hints.pins
     is_plain = tones.are_plain
@@ -54,7 +54,7 @@ def learn_alike(survey: Survey, hints: Hints) -> Learnt | None:
         valid = full_mask(survey.sample.mask, survey.sample.shape)
         if (groups := field_groups(tones.smooth, valid, colors, pins.labels)) is None:
             return None
-        model = tones_as_they_are(survey, groups, are_graded=True)
+        model = fit_class_gaussians(survey, groups, are_graded=True)
         return _with_owners(survey, hints, model, colors, tones.smooth)
 
     if pins.box is not None:

@@ -6,14 +6,14 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.windows import whole
-from segcrf.costs.colors import photo_space
+from segcrf.costs.appearance.colors import photo_space
+from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
+from segcrf.costs.appearance.model import Model
 from segcrf.costs.edges import fit_contrast
-from segcrf.costs.mixtures import Mixtures, fit_mixtures
-from segcrf.costs.model import Model
-from segcrf.costs.resample import scattered
-from segcrf.costs.sketch import Sketch, probabilities
 from segcrf.costs.terms import Prior, Term, Weighted
 from segcrf.costs.weights import Floor, Hinted, Network
+from segcrf.costs.working_image import WorkingImage, probabilities
+from segcrf.imaging.resample import scattered
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
 from segcrf.tasks.segmenting.evidence import weigh_hints
@@ -27,7 +27,7 @@ _DISTINCT = 0.2
 
 def learn_cues(survey: Survey, hints: Hints, network: str | None = None) -> Learnt:
     space, small = remembered(photo_space)(survey.space), survey.shrunk(survey.cells)
-    sketch = remembered(Sketch)(space.colors(small.pixels), small.mask, small.spacing)
+    sketch = remembered(WorkingImage)(space.colors(small.pixels), small.mask, small.spacing)
     evidence = weigh_hints(survey, sketch, hints, network)
     members, certain = probabilities(evidence.total), np.eye(len(hints.class_ids))
     pins = hints.pins.within(survey.window).scaled(survey.shape, small.shape)
@@ -74,7 +74,7 @@ def _standalone(survey: Survey, members: np.ndarray, mixtures: Mixtures) -> Mixt
     return replace(mixtures, shares=mixtures.shares * np.sqrt(sizes + 1e-6)[:, np.newaxis])
 
 
-def _is_distinct(sketch: Sketch, members: np.ndarray) -> bool:
+def _is_distinct(sketch: WorkingImage, members: np.ndarray) -> bool:
     counts = sketch.counts(members)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     return bool(np.abs(shares[0] - shares[1]).sum() / 2 > _DISTINCT)

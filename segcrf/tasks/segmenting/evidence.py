@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from segcrf.base.windows import outside, whole
-from segcrf.costs.box import box_odds, enclosed_odds
-from segcrf.costs.clicks import click_odds
-from segcrf.costs.corrections import Mark, corrected, fewer, strokes_in_order
-from segcrf.costs.sketch import Sketch, probabilities
-from segcrf.costs.strokes import stroke_scores
+from segcrf.costs.cues.box import box_odds, enclosed_odds
+from segcrf.costs.cues.clicks import click_odds
+from segcrf.costs.cues.corrections import Mark, corrected, fewer, strokes_in_order
+from segcrf.costs.cues.strokes import stroke_scores
 from segcrf.costs.weights import Network
+from segcrf.costs.working_image import WorkingImage, probabilities
 from segcrf.problem.pins import Pins
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.survey import Survey
 
 if TYPE_CHECKING:
-    from segcrf.costs.prompts import Prompter
+    from segcrf.costs.cues.prompts import Prompter
 
 
 class Evidence(NamedTuple):
@@ -31,7 +31,9 @@ class Evidence(NamedTuple):
     logits: np.ndarray | None = None
 
 
-def weigh_hints(survey: Survey, sketch: Sketch, hints: Hints, network: str | None) -> Evidence:
+def weigh_hints(
+    survey: Survey, sketch: WorkingImage, hints: Hints, network: str | None
+) -> Evidence:
     prompter = None if network is None else _prompter(survey, sketch, network)
     pins = hints.strokes.within(survey.window).scaled(survey.shape, sketch.shape)
     if hints.is_one_object:
@@ -42,7 +44,7 @@ def weigh_hints(survey: Survey, sketch: Sketch, hints: Hints, network: str | Non
 
 
 def _one_object(
-    sketch: Sketch, pins: Pins, clicks: list[Mark], prompter: "Prompter | None"
+    sketch: WorkingImage, pins: Pins, clicks: list[Mark], prompter: "Prompter | None"
 ) -> Evidence:
     """A box, or else the first mark on the object, gives a guess. The other marks correct it."""
     strokes, box = pins.strokes(sketch.shape, 2) & sketch.valid, pins.box
@@ -67,7 +69,7 @@ def _one_object(
     return Evidence(scores + change, total + change, logits)
 
 
-def _classes(sketch: Sketch, strokes: np.ndarray, prompter: "Prompter | None") -> Evidence:
+def _classes(sketch: WorkingImage, strokes: np.ndarray, prompter: "Prompter | None") -> Evidence:
     scores = stroke_scores(sketch, strokes)
     if prompter is None:
         return Evidence(scores, scores)
@@ -82,7 +84,7 @@ def _beside(logits: np.ndarray, cues: np.ndarray, prompter: "Prompter") -> Evide
     return Evidence(scores, scores + small, logits)
 
 
-def _clicks(survey: Survey, sketch: Sketch, hints: Hints) -> list[Mark]:
+def _clicks(survey: Survey, sketch: WorkingImage, hints: Hints) -> list[Mark]:
     """Return the clicks that lie on the sketch."""
     places = hints.clicks.points.T + 0.5 - [side.start for side in survey.window]
     places *= np.divide(sketch.shape, survey.shape)
@@ -93,9 +95,9 @@ def _clicks(survey: Survey, sketch: Sketch, hints: Hints) -> list[Mark]:
     ]
 
 
-def _prompter(survey: Survey, sketch: Sketch, network: str) -> "Prompter":
-    from segcrf.costs.network import encoded
-    from segcrf.costs.prompts import Prompter
+def _prompter(survey: Survey, sketch: WorkingImage, network: str) -> "Prompter":
+    from segcrf.costs.cues.prompts import Prompter
+    from segcrf.networks.sam import encoded
 
     scales = np.divide(sketch.shape, survey.shape)
     image = tuple(

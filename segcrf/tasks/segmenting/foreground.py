@@ -7,7 +7,9 @@ import numpy as np
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import area, whole
-from segcrf.costs.colors import ColorSpace, even_space
+from segcrf.costs.appearance.colors import ColorSpace, even_space
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.tones import graded_mixtures
 from segcrf.costs.edges import Uniform
 from segcrf.costs.foreground.blobs import BlobTerms
 from segcrf.costs.foreground.ground import backdrop_of, ground_under, height
@@ -15,13 +17,11 @@ from segcrf.costs.foreground.ink import InkTerms
 from segcrf.costs.foreground.outlines import Outlines, measure_outlines
 from segcrf.costs.foreground.relief import Levels, Relief, calibrated, lit
 from segcrf.costs.foreground.views import View, busiest_window, contrast_space, overview_window
-from segcrf.costs.model import Model
 from segcrf.costs.terms import Prior
-from segcrf.costs.tones import graded_mixtures
 from segcrf.costs.weights import Blobs, Floor, Ink, Plain
 from segcrf.problem.problem import Problem
 from segcrf.tasks.segmenting.learnt import Learnt
-from segcrf.tasks.segmenting.sought import SIGNS, Sought
+from segcrf.tasks.segmenting.sought import SIGNS, ForegroundOptions
 from segcrf.tasks.segmenting.survey import Survey
 
 _RESOLVED = 8  # cells: narrower things are measured in a close-up
@@ -78,7 +78,7 @@ class Foreground:
         return relief.sign < 0 if relief.sign else self.outlines.sign < 0
 
 
-def measure_foreground(survey: Survey, sought: Sought) -> Foreground | None:
+def measure_foreground(survey: Survey, sought: ForegroundOptions) -> Foreground | None:
     """Guess what `sought` leaves open, and fit the terms. None if the image is constant."""
     image, sign = survey.image, SIGNS.get(sought.polarity)
     is_picture = len(image.shape) == 2 and min(image.shape) > 2
@@ -130,8 +130,8 @@ def glance_at_foreground(survey: Survey) -> Foreground | None:
     """
     small = survey.image.crop(overview_window(survey.image))
     if small.shape == survey.shape or (small.mask is not None and not small.mask.any()):
-        return measure_foreground(survey, Sought())
-    return measure_foreground(Survey(replace(small, window=()), survey.seed), Sought())
+        return measure_foreground(survey, ForegroundOptions())
+    return measure_foreground(Survey(replace(small, window=()), survey.seed), ForegroundOptions())
 
 
 def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) -> Learnt:
@@ -181,7 +181,7 @@ def _closer(
     image: Image,
     space: ColorSpace,
     overview: View,
-    sought: Sought,
+    sought: ForegroundOptions,
     scene: Scene,
     outlines: Outlines | None,
 ) -> tuple[Scene, Outlines | None]:

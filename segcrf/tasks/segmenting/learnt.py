@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from segcrf.costs.appearance.mixtures import Mixtures
+from segcrf.costs.appearance.model import Model
 from segcrf.costs.edges import fit_contrast
-from segcrf.costs.mixtures import Mixtures
-from segcrf.costs.model import Model
 from segcrf.problem.pins import Pins
 from segcrf.problem.problem import Problem
 from segcrf.tasks.segmenting.survey import Survey

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, checked_scene
-from segcrf.io.network import DEFAULT_NAME, require_network
+from segcrf.networks.fetching import DEFAULT_NAME, require_network
 
 # Each takes several runs of the network's decoder.
 _MOST_CLASSES = 32
@@ -49,7 +49,7 @@ def encode_ahead(
     channel_axis: ChannelAxis = "auto",
 ) -> None:
     """Run the encoder now, so that `segment` with the same arguments doesn't wait for it."""
-    from segcrf.costs.network import encoded
+    from segcrf.networks.sam import encoded
 
     if name := network_name(network):
         scene = checked_scene(image, channel_axis, mask, None)

@@ -8,11 +8,11 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Scene
-from segcrf.costs.colors import even_space
+from segcrf.costs.appearance.colors import even_space
+from segcrf.costs.appearance.mixtures import Mixtures, count_shares
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.tones import Tones, graded_mixtures, tone_mixtures
 from segcrf.costs.edges import connectivity_of, fit_contrast
-from segcrf.costs.mixtures import Mixtures, count_shares
-from segcrf.costs.model import Model
-from segcrf.costs.tones import Tones, graded_mixtures, tone_mixtures
 from segcrf.costs.weights import Floor, Plain
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, joining, offsets
@@ -44,18 +44,18 @@ def fit_tones(survey: Survey, count: int | None) -> Model:
     groups, sample = sampled_tones(survey, True).classes(count), survey.sample
     valid, labels = full_mask(sample.mask, sample.shape), np.zeros(sample.shape, np.int64)
     labels[valid] = groups
-    model = tones_as_they_are(survey, groups)
+    model = fit_class_gaussians(survey, groups)
     for _ in range(_REFITS):
         smoothness = _sample_smoothness(_agreement_odds(labels, sample), survey.scale(sample))
         weights = fit_contrast(model._mixtures.space, sample, model._floor).weights(sample)
         labels = improved(sample, model._mixtures, np.float32(smoothness) * weights, labels)
         if not np.bincount(labels[valid], minlength=groups.max() + 1).all():
             break
-        model = tones_as_they_are(survey, labels[valid])
+        model = fit_class_gaussians(survey, labels[valid])
     return model
 
 
-def tones_as_they_are(survey: Survey, groups: np.ndarray, are_graded: bool = False) -> Model:
+def fit_class_gaussians(survey: Survey, groups: np.ndarray, are_graded: bool = False) -> Model:
     """Return a Gaussian for each group of the sample, and the smoothing that suits them."""
     space, sample = even_space(survey.space), survey.sample
     labels = np.zeros(sample.shape, np.int64)
@@ -90,7 +90,7 @@ def without_blends(survey: Survey, model: Model) -> Model:
         return model
     colors = model._mixtures.space.colors(sample.valid_pixels()).T
     groups = np.square(colors[:, np.newaxis] - means[sorted(pure)]).sum(axis=-1).argmin(axis=1)
-    return tones_as_they_are(survey, np.unique(groups, return_inverse=True)[1], are_graded=True)
+    return fit_class_gaussians(survey, np.unique(groups, return_inverse=True)[1], are_graded=True)
 
 
 def improved(

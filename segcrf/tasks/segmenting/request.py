@@ -10,16 +10,16 @@ from segcrf.base.checks import finite_number, whole_number
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, checked_channels
-from segcrf.costs.model import Model
+from segcrf.costs.appearance.model import Model
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Labelling
-from segcrf.tasks.segmenting.alike import learn_alike
+from segcrf.tasks.segmenting.alike import learn_color_only
 from segcrf.tasks.segmenting.cues import learn_cues
 from segcrf.tasks.segmenting.hints import Hints, Marks, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
 from segcrf.tasks.segmenting.saved import learn_with_model
-from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.sought import ForegroundOptions
 from segcrf.tasks.segmenting.survey import Survey
 from segcrf.tasks.segmenting.unhinted import learn_unhinted
 
@@ -31,7 +31,7 @@ _MOST_SMOOTHNESS = 1e9  # far beyond any use, and far within float32
 class Request:
     """The keywords of `segment` that decide its problem. Checked on creation."""
 
-    sought: Sought = field(default_factory=Sought)
+    sought: ForegroundOptions = field(default_factory=ForegroundOptions)
     channels: Sequence[int] | None = None
     classes: int | None = None
     box: Sequence[float] | None = None
@@ -124,7 +124,7 @@ class Request:
             return learn_cues(survey, hints, network)
         if hints.is_one_object and hints.pins.box is None:  # color alone would find all its like
             return learn_cues(survey, hints)
-        return learn_alike(survey, hints) or learn_cues(survey, hints)
+        return learn_color_only(survey, hints) or learn_cues(survey, hints)
 
     def _warn_of_erased(self, problem: Problem, found: Labelling) -> None:
         """A class is erased if no more is left of it than its marks."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.costs.colors import ColorSpace
-from segcrf.costs.model import Model
+from segcrf.costs.appearance.colors import ColorSpace
+from segcrf.costs.appearance.model import Model
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.survey import Survey
 

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channels_last
 from segcrf.base.scene import checked_scene
-from segcrf.costs.model import Model
-from segcrf.io.atomic import PathLike
+from segcrf.costs.appearance.model import Model
+from segcrf.io.outputs.atomic import PathLike
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Request
-from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.sought import ForegroundOptions
 
 
 def segment(
@@ -105,7 +105,7 @@ def segment(
     """
     choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
     request = Request(
-        sought=Sought(find, subject, polarity, object_size),
+        sought=ForegroundOptions(find, subject, polarity, object_size),
         channels=channels,
         classes=classes,
         box=box,

@@ -14,7 +14,7 @@ _CHOICES = {
 
 
 @dataclass(frozen=True)
-class Sought:
+class ForegroundOptions:
     """The keywords of `segment` that overrule its guesses. Checked on creation."""
 
     find: str | None = None

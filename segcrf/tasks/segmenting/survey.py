@@ -7,12 +7,12 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, Scene, stretched
-from segcrf.base.spikes import Spikes
 from segcrf.base.windows import Shape, Window, area, extent, whole
-from segcrf.costs.colors import ColorSpace, fit_color_space
-from segcrf.costs.mixtures import Mixtures, fit_mixtures
-from segcrf.costs.resample import WORKING_SIZE, reduced_shape, scattered, shrunk_scene
+from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
+from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
 from segcrf.energy.neighbours import offsets
+from segcrf.imaging.resample import WORKING_SIZE, reduced_shape, scattered, shrunk_scene
+from segcrf.imaging.spikes import Spikes
 from segcrf.problem.result import full_mask
 
 # A sample with fewer valid pixels than this says too little of their colours.

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
-from segcrf.costs.colors import photo_space
+from segcrf.costs.appearance.colors import photo_space
+from segcrf.costs.appearance.fields import EVEN, unevenness
+from segcrf.costs.appearance.mixtures import Mixtures
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.regions import region_classes
 from segcrf.costs.edges import fit_contrast
-from segcrf.costs.fields import EVEN, unevenness
-from segcrf.costs.mixtures import Mixtures
-from segcrf.costs.model import Model
-from segcrf.costs.regions import region_classes
-from segcrf.costs.resample import reduced_shape
-from segcrf.costs.sketch import Sketch
 from segcrf.costs.weights import Floor, Regions
+from segcrf.costs.working_image import WorkingImage
+from segcrf.imaging.resample import reduced_shape
 from segcrf.problem.result import full_mask
 from segcrf.tasks.segmenting.learnt import Learnt, renumbered
 from segcrf.tasks.segmenting.plain import fit_tones, improved, labels_beside, sampled_tones
-from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.sought import ForegroundOptions
 from segcrf.tasks.segmenting.survey import Survey
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _REGION_SIZE = 12_000
 _TRIES = 3  # at ever less smoothness, for one that leaves each class asked for half its size
 
 
-def learn_unhinted(survey: Survey, count: int | None, sought: Sought) -> Learnt:
+def learn_unhinted(survey: Survey, count: int | None, sought: ForegroundOptions) -> Learnt:
     """Find the foreground, or `count` classes, or as many as suit the image."""
     found, way = None, sought.way
     if way == "foreground" or (way is None and count in (None, 2) and min(survey.shape[-2:]) > 8):
@@ -88,7 +88,7 @@ def _fit_regions(survey: Survey, count: int | None) -> Model:
     """Start from merged regions, and refit once after the solver has moved their boundaries."""
     space = photo_space(survey.space)
     small = survey.shrunk(reduced_shape(survey.shape, survey.image.spacing, _REGION_SIZE))
-    sketch = Sketch(space.colors(small.pixels), small.mask, small.spacing)
+    sketch = WorkingImage(space.colors(small.pixels), small.mask, small.spacing)
     side = math.sqrt(sketch.valid.sum())
     weights = fit_contrast(space, small, Floor.photo).weights(small)
     labels = np.zeros(small.shape, np.int64)

@@ -12,9 +12,9 @@ import numpy as np
 
 from segcrf.base.scene import Scene
 from segcrf.base.threads import parallel_map
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.softmax import Block, blocks
 from segcrf.costs.edges import Contrast
-from segcrf.costs.model import Model
-from segcrf.costs.softmax import Block, blocks
 from segcrf.energy.grid import GridCRF
 from segcrf.solvers.solve import solve
 from segcrf.tasks.segmenting.learnt import Learnt

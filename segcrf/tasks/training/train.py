@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, finite_number, whole_number
 from segcrf.base.errors import keyword, warn
 from segcrf.base.threads import parallel_map
-from segcrf.costs.colors import ColorSpace, fit_color_space
-from segcrf.costs.model import Model
-from segcrf.costs.perceptron import fit_perceptron
-from segcrf.costs.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
-from segcrf.costs.texture import refocused
+from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
+from segcrf.costs.appearance.model import Model
+from segcrf.costs.appearance.perceptron import fit_perceptron
+from segcrf.costs.appearance.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
+from segcrf.costs.appearance.texture import refocused
 from segcrf.tasks.training.examples import UNLABELLED, Example, checked_examples
 from segcrf.tasks.training.strengths import best_strengths, split_examples
 

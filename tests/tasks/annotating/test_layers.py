@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage.measure import points_in_poly
 
-from segcrf.io.hints_file import Layer, Stroke
+from segcrf.io.annotations.hints_file import Layer, Stroke
 from segcrf.tasks.annotating.marks import layer_marks, marked_runs, polygon_area
 from segcrf.tasks.annotating.stacking import Patch, Stack
 

@@ -10,8 +10,8 @@ import pytest
 import segcrf
 from segcrf.base import errors
 from segcrf.base.scene import checked_scene
-from segcrf.costs import network
-from segcrf.io.network import DEFAULT_NAME, load_network
+from segcrf.networks import sam as network
+from segcrf.networks.fetching import DEFAULT_NAME, load_network
 from segcrf.tasks.segmenting.network import encode_ahead
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"

@@ -11,7 +11,7 @@ import segcrf
 from segcrf.base.scene import checked_scene
 from segcrf.costs.weights import Blobs, Ink, Regions
 from segcrf.tasks.segmenting import foreground, unhinted
-from segcrf.tasks.segmenting.sought import Sought
+from segcrf.tasks.segmenting.sought import ForegroundOptions
 from segcrf.tasks.segmenting.survey import Survey
 from tests import scenes
 from tests.scenes import iou, noisy
@@ -81,7 +81,7 @@ def test_the_way_does_not_depend_on_the_size(scale, classes):
     def way(image):
         large = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         survey = Survey(checked_scene(large, "auto", None, None), seed=0)
-        return unhinted.learn_unhinted(survey, classes, Sought()).guesses["find"]
+        return unhinted.learn_unhinted(survey, classes, ForegroundOptions()).guesses["find"]
 
     assert way(segcrf.read_image(COFFEE)) == "regions"
     assert way(scenes.page()[0]) == "foreground"

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage import data
 
 import segcrf
-from segcrf.costs import perceptron, texture
+from segcrf.costs.appearance import perceptron, texture
 
 train = import_module("segcrf.tasks.training.train")
 SHAPE = (96, 96)

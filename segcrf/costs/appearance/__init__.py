@@ -1,0 +1,1 @@
+"""Models of a class's color and texture."""

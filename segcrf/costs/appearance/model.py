@@ -1,0 +1,128 @@
+"""What the classes look like, kept for use on other images."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from segcrf.base.errors import InputError
+from segcrf.costs.appearance.colors import ColorSpace
+from segcrf.costs.appearance.mixtures import Mixtures
+from segcrf.costs.appearance.softmax import Softmax
+from segcrf.costs.terms import Term
+
+_FILE_KIND = "model"
+_FORMAT = 1
+_APPEARANCE_PREFIX = "appearance_"
+
+
+class Appearance(Term, Protocol):
+    """A term that holds nothing of one image, and can be stored."""
+
+    KIND: ClassVar[str]
+
+    @property
+    def space(self) -> ColorSpace: ...
+
+    @property
+    def channels(self) -> int: ...
+
+    @property
+    def classes(self) -> int: ...
+
+    def to_arrays(self) -> dict[str, np.ndarray]: ...
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self: ...
+
+
+_KINDS: Sequence[type[Appearance]] = (Mixtures, Softmax)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Classes that ``segment(image, model=...)`` can find in other images.
+
+    Get one from `train`, from a result's ``model``, or from `Model.load`. It takes pixel values as
+    they are, so other images need the same channels and the same units.
+
+    Attributes
+    ----------
+    class_ids : tuple of int
+        The labels that `segment` gives with this model.
+    smoothness : float
+        The strength of smoothing that `segment` uses unless it is given another.
+    """
+
+    _appearance: Appearance = field(repr=False)
+    class_ids: tuple[int, ...]
+    # An edge of unit length weighs ``_constant + _contrast · exp(-|Δ colour|² / 2 mean)``.
+    _constant: float = field(repr=False)
+    _contrast: float = field(repr=False)
+
+    @property
+    def smoothness(self) -> float:
+        return round(self._constant + self._contrast, 12)
+
+    @classmethod
+    def _of(
+        cls, appearance: Appearance, ids: Iterable[int], smoothness: float, floor: float
+    ) -> "Model":
+        constant = floor * smoothness
+        return cls(appearance, tuple(map(int, ids)), constant, smoothness - constant)
+
+    @property
+    def _floor(self) -> float:
+        return self._constant / self.smoothness if self.smoothness else 0.0
+
+    @property
+    def _mixtures(self) -> Mixtures:
+        assert isinstance(self._appearance, Mixtures)
+        return self._appearance
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file of plain arrays, which later versions can read too."""
+        from segcrf.io.formats.archive import write_archive
+
+        own = self._appearance.to_arrays()
+        arrays = {_APPEARANCE_PREFIX + name: array for name, array in own.items()}
+        arrays["appearance"] = np.array(self._appearance.KIND)
+        arrays["class_ids"] = np.array(self.class_ids, np.int64)
+        arrays["strengths"] = np.array([self._constant, self._contrast])
+        write_archive(path, _FILE_KIND, _FORMAT, arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read a file that `save` wrote. Loading never runs code from the file.
+
+        Raises
+        ------
+        InputError
+            If the file is damaged, is no model, or comes from a newer version.
+        """
+        from segcrf.io.formats.archive import read_archive
+
+        arrays = read_archive(path, _FILE_KIND, _FORMAT)
+        try:
+            return _model_of(arrays)
+        except (KeyError, ValueError, TypeError, IndexError) as error:
+            fault = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(f"{path} is a damaged model file ({fault}): save it again") from error
+
+
+def _model_of(arrays: dict[str, np.ndarray]) -> Model:
+    own = {
+        name.removeprefix(_APPEARANCE_PREFIX): array
+        for name, array in arrays.items()
+        if name.startswith(_APPEARANCE_PREFIX)
+    }
+    appearance = {kind.KIND: kind for kind in _KINDS}[str(arrays["appearance"])].from_arrays(own)
+    ids = arrays["class_ids"].astype(np.int64, casting="safe")
+    if ids.shape != (appearance.classes,) or len(np.unique(ids)) != len(ids):
+        raise ValueError("its class ids are not one distinct number for each class")
+    constant, contrast = map(float, arrays["strengths"])
+    if not (min(constant, contrast) >= 0 and np.isfinite(constant + contrast)):
+        raise ValueError("a pairwise strength is negative or not finite")
+    return Model(appearance, tuple(ids.tolist()), constant, contrast)

@@ -1,0 +1,1 @@
+"""The evidence that boxes, clicks and strokes give."""

@@ -1,0 +1,41 @@
+"""How likely each pixel is to be the object under a first click, in log-odds."""
+
+import numpy as np
+
+from segcrf.base.memo import remembered
+from segcrf.costs.cues.paths import at_seeds, geodesic_distance
+from segcrf.costs.weights import Click, ClickRefit, Cues
+from segcrf.costs.working_image import WorkingImage, backdrop_of, chance_of, soft_log
+
+_REFITS = 2
+_CORE = 2  # a pixel this many times nearer to the click than to the border is object, and so back
+
+
+@remembered
+def click_odds(sketch: WorkingImage, click: np.ndarray) -> np.ndarray:
+    """`click` is True at the marked pixels. The image's border stands in for the background."""
+    odds = first = Click.weigh(_first_cues(sketch, click))
+    for _ in range(_REFITS):
+        chance = np.maximum(chance_of(odds), click)
+        color, local_color = sketch.color_odds(chance)
+        cues = {"color": color, "local_color": local_color, "vote": sketch.hierarchy.pooled(chance)}
+        odds = ClickRefit.weigh(cues | {"bias": 1, "first_guess": first})
+    return odds
+
+
+def _first_cues(sketch: WorkingImage, click: np.ndarray) -> Cues:
+    rim = backdrop_of(sketch.valid)
+    from_click, from_rim = sketch.geodesic(click), sketch.geodesic(rim)
+    cores = np.stack([_CORE * from_rim < from_click, click | (_CORE * from_click < from_rim)])
+    background, foreground = sketch.log_density(cores, doubt=0.02)
+    color = (foreground - background)[np.newaxis]
+    lengths = sketch.lengths_across(chance_of(color))
+    across = soft_log(geodesic_distance(at_seeds(click), lengths), 0.05)
+    return {
+        "bias": 1,
+        "distance": soft_log(sketch.distance(click) / sketch.side, 0.03),
+        "class_geodesic": sketch.hierarchy.pooled(across),
+        "color": sketch.spread(color)[0],
+        "backdrop": sketch.backdrop_share,
+        "click_backdrop": sketch.backdrop_share[click].mean(),
+    }

@@ -1,0 +1,1 @@
+"""Filters and measurements of pixels that several tasks share."""

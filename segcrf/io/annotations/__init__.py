@@ -1,0 +1,1 @@
+"""What people mark on images, and the objects that other tools read."""

@@ -1,0 +1,65 @@
+"""NumPy's .npy and .npz files, read without pickle, and the versioned archives of models."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import ArrayLike
+
+from segcrf.base.errors import InputError
+from segcrf.io.formats.reading import reading, require_room
+from segcrf.io.outputs.atomic import PathLike, replacing
+
+_KIND, _VERSION = "segcrf_kind", "segcrf_version"
+
+
+def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, ArrayLike]) -> None:
+    """Write named arrays as an .npz file that says what `kind` of thing it is, in which version."""
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, value in {_KIND: kind, _VERSION: version, **arrays}.items():
+            # An entry made by hand has a fixed date, so that equal models give equal files.
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as stream:
+                npy.write_array(stream, np.asarray(value), allow_pickle=False)
+
+
+def read_archive(path: PathLike, kind: str, newest_version: int) -> dict[str, np.ndarray]:
+    """Return the arrays that `write_archive` wrote. Checking their contents is up to the caller."""
+    with reading(path, f"a {kind} file") as file:
+        arrays = read_npz(file)
+        if _KIND not in arrays or _VERSION not in arrays:
+            raise InputError(f"damaged, or not a {kind} file: it doesn't say what it holds")
+        if (found := str(arrays.pop(_KIND))) != kind:
+            raise InputError(f"this is a {found} file, not a {kind} file")
+        if (version := int(arrays.pop(_VERSION))) > newest_version:
+            raise InputError(
+                f"written by a newer version of segcrf (format {version}, and this version reads "
+                f"up to {newest_version}): upgrade segcrf"
+            )
+    return arrays
+
+
+def read_npz(file: Path) -> dict[str, np.ndarray]:
+    """Return the arrays of an .npz file by name."""
+    arrays = {}
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as stream:
+                arrays[name.removesuffix(".npy")] = read_npy(stream)
+    return arrays
+
+
+def read_npy(stream: IO[bytes]) -> np.ndarray:
+    """Return the array in an .npy stream, unless it holds pickles or can't fit in memory."""
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise InputError("it holds pickled Python objects, which are never loaded")
+    require_room(shape, dtype.itemsize)
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)

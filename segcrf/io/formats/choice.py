@@ -1,0 +1,138 @@
+"""Choosing the decoder or the encoder for a file."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segcrf.base.checks import real_array
+from segcrf.base.errors import InputError, require_extra, warn
+from segcrf.base.windows import whole
+from segcrf.io.formats.archive import read_npy, read_npz
+from segcrf.io.formats.nifti import NIFTI_SUFFIXES, read_nifti, write_nifti
+from segcrf.io.formats.pictures import EIGHT_BIT_FORMATS, read_picture, write_png, write_with_pillow
+from segcrf.io.formats.reading import require_room
+from segcrf.io.outputs.atomic import PathLike, replacing
+from segcrf.io.raster import Raster
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_JPEG2000_MAGIC = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")  # a container, or a bare codestream
+_DICOM_MAGIC_AT = 128
+_SCREEN_DPI = (72, 96)  # what cameras and editors write when nobody chose
+
+_POSITION, _AFFINE, _SIZE, _TIME = "position on the map", "NIfTI affine", "pixel size", "time axis"
+_NODATA, _MASK, _PROFILE, _DPI = "no-data value", "no-data mask", "colour profile", "dpi"
+_TABLE = "colour table"
+# What each format can hold of an input's meaning.
+_HOLDS = {
+    **dict.fromkeys(
+        TIFF_SUFFIXES, (_POSITION, _SIZE, _TIME, _NODATA, _MASK, _PROFILE, _DPI, _TABLE)
+    ),
+    **dict.fromkeys(NIFTI_SUFFIXES, (_AFFINE, _SIZE, _TIME)),
+    **dict.fromkeys((".jpg", ".jpeg"), (_PROFILE, _DPI)),
+    ".png": (_NODATA, _PROFILE, _DPI),
+    ".webp": (_PROFILE,),
+    ".bmp": (_DPI,),
+    ".zarr": (_POSITION, _SIZE, _TIME, _NODATA),
+}
+
+
+def suffix_of(path: PathLike) -> str:
+    """Return a file's extension in lower case, with both parts of ``.nii.gz``."""
+    return ".nii.gz" if str(path).lower().endswith(".nii.gz") else Path(path).suffix.lower()
+
+
+def read_raster(file: Path) -> Raster:
+    """Decode a file, by its first bytes where they can tell. Call it within `reading`."""
+    raster = _read_zarr(file) if file.is_dir() else _read_file(file)
+    return replace(raster, samples=real_array(raster.samples, "its content"))
+
+
+def _read_file(file: Path) -> Raster:
+    with file.open("rb") as stream:
+        head = stream.read(_DICOM_MAGIC_AT + 4)
+        if head.startswith(b"\x93NUM"):
+            stream.seek(0)
+            return Raster(read_npy(stream), "auto")
+    if head.startswith(b"PK\3\4"):
+        return Raster(_only_array(read_npz(file)), "auto")
+    if head.startswith(_TIFF_MAGIC):
+        from segcrf.io.formats.tiff import read_tiff
+
+        return read_tiff(file)
+    if head.startswith(_JPEG2000_MAGIC):
+        from segcrf.io.formats.jpeg2000 import read_jpeg2000
+
+        return read_jpeg2000(file)
+    if head[_DICOM_MAGIC_AT:] == b"DICM" or suffix_of(file) == ".dcm":
+        raise InputError(
+            "DICOM files can't be read: convert the series to NIfTI with dcm2niix, or open it in "
+            "Fiji and save it as a TIFF"
+        )
+    return read_nifti(file) if suffix_of(file) in NIFTI_SUFFIXES else read_picture(file, head)
+
+
+def _read_zarr(folder: Path) -> Raster:
+    require_extra("dask", "Zarr", "zarr")
+    from segcrf.io.formats.zarr_files import open_zarr
+
+    raster = open_zarr(folder)
+    require_room(raster.samples.shape, raster.samples.dtype.itemsize)
+    stored: Any = raster.samples
+    return replace(raster, samples=stored.read(whole(stored.shape)))
+
+
+def _only_array(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the one array that can be an image, among others such as class names."""
+    names = [name for name, array in arrays.items() if array.ndim >= 2]
+    if len(names) != 1:
+        raise InputError(
+            f"it must hold one array of two or more axes, but holds {len(names)} "
+            f"({', '.join(names or arrays)}): save the one to use by itself"
+        )
+    return arrays[names[0]]
+
+
+def write_raster(path: PathLike, raster: Raster) -> None:
+    """Write a raster, whole or not at all, in the format that `path` names. It must fit."""
+    suffix = suffix_of(path)
+    warn_of_losses(path, raster)
+    with replacing(path) as draft:
+        if suffix in TIFF_SUFFIXES:
+            from segcrf.io.formats.tiff_writing import write_tiff
+
+            write_tiff(draft, raster)
+        elif suffix in NIFTI_SUFFIXES:
+            write_nifti(draft, raster, is_compressed=suffix.endswith(".gz"))
+        elif suffix in EIGHT_BIT_FORMATS:
+            write_with_pillow(draft, raster)
+        elif suffix == ".png":
+            write_png(draft, raster)
+        else:
+            with draft.open("wb") as stream:
+                np.save(stream, raster.samples)
+
+
+def warn_of_losses(path: PathLike, raster: Raster) -> None:
+    """Name what a raster says that the format of `path` has no place for."""
+    placement = raster.placement
+    has_size = placement.is_calibrated and placement.unit and not placement.geo_tags
+    said = {
+        _POSITION: placement.geo_tags,
+        _AFFINE: placement.nifti_header,
+        _SIZE: has_size,
+        _TIME: placement.is_time_lapse,
+        _NODATA: raster.nodata is not None and not math.isnan(raster.nodata),
+        _MASK: raster.valid is not None,
+        _PROFILE: placement.display.profile,
+        _TABLE: placement.display.colormap,
+        _DPI: placement.dpi and not has_size and round(placement.dpi[0]) not in _SCREEN_DPI,
+    }
+    # A profile is for grey, RGB or inks, and a mask band for a flat image.
+    unfit = {_PROFILE: raster.profile is None, _MASK: raster.is_stack}
+    held = [name for name in _HOLDS.get(suffix_of(path), ()) if not unfit.get(name)]
+    if lost := [name for name, is_said in said.items() if is_said and name not in held]:
+        warn(f"{Path(path).name} can't hold its input's {' or '.join(lost)}")

@@ -1,0 +1,1 @@
+"""Putting files in a user's folder."""

@@ -1,0 +1,1 @@
+"""Pretrained networks, which are fetched only if asked for."""
