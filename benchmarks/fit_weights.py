@@ -45,7 +45,7 @@ from segcrf.costs.cues.strokes import stroke_scores
 from segcrf.costs.weights import Cues, Fitted
 from segcrf.costs.working_image import WorkingImage
 from segcrf.imaging.resample import shrunk
-from segcrf.networks.fetching import DEFAULT_NAME
+from segcrf.networks.sam import SAM
 from segcrf.problem.pins import Pins
 from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
@@ -199,7 +199,7 @@ def choices_of(photo: Photo) -> list[tuple[type[Fitted], list[Cues], list[float]
             checked_hints(scene, None, Marks.of(photo.scribbles, scene.window)),
         ):
             survey = Survey(scene, 0, hints.surroundings(scene.shape))
-            weigh_hints(survey, sketch_of(survey), hints, DEFAULT_NAME)
+            weigh_hints(survey, sketch_of(survey), hints, SAM.name)
     return seen
 
 

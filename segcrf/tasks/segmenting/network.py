@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, checked_scene
-from segcrf.networks.fetching import DEFAULT_NAME, require_network
+from segcrf.networks.fetching import require_network
+from segcrf.networks.sam import SAM, encoded
 
 # Each takes several runs of the network's decoder.
 _MOST_CLASSES = 32
@@ -19,7 +20,7 @@ def network_name(network: Any) -> str | None:
     """Return the hub's name or the folder that the keyword stands for; None if it is off."""
     if network is None or (isinstance(network, bool | np.bool_) and not network):
         return None
-    name = DEFAULT_NAME if isinstance(network, bool | np.bool_) else network
+    name = SAM.name if isinstance(network, bool | np.bool_) else network
     if not isinstance(name, str | os.PathLike) or not name:
         raise InputError(
             f"{keyword('network')} must be True, a model's name or a folder; got {network!r}"
@@ -49,8 +50,6 @@ def encode_ahead(
     channel_axis: ChannelAxis = "auto",
 ) -> None:
     """Run the encoder now, so that `segment` with the same arguments doesn't wait for it."""
-    from segcrf.networks.sam import encoded
-
     if name := network_name(network):
         scene = checked_scene(image, channel_axis, mask, None)
         require_fit_for_network(scene)

@@ -11,7 +11,7 @@ import segcrf
 from segcrf.base import errors
 from segcrf.base.scene import checked_scene
 from segcrf.networks import sam as network
-from segcrf.networks.fetching import DEFAULT_NAME, load_network
+from segcrf.networks.fetching import load_network
 from segcrf.tasks.segmenting.network import encode_ahead
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
@@ -45,7 +45,7 @@ def test_only_a_flag_a_name_or_a_folder_is_a_network(value):
 @real
 def test_a_tight_and_a_loose_box_find_the_cup_with_one_encoding(monkeypatch):
     encode_ahead(COFFEE.copy())
-    monkeypatch.delattr(network, "_encode")
+    monkeypatch.delattr(network, "on_device")
     for box in BOX, (20, 0, 570, 400):
         result = segcrf.segment(COFFEE, box=box, network=True)
         assert at(result, DRINK, SAUCER, *TABLE) == [1, 1, 0, 0]
@@ -57,7 +57,7 @@ def test_a_tight_and_a_loose_box_find_the_cup_with_one_encoding(monkeypatch):
 def test_a_hot_pixel_in_the_box_changes_nothing_that_is_encoded(monkeypatch):
     image, seen = COFFEE // 4, []
     image[200, 300] = 255
-    encoding = network.encoded(checked_scene(COFFEE, "auto", None, None), DEFAULT_NAME)
+    encoding = network.encoded(checked_scene(COFFEE, "auto", None, None), network.SAM.name)
     monkeypatch.setattr(network, "encoded", lambda scene, name: seen.append(scene) or encoding)
     segcrf.segment(image, box=BOX, network=True)
     assert np.array_equal(seen[0].pixels, image)
@@ -139,4 +139,4 @@ def test_no_connection_and_no_cache_is_one_line_with_the_way_out(tmp_path, monke
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(segcrf.InputError, match=r"^[^\n]*can't be fetched[^\n]*a folder[^\n]*$"):
-        load_network(DEFAULT_NAME)
+        load_network(network.SAM)
