@@ -1,5 +1,7 @@
 """DINOv2 (Oquab et al. 2024): features of a picture's patches, which say what each is part of."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from segcrf.base.checks import frozen
@@ -14,9 +16,16 @@ PATCH_SIDE = 14
 WIDTH = 384  # features of a patch, in each layer
 
 
+class Features(NamedTuple):
+    """Float32 features of each patch, ``(*grid, count)``, and of the `whole` picture."""
+
+    patches: np.ndarray
+    whole: np.ndarray
+
+
 @keeping_last(8)  # of about 2 MB for each layer
-def patch_features(picture: np.ndarray, grid: Shape, layers: tuple[int, ...] = (12,)) -> np.ndarray:
-    """Return float32 ``(*grid, WIDTH * len(layers))`` for 8-bit RGB, stretched over `grid` patches.
+def dino_features(picture: np.ndarray, grid: Shape, layers: tuple[int, ...] = (12,)) -> Features:
+    """Return `WIDTH` features from each layer, for 8-bit RGB stretched over a `grid` of patches.
 
     `layers` count from 1 to 12: early ones tell of texture, and late ones of meaning. The network
     was trained on grids of up to 37 by 37.
@@ -27,6 +36,6 @@ def patch_features(picture: np.ndarray, grid: Shape, layers: tuple[int, ...] = (
     pixels = network_input(picture, (grid[0] * PATCH_SIDE, grid[1] * PATCH_SIDE), model)
     with inference(model):
         states = model(pixel_values=pixels, output_hidden_states=True).hidden_states
-        # The first token stands for the whole picture.
-        tokens = torch.cat([model.layernorm(states[layer][0, 1:]) for layer in layers], dim=1)
-    return frozen(tokens.float().cpu().numpy().reshape(*grid, -1))
+        tokens = torch.cat([model.layernorm(states[layer][0]) for layer in layers], dim=1)
+    values = frozen(tokens.float().cpu().numpy())
+    return Features(values[1:].reshape(*grid, -1), values[0])

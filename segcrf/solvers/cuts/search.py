@@ -16,7 +16,7 @@ from segcrf.base.jit import kernel, step
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
 
 # A NamedTuple with the `residual`, `terminal` and `side` of `FlowGraph`, and its methods.
-Network: TypeAlias = Any
+Searchable: TypeAlias = Any
 
 _ROOT, _ORPHAN = -1, -2  # in place of the arc to a parent
 _NONE = 0xFFFFFFFF  # in place of a node
@@ -58,7 +58,7 @@ def is_finished(search: np.ndarray) -> bool:
     return search[_FIRST_ACTIVE] == _NONE
 
 
-def advance(graph: Network, trees: Trees, search: np.ndarray) -> None:
+def advance(graph: Searchable, trees: Trees, search: np.ndarray) -> None:
     """Search on from the active nodes, for a fraction of a second at most."""
     _advance(graph, trees, search, _STEPS_PER_CALL)
 
@@ -69,7 +69,7 @@ def join(search: np.ndarray, later: np.ndarray) -> None:
 
 
 @kernel
-def plant(graph: Network, trees: Trees, search: np.ndarray) -> None:
+def plant(graph: Searchable, trees: Trees, search: np.ndarray) -> None:
     """Make a root of each node that has capacity to or from a terminal. None is active yet."""
     nodes = slice(search[START], search[STOP])
     side, terminal = graph.side[nodes], graph.terminal[nodes]
@@ -82,7 +82,7 @@ def plant(graph: Network, trees: Trees, search: np.ndarray) -> None:
 
 
 @kernel
-def _advance(graph: Network, trees: Trees, search: np.ndarray, most_steps: int) -> None:
+def _advance(graph: Searchable, trees: Trees, search: np.ndarray, most_steps: int) -> None:
     """Grow, augment and adopt until no node is active, or it is time to return to Python."""
     search[_WORK] = 0
     while search[_FIRST_ACTIVE] != _NONE and search[_WORK] < most_steps:
@@ -104,7 +104,7 @@ def _advance(graph: Network, trees: Trees, search: np.ndarray, most_steps: int) 
 
 
 @step
-def _grow(graph: Network, trees: Trees, search: np.ndarray, p: int) -> int:
+def _grow(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> int:
     """Add the free neighbours of p to its tree. Return an arc to the other tree, or -1."""
     side = graph.side[p]
     for entry in graph.entries(p):
@@ -125,7 +125,7 @@ def _grow(graph: Network, trees: Trees, search: np.ndarray, p: int) -> int:
 
 
 @step
-def _augment(graph: Network, trees: Trees, search: np.ndarray, p: int, arc: int) -> None:
+def _augment(graph: Searchable, trees: Trees, search: np.ndarray, p: int, arc: int) -> None:
     """Push all that fits along the path through an arc that joins the two trees."""
     q = graph.head(p, arc)
     if graph.side[p] == SINK:
@@ -138,7 +138,7 @@ def _augment(graph: Network, trees: Trees, search: np.ndarray, p: int, arc: int)
 
 
 @step
-def _bottleneck(graph: Network, trees: Trees, side: int, p: int, least: int) -> int:
+def _bottleneck(graph: Searchable, trees: Trees, side: int, p: int, least: int) -> int:
     """Return the least capacity between p and its terminal, if that is below `least`."""
     while trees.parent[p] != _ROOT:
         arc = trees.parent[p]
@@ -149,7 +149,9 @@ def _bottleneck(graph: Network, trees: Trees, side: int, p: int, least: int) -> 
 
 
 @step
-def _drain(graph: Network, trees: Trees, search: np.ndarray, side: int, p: int, flow: int) -> None:
+def _drain(
+    graph: Searchable, trees: Trees, search: np.ndarray, side: int, p: int, flow: int
+) -> None:
     """Send `flow` between p and its terminal, and orphan the nodes below the arcs it fills."""
     downward = flow if side == SOURCE else -flow
     while trees.parent[p] != _ROOT:
@@ -166,7 +168,7 @@ def _drain(graph: Network, trees: Trees, search: np.ndarray, side: int, p: int, 
 
 
 @step
-def _adopt(graph: Network, trees: Trees, search: np.ndarray, p: int) -> bool:
+def _adopt(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> bool:
     """Attach an orphan to its neighbour nearest a root, if any is still connected to one."""
     side = graph.side[p]
     best_arc, best_depth = -1, _NONE
@@ -187,7 +189,7 @@ def _adopt(graph: Network, trees: Trees, search: np.ndarray, p: int) -> bool:
 
 
 @step
-def _depth(graph: Network, trees: Trees, search: np.ndarray, p: int) -> int:
+def _depth(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> int:
     """Return how far p is from its root, or _NONE if the way there meets an orphan."""
     now, top, depth = np.uint32(search[_CLOCK]), p, 0
     while trees.parent[top] >= 0 and trees.stamp[top] != now:
@@ -206,7 +208,7 @@ def _depth(graph: Network, trees: Trees, search: np.ndarray, p: int) -> int:
 
 
 @step
-def _release(graph: Network, trees: Trees, search: np.ndarray, p: int) -> None:
+def _release(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> None:
     """Free an orphan: its children become orphans, and neighbours that could regrow it, active."""
     side = graph.side[p]
     graph.side[p] = FREE
@@ -226,7 +228,7 @@ def _inside(search: np.ndarray, p: int) -> np.bool_:
 
 
 @step
-def _capacity(graph: Network, side: int, parent: int, arc: int, child: int) -> int:
+def _capacity(graph: Searchable, side: int, parent: int, arc: int, child: int) -> int:
     """Return what could flow over a tree's arc: down the source's tree, or up the sink's."""
     if side == SOURCE:
         return graph.residual[graph.slot(parent, arc)]
@@ -234,7 +236,7 @@ def _capacity(graph: Network, side: int, parent: int, arc: int, child: int) -> i
 
 
 @step
-def _push(graph: Network, p: int, arc: int, q: int, flow: int) -> None:
+def _push(graph: Searchable, p: int, arc: int, q: int, flow: int) -> None:
     graph.residual[graph.slot(p, arc)] -= flow
     graph.residual[graph.slot(q, graph.reverse(arc))] += flow
 

@@ -15,7 +15,7 @@ from segcrf.energy.factor_graph import FactorGraph
 from segcrf.solvers.factors.arrays import forbidding_cost
 from segcrf.solvers.factors.exact import offer_minimum
 from segcrf.solvers.factors.pairwise_form import WAY_OUT
-from segcrf.solvers.graphs.network import Maxflow, Network
+from segcrf.solvers.graphs.network import FlowNetwork, Maxflow
 from segcrf.solvers.run import Run
 
 # A table that misses submodularity by this share of its energies is taken to be modular.
@@ -70,7 +70,7 @@ def _binary_terms(graph: FactorGraph) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 def _in_units(
     gains: np.ndarray, ends: np.ndarray, forward: np.ndarray, backward: np.ndarray
-) -> tuple[Network, float]:
+) -> tuple[FlowNetwork, float]:
     """Pose the cut in whole units, so that ties break one way. Return the unit too."""
     p, q = (gains > 0)[ends.T]
     known_cuts = (
@@ -83,7 +83,7 @@ def _in_units(
     capacities = [np.clip(arcs, -ceiling, ceiling) for arcs in (gains, forward, backward)]
     # In these units every sum of capacities is a whole number that a float holds exactly.
     unit = 2 * math.ulp(sum(np.abs(arcs).sum() for arcs in capacities))
-    network = Network.empty(Adjacency.of(ends.astype(np.int32), len(gains)), np.dtype(np.int64))
+    network = FlowNetwork.empty(Adjacency.of(ends.astype(np.int32), len(gains)), np.dtype(np.int64))
     slots = network.terminal, network.residual[::2], network.residual[1::2]
     for slot, arcs in zip(slots, capacities, strict=True):
         slot[:] = np.rint(arcs / unit)

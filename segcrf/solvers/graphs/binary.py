@@ -5,14 +5,14 @@ import numpy as np
 from segcrf.base.jit import kernel
 from segcrf.energy.graph_crf import GraphCRF
 from segcrf.solvers.cuts.binary import cut_exactly, lean_and_apart
-from segcrf.solvers.graphs.network import Maxflow, Network
+from segcrf.solvers.graphs.network import FlowNetwork, Maxflow
 from segcrf.solvers.run import Run
 from segcrf.solvers.units import Units, safe_bound
 
 
 def solve_graph_cut(crf: GraphCRF, run: Run, maxflow: Maxflow) -> None:
     def minimum_cut(units: Units) -> np.ndarray | None:
-        network = Network.empty(crf._adjacency, units.ceiling.dtype)
+        network = FlowNetwork.empty(crf._adjacency, units.ceiling.dtype)
         terms = crf.unary, crf.weights, *lean_and_apart(crf, units)
         _pose(network, *terms, units.scale, float(units.ceiling))
         goes = maxflow(network, run.out_of_time)
@@ -40,7 +40,7 @@ def _solve_with_label_costs(crf: GraphCRF, run: Run, maxflow: Maxflow) -> None:
 
 @kernel
 def _pose(
-    network: Network,
+    network: FlowNetwork,
     unary: np.ndarray,
     weights: np.ndarray,
     lean: float,

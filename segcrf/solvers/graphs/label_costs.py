@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from segcrf.energy.adjacency import Adjacency
-from segcrf.solvers.graphs.network import Network
+from segcrf.solvers.graphs.network import FlowNetwork
 
 
-def with_label_nodes(network: Network, labels: np.ndarray, costs: np.ndarray) -> Network:
+def with_label_nodes(network: FlowNetwork, labels: np.ndarray, costs: np.ndarray) -> FlowNetwork:
     """Return a posed network with more nodes after its own. `costs` are in its units."""
     nodes, n_labels = len(labels), len(costs)
     # The search scans a node's arcs for each path through it, so they go by way of relays.
@@ -24,7 +24,9 @@ def with_label_nodes(network: Network, labels: np.ndarray, costs: np.ndarray) ->
     edges = np.stack([np.concatenate(tails), np.concatenate(heads)], axis=1)
     edges = np.concatenate([network.adjacency.tails.reshape(-1, 2), edges], dtype=np.int32)
 
-    whole = Network.empty(Adjacency.of(edges, first_relay + len(relays)), network.terminal.dtype)
+    whole = FlowNetwork.empty(
+        Adjacency.of(edges, first_relay + len(relays)), network.terminal.dtype
+    )
     own_arcs = len(network.residual)
     whole.residual[:own_arcs], whole.residual[own_arcs:] = network.residual, 0
     whole.residual[own_arcs::2] = costs[np.concatenate([relays // fan, labels[members]])]

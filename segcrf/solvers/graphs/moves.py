@@ -14,7 +14,7 @@ from segcrf.energy.graph_crf import GraphCRF
 from segcrf.solvers.cuts.move_graphs import CURRENT
 from segcrf.solvers.cuts.moves import Move
 from segcrf.solvers.graphs.label_costs import with_label_nodes
-from segcrf.solvers.graphs.network import Maxflow, Network
+from segcrf.solvers.graphs.network import FlowNetwork, Maxflow
 from segcrf.solvers.units import Units, fill_unary, pair_costs
 
 
@@ -47,7 +47,7 @@ class GraphMover:
             paid=self.paid,
             options=np.empty((len(labels), 2), np.uint32),
         )
-        self._network = Network.empty(layout.adjacency, unary.dtype)
+        self._network = FlowNetwork.empty(layout.adjacency, unary.dtype)
 
     @property
     def labels(self) -> np.ndarray:
@@ -79,7 +79,7 @@ class GraphMover:
 
 
 @kernel
-def _pose(network: Network, field: _Field, alpha: int, beta: int) -> None:
+def _pose(network: FlowNetwork, field: _Field, alpha: int, beta: int) -> None:
     """Pose the swap of `alpha` and `beta`, or if `alpha` is CURRENT, the expansion of `beta`."""
     gains, options, costs = network.terminal, field.options, field.costs
     for p, label in enumerate(field.labels):

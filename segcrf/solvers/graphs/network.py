@@ -18,7 +18,7 @@ from segcrf.solvers.cuts.search import Trees, activate, advance, is_finished, ne
 _STRETCHES = 8
 
 
-class Network(NamedTuple):
+class FlowNetwork(NamedTuple):
     """The residual network of a graph. The fields mean what they do in `FlowGraph`."""
 
     adjacency: Adjacency
@@ -27,7 +27,7 @@ class Network(NamedTuple):
     side: np.ndarray
 
     @classmethod
-    def empty(cls, adjacency: Adjacency, dtype: np.dtype) -> "Network":
+    def empty(cls, adjacency: Adjacency, dtype: np.dtype) -> "FlowNetwork":
         nodes, arcs = len(adjacency.starts) - 1, len(adjacency.tails)
         numbers = np.empty(arcs + nodes, dtype)
         return cls(adjacency, numbers[:arcs], numbers[arcs:], np.empty(nodes, np.uint8))
@@ -54,14 +54,14 @@ class Network(NamedTuple):
 
 
 # Returns which nodes are in the least source set of a minimum cut, or None if time ran out.
-Maxflow: TypeAlias = Callable[[Network, Callable[[], bool]], np.ndarray | None]
+Maxflow: TypeAlias = Callable[[FlowNetwork, Callable[[], bool]], np.ndarray | None]
 
 
 def graph_maxflow(name: str | None) -> Maxflow:
     return _pymaxflow if name == "pymaxflow" else _own_maxflow
 
 
-def _own_maxflow(network: Network, out_of_time: Callable[[], bool]) -> np.ndarray | None:
+def _own_maxflow(network: FlowNetwork, out_of_time: Callable[[], bool]) -> np.ndarray | None:
     # In floats, evening out a huge gain and a small one would erase the small one.
     if network.terminal.dtype.kind == "i":
         _diffuse(network)
@@ -77,13 +77,13 @@ def _own_maxflow(network: Network, out_of_time: Callable[[], bool]) -> np.ndarra
     return network.side == SOURCE
 
 
-def _pymaxflow(network: Network, out_of_time: Callable[[], bool]) -> np.ndarray:
+def _pymaxflow(network: FlowNetwork, out_of_time: Callable[[], bool]) -> np.ndarray:
     ends, residual = network.adjacency.tails.reshape(-1, 2), network.residual
     return source_side(network.terminal, ends, residual[::2], residual[1::2])
 
 
 @kernel
-def _diffuse(network: Network) -> None:
+def _diffuse(network: FlowNetwork) -> None:
     """Edges in a run share a node and so wait for each other: work on distant stretches in turn."""
     tails, residual, gains = network.adjacency.tails, network.residual, network.terminal
     length = len(tails) // 2 // _STRETCHES
@@ -107,7 +107,7 @@ def _clamp(value: int, low: int, high: int) -> int:
 
 
 @kernel
-def _wake(network: Network, trees: Trees, search: np.ndarray) -> None:
+def _wake(network: FlowNetwork, trees: Trees, search: np.ndarray) -> None:
     """Activate the roots whose tree has somewhere to grow. Where trees touch, one is enough."""
     tails, side = network.adjacency.tails, network.side
     for edge in range(len(tails) // 2):
