@@ -33,8 +33,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", file.read_text("utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], target
 
 
 def test_docstring_examples_run():
@@ -47,6 +51,7 @@ def test_docstring_examples_run():
     assert attempted > 0
 
 
-def test_every_public_name_is_in_the_manual():
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [name for name in segcrf.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+def test_the_table_of_names_lists_exactly_the_public_ones():
+    table = (ROOT / "docs/api.md").read_text("utf-8").split("\n## ")[0]
+    listed = set(re.findall(r"`(\w+)`", table[table.index("| Names") :]))
+    assert listed - {"ValueError"} == {*segcrf.__all__, "tiled"}

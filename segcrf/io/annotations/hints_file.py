@@ -1,4 +1,4 @@
-"""The hints file: all that a user marked on one image, as JSON. docs/hints.md gives the format."""
+"""The hints file: all that a user marked on one image, as JSON. docs/paint.md gives the format."""
 
 import json
 import math
