@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, finite_number, whole_number
+from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import keyword, warn
 from segcrf.base.threads import parallel_map
 from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
@@ -15,6 +15,7 @@ from segcrf.costs.appearance.perceptron import fit_perceptron
 from segcrf.costs.appearance.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
 from segcrf.costs.appearance.texture import refocused
 from segcrf.tasks.training.examples import UNLABELLED, Example, checked_examples
+from segcrf.tasks.training.request import TrainRequest
 from segcrf.tasks.training.strengths import best_strengths, split_examples
 
 _SAMPLED_PIXELS = 200_000
@@ -68,10 +69,9 @@ def train(
     Model
         Its `class_ids` are the values of `labels`.
     """
-    rng = np.random.default_rng(whole_number(seed, "seed"))
-    if smoothness is not None:
-        smoothness = finite_number(smoothness, "smoothness")
-    examples, ids = checked_examples(images, labels, ignore, mask, spacing, channel_axis)
+    request = TrainRequest(ignore=ignore, smoothness=smoothness, seed=seed)  # type: ignore[arg-type]
+    rng, smoothness = np.random.default_rng(request.seed), request.smoothness
+    examples, ids = checked_examples(images, labels, request.ignore, mask, spacing, channel_axis)
     space = fit_color_space(_some_pixels(examples))
     features, classes = _sample(examples, space, rng)
     network = fit_perceptron(features, classes, len(ids), rng)
