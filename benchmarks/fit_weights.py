@@ -65,7 +65,7 @@ class Case:
         marks = Marks.of(photo.scribbles, scene.window) if is_scribbled else None
         hints = checked_hints(scene, box, marks)
         survey = Survey(scene, 0, hints and hints.surroundings(scene.shape))
-        self.sketch, truth, cells = sketch_of(survey), photo.truth[survey.window], survey.cells
+        self.working, truth, cells = working_image_of(survey), photo.truth[survey.window], survey.cells
         pins = hints.pins.within(survey.window).scaled(survey.shape, cells) if hints else Pins()
         self.box, self.weight = pins.box, weight
         self.strokes = pins.strokes(cells, 2) if is_scribbled else None
@@ -80,7 +80,7 @@ class Case:
         return sampled(table, cues, self.targets, self.importance, focus)
 
     def found(self, odds: np.ndarray) -> np.ndarray:
-        return seen_as_label(self.sketch, odds) & ~self.outside
+        return seen_as_label(self.working, odds) & ~self.outside
 
     def iou(self, odds: np.ndarray) -> float:
         return iou(self.found(odds), self.truth)
@@ -94,8 +94,8 @@ class Case:
 
     def odds(self) -> np.ndarray:
         if self.box:
-            return enclosed_odds(self.sketch, self.box)
-        return click_odds(self.sketch, self.first_click().cells(self.sketch.shape))
+            return enclosed_odds(self.working, self.box)
+        return click_odds(self.working, self.first_click().cells(self.working.shape))
 
 
 def fit_stages(
@@ -145,7 +145,7 @@ def corrections_of(case: Case) -> list[Samples]:
         mark = case.click(case.found(odds))
         importance = case.importance * ((odds > 0) != mark.label)
         with recorded(weights.Correction) as seen:
-            odds = corrected(case.sketch, odds, [mark], marked)
+            odds = corrected(case.working, odds, [mark], marked)
         if importance.any():
             targets = case.targets if mark.label else 1 - case.targets
             focus = (seen[0]["far"] + 0.5) ** -2
@@ -168,7 +168,7 @@ def fit_strokes(cases: list[Case]) -> None:
         weights.Strokes,
         weights.StrokesRefit,
         cases,
-        lambda case: np.subtract(*stroke_scores(case.sketch, case.strokes)),
+        lambda case: np.subtract(*stroke_scores(case.working, case.strokes)),
         lambda cues: {name: cue[0] - cue[1] for name, cue in cues.items()},
     )
 
@@ -199,7 +199,7 @@ def choices_of(photo: Photo) -> list[tuple[type[Fitted], list[Cues], list[float]
             checked_hints(scene, None, Marks.of(photo.scribbles, scene.window)),
         ):
             survey = Survey(scene, 0, hints.surroundings(scene.shape))
-            weigh_hints(survey, sketch_of(survey), hints, SAM.name)
+            weigh_hints(survey, working_image_of(survey), hints, SAM.name)
     return seen
 
 
@@ -208,7 +208,7 @@ def fit_answers(choices: list[list[tuple]]) -> None:
         fit_choice(table, [each[1:] for some in choices for each in some if each[0] is table])
 
 
-def sketch_of(survey: Survey) -> WorkingImage:
+def working_image_of(survey: Survey) -> WorkingImage:
     small = survey.shrunk(survey.cells)
     return remembered(WorkingImage)(
         photo_space(survey.space).colors(small.pixels), None, small.spacing

@@ -113,10 +113,10 @@ class Classes:
     def keywords(self, has_own_hints: bool = False) -> dict[str, Any]:
         """Return the keywords of `segment`, with the model loaded. Refuse what can't apply."""
         from segcrf.tasks.segmenting.network import network_name
-        from segcrf.tasks.segmenting.sought import ForegroundOptions
+        from segcrf.tasks.segmenting.request import SegmentRequest
 
         with as_usage_errors():
-            ForegroundOptions(**self.sought).check_beside([], self.classes)
+            SegmentRequest(**self.sought, classes=self.classes)
         if self.network and not (self.has_hints or has_own_hints):
             raise usage_error("--network needs hints: add --box, --point, --scribbles or --hints")
         network_name(self.network)  # a missing extra is told once, not for each input

@@ -143,7 +143,7 @@ class StrokeAnswer(Fitted):
     obedience = 4.58  # the share that it holds of its own strokes, less that of the others
 
 
-class Network:
+class WithNetwork:
     """The energy with a network's logits, which count in full."""
 
     most_logit = 12.0  # no surer than this, so that the term is bounded

@@ -16,8 +16,8 @@ from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
-from segcrf.tasks.segmenting.request import Request
-from segcrf.tasks.segmenting.sought import ForegroundOptions
+from segcrf.tasks.segmenting.request import Find, Polarity, SegmentRequest, Subject
+from segcrf.tasks.segmenting.answer import answer
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.results import published
@@ -28,9 +28,9 @@ from segcrf.tiled.source import checked_array, masked, open_image_source, reacha
 def segment(
     image: Any,
     *,
-    find: str | None = None,
-    subject: str | None = None,
-    polarity: str | None = None,
+    find: Find | None = None,
+    subject: Subject | None = None,
+    polarity: Polarity | None = None,
     object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
@@ -95,8 +95,11 @@ def segment(
     ([1, 1, 2, 2], 'optimal')
     """
     choice = SolverChoice(solver, certify, max_iter, None, maxflow)
-    request = Request(
-        sought=ForegroundOptions(find, subject, polarity, object_size),
+    request = SegmentRequest(
+        find=find,
+        subject=subject,
+        polarity=polarity,
+        object_size=object_size,
         channels=channels,
         classes=classes,
         box=box,
@@ -106,13 +109,14 @@ def segment(
         model=model,
         smoothness=smoothness,
         seed=seed,
+        solving=choice,
     )
     with workspace(scratch, out, image, mask) as folder:
         source = open_image_source(image, "image", channel_axis, spacing, folder)
         marks = None if scribbles is None else _marks(scribbles, source.shape, folder)
         solve = partial(solve_in_tiles, choice=choice, tile=tile, scratch=folder)
         stored = surveyed(masked(source, mask, folder))
-        return published(request.answer(stored, marks, solve), out, stored.source)
+        return published(answer(request, stored, marks, solve), out, stored.source)
 
 
 def _marks(scribbles: Any, shape: Shape, scratch: Scratch) -> Marks:

@@ -8,7 +8,7 @@ from segcrf.costs.merging import merging_loss
 from segcrf.costs.working_image import WorkingImage
 
 
-def sketch_of(image, mask=None):
+def working_image_of(image, mask=None):
     return WorkingImage(image[np.newaxis].astype(np.float32), mask, (1.0,) * image.ndim)
 
 
@@ -25,18 +25,18 @@ def test_the_loss_of_merging_is_the_entropy_added():
 
 
 def test_each_partition_is_of_connected_regions_and_joins_those_of_the_last():
-    sketch = sketch_of(ndimage.gaussian_filter(np.random.default_rng(0).random((30, 40)), 1))
-    levels = list(sketch.partition(1 / sketch.lengths).coarser(fewest=5))
+    working = working_image_of(ndimage.gaussian_filter(np.random.default_rng(0).random((30, 40)), 1))
+    levels = list(working.partition(1 / working.lengths).coarser(fewest=5))
     for finer, coarser in pairwise(levels):
         assert len(set(zip(finer.regions, coarser.regions, strict=True))) == len(finer.counts)
         assert coarser.counts.sum(axis=1) == pytest.approx(np.bincount(coarser.regions), rel=1e-4)
-    last = levels[-1].regions.reshape(sketch.shape)
+    last = levels[-1].regions.reshape(working.shape)
     assert [ndimage.label(last == region, np.ones((3, 3)))[1] for region in range(5)] == [1] * 5
 
 
 def test_pooling_crosses_texture_but_not_its_outline():
     rng, left = np.random.default_rng(0), np.indices((60, 80))[1] < 40
-    hierarchy = sketch_of(rng.normal(0.5, np.where(left, 0.2, 0.01))).hierarchy
+    hierarchy = working_image_of(rng.normal(0.5, np.where(left, 0.2, 0.01))).hierarchy
     pooled = hierarchy.pooled(left + rng.normal(0, 1, left.shape))
     assert np.mean((pooled > 0.5) == left) > 0.95
 
@@ -46,5 +46,5 @@ def test_pooling_keeps_the_sum_and_ignores_what_is_masked(shape):
     rng = np.random.default_rng(1)
     valid, plane = rng.random(shape) < 0.6, rng.random(shape)
     valid.flat[0] = True
-    pooled = sketch_of(rng.random(shape), valid).hierarchy.pooled(np.where(valid, plane, 1e9))
+    pooled = working_image_of(rng.random(shape), valid).hierarchy.pooled(np.where(valid, plane, 1e9))
     assert pooled.sum() == pytest.approx(plane[valid].sum(), rel=1e-4)

@@ -14,7 +14,9 @@ from segcrf.base import patches
 from segcrf.base.scene import Scene
 from segcrf.problem import banded, in_memory
 from segcrf.problem.band import widened
-from segcrf.tasks.segmenting.request import Request
+from segcrf.tasks.segmenting.request import SegmentRequest
+from segcrf.tasks.segmenting.answer import case_of
+from segcrf.tasks.segmenting.routes import learn
 
 SAMPLES = Path(__file__).parents[2] / "sample_images"
 COFFEE = segcrf.read_image(SAMPLES / "coffee.png")[::2, ::2]
@@ -139,7 +141,7 @@ def test_tiles_keep_the_cues_of_an_image_that_they_see_thinned(mode, monkeypatch
 
 
 def test_a_window_has_the_costs_of_the_whole_image():
-    problem = Request(classes=3).learn(Scene(COFFEE, None, (1.0, 1.0))).problem
+    problem = learn(case_of(SegmentRequest(classes=3), Scene(COFFEE, None, (1.0, 1.0)))).problem
     whole, part = problem.crf(), problem.crf(np.s_[13:50, 27:90])
     assert_array_equal(part.unary, whole.unary[13:50, 27:90])
     assert_array_equal(part.weights[:, :-1, 1:-1], whole.weights[:, 13:49, 28:89])

@@ -15,10 +15,10 @@ _MOST_REGIONS = 96
 
 
 def region_classes(
-    sketch: WorkingImage, weights: np.ndarray, smoothness: float, classes: int | None
+    working: WorkingImage, weights: np.ndarray, smoothness: float, classes: int | None
 ) -> np.ndarray:
     """Return the class of each valid pixel, from 0."""
-    *_, coarsest = sketch.partition(weights).coarser(2 * (classes or 1), smoothness)
+    *_, coarsest = working.partition(weights).coarser(2 * (classes or 1), smoothness)
     return _grouped(coarsest.counts, classes)[coarsest.regions]
 
 

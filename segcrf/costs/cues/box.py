@@ -14,29 +14,29 @@ from segcrf.imaging.resample import blurred
 _REFITS = 3
 _REACH = 0.92  # the object comes within this share of the half-width of each side of a tight box
 _MARGIN = 1 / 7  # of a box's length: what a loose box leaves empty at each end
-# If less than this share of the sketch lies outside the box, the image's border stands in.
+# If less than this share of the working image lies outside the box, the image's border stands in.
 _LEAST_OUTSIDE = 0.04
 # The mean chance of the object just outside a box that may clip it, and one that surely does.
 _CLIPPING = (0.01, 0.04)
 
 
 @remembered
-def box_odds(sketch: WorkingImage, box: Window) -> np.ndarray:
+def box_odds(working: WorkingImage, box: Window) -> np.ndarray:
     """If the object seems to run on past the box, what lies there is no sample of background."""
-    odds, beyond = enclosed_odds(sketch, box), outside(box, whole(sketch.shape))
-    ring = beyond & sketch.valid & (blurred(beyond, sketch.axes, 1) < 1)
+    odds, beyond = enclosed_odds(working, box), outside(box, whole(working.shape))
+    ring = beyond & working.valid & (blurred(beyond, working.axes, 1) < 1)
     clipping = np.interp(chance_of(odds)[ring].sum() / max(1, ring.sum()), _CLIPPING, (0, 1))
     if clipping:
-        sides = zip(box, sketch.shape, strict=True)
+        sides = zip(box, working.shape, strict=True)
         widest = tuple(slice(min(1, side.start), max(end - 1, side.stop)) for side, end in sides)
-        odds += np.float32(clipping) * (enclosed_odds(sketch, widest) - odds)
+        odds += np.float32(clipping) * (enclosed_odds(working, widest) - odds)
     return odds
 
 
 @remembered
-def enclosed_odds(sketch: WorkingImage, box: Window) -> np.ndarray:
+def enclosed_odds(working: WorkingImage, box: Window) -> np.ndarray:
     """Return the log-odds of an object that the box holds whole."""
-    cues = _BoxCues(sketch, box)
+    cues = _BoxCues(working, box)
     odds = first = Box.weigh(cues.first())
     fit = cues.fit(chance_of(first))
     for _ in range(_REFITS):
@@ -52,13 +52,13 @@ def surround(valid: np.ndarray, box: Window) -> np.ndarray:
 
 
 class _BoxCues:
-    def __init__(self, sketch: WorkingImage, box: Window) -> None:
-        self.sketch, self.box, self.outside = sketch, box, surround(sketch.valid, box)
-        self.inside = np.zeros(sketch.shape, bool)
-        self.inside[box] = sketch.valid[box]
-        self.overhang = sketch.hierarchy.log_share(self.outside, 0.02)
+    def __init__(self, working: WorkingImage, box: Window) -> None:
+        self.working, self.box, self.outside = working, box, surround(working.valid, box)
+        self.inside = np.zeros(working.shape, bool)
+        self.inside[box] = working.valid[box]
+        self.overhang = working.hierarchy.log_share(self.outside, 0.02)
         # Each axis's coordinate, from -1 to 1 across the box.
-        indices: tuple[np.ndarray, ...] = np.indices(sketch.shape, sparse=True)
+        indices: tuple[np.ndarray, ...] = np.indices(working.shape, sparse=True)
         self.places = [
             ((2 * index + 1 - side.start - side.stop) / (side.stop - side.start)).astype(np.float32)
             for index, side in zip(indices, box, strict=True)
@@ -66,48 +66,48 @@ class _BoxCues:
         self.radius_squared = np.asarray(sum(place**2 for place in self.places))
 
     def first(self) -> Cues:
-        sketch, pooled = self.sketch, self.sketch.hierarchy.pooled
+        working, pooled = self.working, self.working.hierarchy.pooled
         central = chance_of(2 - 3 * self.radius_squared) * self.inside
         members = np.stack([self.outside, central, rim_of(self.inside)])
-        background, centre, outline = sketch.log_density(members, doubt=0.02)
-        color, unlike_outline = sketch.spread(np.stack([centre - background, centre - outline]))
-        lengths = np.sqrt(2 * sketch.lengths_across(chance_of(unlike_outline)[np.newaxis]))
+        background, centre, outline = working.log_density(members, doubt=0.02)
+        color, unlike_outline = working.spread(np.stack([centre - background, centre - outline]))
+        lengths = np.sqrt(2 * working.lengths_across(chance_of(unlike_outline)[np.newaxis]))
         geodesic = geodesic_distance(at_seeds(self.outside), lengths)
         return {
             "bias": 1,
             "overhang": self.overhang,
             "color": color,
             "pooled_color": pooled(color),
-            "barrier": pooled(self._relative(sketch.barrier(backdrop_of(sketch.valid)), 0.05)),
+            "barrier": pooled(self._relative(working.barrier(backdrop_of(working.valid)), 0.05)),
             "class_geodesic": pooled(self._relative(geodesic, 0.1)),
         }
 
     def fit(self, chance: np.ndarray) -> float:
         """Return how tight the box seems, from 0 to 1, by the chances at its emptiest side."""
-        chance, sides = blurred(chance * self.inside, self.sketch.axes, 4)[self.box], []
+        chance, sides = blurred(chance * self.inside, self.working.axes, 4)[self.box], []
         for axis, length in enumerate(chance.shape):
             best, margin = _best_across(chance, axis).ravel(), math.ceil(_MARGIN * length)
             sides += [best[:margin].mean(), best[-margin:].mean()]
         return math.sqrt(min(sides))
 
     def refitted(self, chance: np.ndarray, fit: float) -> Cues:
-        sketch, chance = self.sketch, chance * self.inside
-        background, foreground = sketch.log_density(np.stack([1 - chance, chance]), doubt=0.02)
-        color = sketch.spread((foreground - background)[np.newaxis])[0]
+        working, chance = self.working, chance * self.inside
+        background, foreground = working.log_density(np.stack([1 - chance, chance]), doubt=0.02)
+        color = working.spread((foreground - background)[np.newaxis])[0]
         # The box may clip the object, so what looks like it outside teaches neither class.
         clipped = chance_of(3 * color - 1) * ~self.inside
-        local = sketch.local_log_density(np.stack([(1 - chance) * (1 - clipped), chance]))
-        smooth = blurred(chance, sketch.axes, 4)
+        local = working.local_log_density(np.stack([(1 - chance) * (1 - clipped), chance]))
+        smooth = blurred(chance, working.axes, 4)
         core, tightness = smooth * np.exp(-self.radius_squared), fit * self._tightness(smooth)
         return {
             "bias": 1,
             "overhang": self.overhang,
             "color": color,
             "local_color": local[1] - local[0],
-            "vote": sketch.hierarchy.pooled(chance),
-            "remoteness": self._relative(sketch.geodesic(core >= 0.8 * core.max()), 1),
+            "vote": working.hierarchy.pooled(chance),
+            "remoteness": self._relative(working.geodesic(core >= 0.8 * core.max()), 1),
             "fit": fit,
-            "tightness": tightness + sketch.hierarchy.pooled(tightness),
+            "tightness": tightness + working.hierarchy.pooled(tightness),
         }
 
     def _relative(self, distances: np.ndarray, softening: float) -> np.ndarray:

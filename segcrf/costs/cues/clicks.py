@@ -12,30 +12,30 @@ _CORE = 2  # a pixel this many times nearer to the click than to the border is o
 
 
 @remembered
-def click_odds(sketch: WorkingImage, click: np.ndarray) -> np.ndarray:
+def click_odds(working: WorkingImage, click: np.ndarray) -> np.ndarray:
     """`click` is True at the marked pixels. The image's border stands in for the background."""
-    odds = first = Click.weigh(_first_cues(sketch, click))
+    odds = first = Click.weigh(_first_cues(working, click))
     for _ in range(_REFITS):
         chance = np.maximum(chance_of(odds), click)
-        color, local_color = sketch.color_odds(chance)
-        cues = {"color": color, "local_color": local_color, "vote": sketch.hierarchy.pooled(chance)}
+        color, local_color = working.color_odds(chance)
+        cues = {"color": color, "local_color": local_color, "vote": working.hierarchy.pooled(chance)}
         odds = ClickRefit.weigh(cues | {"bias": 1, "first_guess": first})
     return odds
 
 
-def _first_cues(sketch: WorkingImage, click: np.ndarray) -> Cues:
-    rim = backdrop_of(sketch.valid)
-    from_click, from_rim = sketch.geodesic(click), sketch.geodesic(rim)
+def _first_cues(working: WorkingImage, click: np.ndarray) -> Cues:
+    rim = backdrop_of(working.valid)
+    from_click, from_rim = working.geodesic(click), working.geodesic(rim)
     cores = np.stack([_CORE * from_rim < from_click, click | (_CORE * from_click < from_rim)])
-    background, foreground = sketch.log_density(cores, doubt=0.02)
+    background, foreground = working.log_density(cores, doubt=0.02)
     color = (foreground - background)[np.newaxis]
-    lengths = sketch.lengths_across(chance_of(color))
+    lengths = working.lengths_across(chance_of(color))
     across = soft_log(geodesic_distance(at_seeds(click), lengths), 0.05)
     return {
         "bias": 1,
-        "distance": soft_log(sketch.distance(click) / sketch.side, 0.03),
-        "class_geodesic": sketch.hierarchy.pooled(across),
-        "color": sketch.spread(color)[0],
-        "backdrop": sketch.backdrop_share,
-        "click_backdrop": sketch.backdrop_share[click].mean(),
+        "distance": soft_log(working.distance(click) / working.side, 0.03),
+        "class_geodesic": working.hierarchy.pooled(across),
+        "color": working.spread(color)[0],
+        "backdrop": working.backdrop_share,
+        "click_backdrop": working.backdrop_share[click].mean(),
     }

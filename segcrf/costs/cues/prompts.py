@@ -29,21 +29,21 @@ class Answer(NamedTuple):
 
     prompt: Prompt
     logits: np.ndarray
-    found: np.ndarray  # on the sketch
+    found: np.ndarray  # on the working image
     cues: Cues
 
 
 class Prompter:
-    """Asks a network about the part of an image that a sketch shows.
+    """Asks a network about the part of an image that a working image shows.
 
-    `image` is where the whole image lies, in the sketch's cells. Its ends need not be whole.
+    `image` is where the whole image lies, in the working image's cells. Its ends need not be whole.
     """
 
-    def __init__(self, encoding: Encoding, sketch: WorkingImage, image: Window) -> None:
-        self.encoding, self.sketch, self.image = encoding, sketch, image
+    def __init__(self, encoding: Encoding, working: WorkingImage, image: Window) -> None:
+        self.encoding, self.working, self.image = encoding, working, image
 
-    def on_sketch(self, logits: np.ndarray) -> np.ndarray:
-        return interpolated(logits[..., np.newaxis], self.image, whole(self.sketch.shape))[..., 0]
+    def on_working(self, logits: np.ndarray) -> np.ndarray:
+        return interpolated(logits[..., np.newaxis], self.image, whole(self.working.shape))[..., 0]
 
     def object_logits(
         self, odds: np.ndarray, box: Window | None, marks: Sequence[Mark]
@@ -61,7 +61,7 @@ class Prompter:
 
     def class_logits(self, scores: np.ndarray, strokes: np.ndarray) -> np.ndarray:
         """Return the logits of each scribbled class: 0 for one that surrounds the others."""
-        surrounds = surrounding(self.sketch, np.stack(list(map(self.sketch.distance, strokes))))
+        surrounds = surrounding(self.working, np.stack(list(map(self.working.distance, strokes))))
         expected, marked = scores.argmax(axis=0), strokes.any(axis=0)
         logits = np.zeros((len(strokes), LOGITS_SIDE, LOGITS_SIDE), np.float32)
         for label, own in enumerate(strokes):
@@ -121,7 +121,7 @@ class Prompter:
         """`expected` is the colors' result. A prompt `is_given` if that has no part in it."""
         inside, answers = self._inside(box), []
         for number, (logits, iou) in enumerate(zip(*self.encoding.masks(prompt), strict=True)):
-            small = self.on_sketch(logits)
+            small = self.on_working(logits)
             found = (small > 0) & inside
             cues = {
                 "doubt": _doubt(iou),
@@ -135,13 +135,13 @@ class Prompter:
         return answers
 
     def _deepest(self, cells: np.ndarray, outside: np.ndarray) -> np.ndarray:
-        depths = np.where(cells, self.sketch.distance(outside | rim_of(self.sketch.valid)), -1)
+        depths = np.where(cells, self.working.distance(outside | rim_of(self.working.valid)), -1)
         return np.add(np.unravel_index([depths.argmax()], depths.shape), 0.5)
 
     def _inside(self, box: Window | None) -> np.ndarray:
-        inside = np.zeros(self.sketch.shape, bool)
+        inside = np.zeros(self.working.shape, bool)
         inside[box or whole(inside.shape)] = True
-        return inside & self.sketch.valid
+        return inside & self.working.valid
 
     def _with_points(self, prompt: Prompt, places: np.ndarray, label: int) -> Prompt:
         points = tuple((x, y, label) for y, x in self._shares(places).tolist())
@@ -152,7 +152,7 @@ class Prompter:
         return tuple(corners[:, ::-1].ravel().tolist())
 
     def _shares(self, places: np.ndarray) -> np.ndarray:
-        """Turn places in the sketch, ``(2, n)``, into shares of the image's sides, ``(n, 2)``."""
+        """Turn places in the working image, ``(2, n)``, into shares of the image's sides, ``(n, 2)``."""
         starts, stops = np.array([(side.start, side.stop) for side in self.image]).T
         return (places.T - starts) / (stops - starts)
 

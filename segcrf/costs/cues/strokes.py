@@ -15,39 +15,39 @@ _CORE = 3  # a pixel this many times nearer to one class than to any other is of
 _SURROUNDING = 0.6
 
 
-def stroke_scores(sketch: WorkingImage, strokes: np.ndarray) -> np.ndarray:
+def stroke_scores(working: WorkingImage, strokes: np.ndarray) -> np.ndarray:
     """Return scores ``(K, *grid)``, given each class's marked pixels in the same shape."""
-    cues = _first_cues(sketch, strokes)
+    cues = _first_cues(working, strokes)
     scores = first = Strokes.weigh(cues)
     for _ in range(_REFITS):
         members = np.where(strokes.any(axis=0), strokes, probabilities(scores))
         scores = StrokesRefit.weigh(
             {
                 "first_guess": first,
-                "local_color": sketch.local_log_density(members),
-                "vote": np.stack(list(map(sketch.hierarchy.pooled, members))),
+                "local_color": working.local_log_density(members),
+                "vote": np.stack(list(map(working.hierarchy.pooled, members))),
                 "surrounds": cues["surrounds"],
             }
         )
     return scores
 
 
-def surrounding(sketch: WorkingImage, distances: np.ndarray) -> np.ndarray:
+def surrounding(working: WorkingImage, distances: np.ndarray) -> np.ndarray:
     """Return whether each class surrounds the others, given the distances from their strokes."""
-    votes = np.bincount(distances[:, rim_of(sketch.valid)].argmin(axis=0), minlength=len(distances))
+    votes = np.bincount(distances[:, rim_of(working.valid)].argmin(axis=0), minlength=len(distances))
     return votes > _SURROUNDING * votes.sum()
 
 
-def _first_cues(sketch: WorkingImage, strokes: np.ndarray) -> Cues:
+def _first_cues(working: WorkingImage, strokes: np.ndarray) -> Cues:
     in_plane, in_image, barrier = (
         np.stack(list(map(measure, strokes)))
-        for measure in (sketch.distance, sketch.geodesic, sketch.barrier)
+        for measure in (working.distance, working.geodesic, working.barrier)
     )
-    surrounds, rim = surrounding(sketch, in_plane), rim_of(sketch.valid)
+    surrounds, rim = surrounding(working, in_plane), rim_of(working.valid)
 
     # Strokes are thin samples of their classes. The pixels clearly nearest to each add to them.
     cores = strokes | (_CORE * in_image < _second_least(in_image))
-    lengths = sketch.lengths_across(probabilities(sketch.log_density(cores, doubt=0.02)))
+    lengths = working.lengths_across(probabilities(working.log_density(cores, doubt=0.02)))
     geodesic = np.stack([geodesic_distance(at_seeds(marks), lengths) for marks in strokes])
     for label in np.flatnonzero(surrounds):  # the border is a further, weaker stroke of that class
         start = geodesic[label]
@@ -61,10 +61,10 @@ def _first_cues(sketch: WorkingImage, strokes: np.ndarray) -> Cues:
         "distance": soft_log(in_plane, 3.0),
         "barrier": soft_log(barrier, 0.05),
         "class_geodesic": geodesic,
-        "pooled_geodesic": np.stack(list(map(sketch.hierarchy.pooled, geodesic))),
-        "color": sketch.spread(sketch.log_density(strokes, doubt=0.05)),
+        "pooled_geodesic": np.stack(list(map(working.hierarchy.pooled, geodesic))),
+        "color": working.spread(working.log_density(strokes, doubt=0.05)),
         "surrounds": surrounds,
-        "backdrop": surrounds * sketch.backdrop_share,
+        "backdrop": surrounds * working.backdrop_share,
         "overreach": surrounds.max() * (1 - surrounds) * np.minimum(in_plane / (radii + 5), 2),
     }
 

@@ -17,7 +17,8 @@ from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.annotating.marks import layer_marks, layer_runs, polygon_area
 from segcrf.tasks.annotating.stacking import Patch
 from segcrf.tasks.segmenting.hints import Marks
-from segcrf.tasks.segmenting.request import Request
+from segcrf.tasks.segmenting.request import SegmentRequest
+from segcrf.tasks.segmenting.answer import answer
 
 
 def missing_hints(layer: Layer, shape: Shape) -> str:
@@ -61,7 +62,7 @@ def segment_layer(
         marks = Marks.of(scribbles, scene.window)
         if layer.object_class is not None:  # strokes of any other class are off the object
             marks = marks._replace(ids=np.minimum(marks.ids, OFF))
-    request = Request(
+    request = SegmentRequest(
         box=layer.box,
         points=layer.clicks or None,
         scribbles=scribbles,
@@ -74,7 +75,7 @@ def segment_layer(
             on_learnt(problem)
         return solve_in_memory(problem, choice)
 
-    return Patch.of_result(layer, request.answer(scene, marks, solve).result())
+    return Patch.of_result(layer, answer(request, scene, marks, solve).result())
 
 
 def classless(layer: Layer) -> Layer:

@@ -11,13 +11,14 @@ from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
 from segcrf.costs.appearance.model import Model
 from segcrf.costs.edges import fit_contrast
 from segcrf.costs.terms import Prior, Term, Weighted
-from segcrf.costs.weights import Floor, Hinted, Network
+from segcrf.costs.weights import Floor, Hinted, WithNetwork, Plain
 from segcrf.costs.working_image import WorkingImage, probabilities
 from segcrf.imaging.resample import scattered
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
 from segcrf.tasks.segmenting.evidence import weigh_hints
-from segcrf.tasks.segmenting.hints import Hints
+from segcrf.tasks.segmenting.case import Case
+from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.survey import Survey
 
@@ -25,31 +26,43 @@ from segcrf.tasks.segmenting.survey import Survey
 _DISTINCT = 0.2
 
 
-def learn_cues(survey: Survey, hints: Hints, network: str | None = None) -> Learnt:
+def learn_cues(case: Case) -> Learnt:
+    survey, hints, network = case.survey, case.hints, network_name(case.request.network)
+    assert hints is not None
+    if network:
+        require_fit_for_network(survey.image, len(hints.class_ids))
     space, small = remembered(photo_space)(survey.space), survey.shrunk(survey.cells)
-    sketch = remembered(WorkingImage)(space.colors(small.pixels), small.mask, small.spacing)
-    evidence = weigh_hints(survey, sketch, hints, network)
+    working = remembered(WorkingImage)(space.colors(small.pixels), small.mask, small.spacing)
+    evidence = weigh_hints(survey, working, hints, network)
     members, certain = probabilities(evidence.total), np.eye(len(hints.class_ids))
     pins = hints.pins.within(survey.window).scaled(survey.shape, small.shape)
     pins.impose(np.moveaxis(members, 0, -1), certain[pins.labels], certain[0])
     mixtures = survey.mixtures(space, small, members)
 
     # A pixel costs its cell's scores, plus what its colour says beyond that of the cell.
-    cells = _costs(evidence.scores) - Hinted.color * mixtures.color_costs(sketch.colors)
+    cells = _costs(evidence.scores) - Hinted.color * mixtures.color_costs(working.colors)
     cells -= cells.min(axis=-1, keepdims=True)
     terms: list[Term] = [Weighted(mixtures, Hinted.color), Prior(cells, survey.window)]
-    smoothness = max(1.0, Hinted.smoothness * sketch.side) * survey.scale(small)
+    smoothness = max(1.0, Hinted.smoothness * working.side) * survey.scale(small)
     alone = _standalone(survey, members, mixtures)
     model = Model._of(alone, hints.class_ids, round(smoothness, 2), Floor.photo)
     if evidence.logits is not None:
         terms.append(Prior(_costs(evidence.logits), whole(survey.image.shape)))
-        smoothness *= Network.smoothness
+        smoothness *= WithNetwork.smoothness
     edges = remembered(fit_contrast)(space, survey.image, Floor.photo, survey.window)
     return Learnt(
         Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
         model,
-        is_distinct=network is not None or _is_distinct(sketch, members),
+        is_distinct=network is not None or _is_distinct(working, members),
     )
+
+
+def learn_like_object(case: Case) -> Learnt:
+    """Learn the colors of what is marked, and then look for them everywhere."""
+    model = learn_cues(case).model
+    assert model is not None and case.hints is not None
+    lightly_smoothed = Model._of(model._appearance, model.class_ids, Plain.least_smoothness, Floor.plain)
+    return Learnt.of(case.survey, lightly_smoothed, case.hints.pins)
 
 
 def _costs(scores: np.ndarray) -> np.ndarray:
@@ -74,7 +87,7 @@ def _standalone(survey: Survey, members: np.ndarray, mixtures: Mixtures) -> Mixt
     return replace(mixtures, shares=mixtures.shares * np.sqrt(sizes + 1e-6)[:, np.newaxis])
 
 
-def _is_distinct(sketch: WorkingImage, members: np.ndarray) -> bool:
-    counts = sketch.counts(members)
+def _is_distinct(working: WorkingImage, members: np.ndarray) -> bool:
+    counts = working.counts(members)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
     return bool(np.abs(shares[0] - shares[1]).sum() / 2 > _DISTINCT)

@@ -21,9 +21,10 @@ from segcrf.costs.terms import Prior
 from segcrf.costs.weights import Blobs, Floor, Ink, Plain
 from segcrf.problem.problem import Problem
 from segcrf.tasks.segmenting.learnt import Learnt
-from segcrf.tasks.segmenting.sought import SIGNS, ForegroundOptions
+from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.survey import Survey
 
+_SIGNS: dict[str | None, int] = {"light": 1, "dark": -1, "both": 0}
 _RESOLVED = 8  # cells: narrower things are measured in a close-up
 # Strokes are long and have paper all round: elongation times enclosure is above the first. If they
 # are only a few blurs thin, as no nucleus is, they may be as crowded as the second allows.
@@ -78,32 +79,32 @@ class Foreground:
         return relief.sign < 0 if relief.sign else self.outlines.sign < 0
 
 
-def measure_foreground(survey: Survey, sought: ForegroundOptions) -> Foreground | None:
-    """Guess what `sought` leaves open, and fit the terms. None if the image is constant."""
-    image, sign = survey.image, SIGNS.get(sought.polarity)
+def measure_foreground(survey: Survey, request: SegmentRequest) -> Foreground | None:
+    """Guess what `request` leaves open, and fit the terms. None if the image is constant."""
+    image, sign = survey.image, _SIGNS.get(request.polarity)
     is_picture = len(image.shape) == 2 and min(image.shape) > 2
-    if sought.subject in ("ink", "product") and not is_picture:
+    if request.subject in ("ink", "product") and not is_picture:
         raise InputError(
-            f"{keyword('subject', sought.subject)} needs a 2-D image; got {image.shape}"
+            f"{keyword('subject', request.subject)} needs a 2-D image; got {image.shape}"
         )
     scene = image.crop(overview_window(image))
     space = contrast_space(survey.space, scene)
     overview = View.of(scene, space, image.spacing)
     outlines = _outlines(overview, sign)
     backdrop = None
-    if is_picture and sought.subject in (None, "product"):
-        backdrop = backdrop_of(overview, insist=sought.subject == "product")
+    if is_picture and request.subject in (None, "product"):
+        backdrop = backdrop_of(overview, insist=request.subject == "product")
     if backdrop is None and scene.shape != image.shape:
-        scene, outlines = _closer(image, space, overview, sought, scene, outlines)
+        scene, outlines = _closer(image, space, overview, request, scene, outlines)
     if outlines is None:
         return None
     if backdrop is None:
-        subject = sought.subject or ("ink" if is_picture and _are_strokes(outlines) else "blobs")
-        size = sought.object_size or round(outlines.width)
+        subject = request.subject or ("ink" if is_picture and _are_strokes(outlines) else "blobs")
+        size = request.object_size or round(outlines.width)
         sign = outlines.sign if sign is None else sign
         ground = ground_under(overview, sign, size, outlines.contrast, subject == "ink")
     else:
-        subject, size = "product", sought.object_size or round(backdrop.width)
+        subject, size = "product", request.object_size or round(backdrop.width)
         ground, sign = backdrop.ground, backdrop.sign if sign is None else sign
         # The strong edges may be those of a label, so the rim says how well it is enclosed.
         outlines = outlines._replace(enclosure=0.1 if backdrop.is_cut_off else 0.5)
@@ -113,8 +114,8 @@ def measure_foreground(survey: Survey, sought: ForegroundOptions) -> Foreground 
     terms: InkTerms | BlobTerms
     if subject == "ink":
         pixels = area(scene.window)
-        if sought.subject is None and levels.cover * pixels < _LEAST_WRITING * outlines.width**2:
-            return measure_foreground(survey, replace(sought, subject="blobs"))
+        if request.subject is None and levels.cover * pixels < _LEAST_WRITING * outlines.width**2:
+            return measure_foreground(survey, replace(request, subject="blobs"))
         terms = InkTerms.fit(relief, levels, size, scene)
     elif subject == "product":
         terms = BlobTerms(relief, levels, outlines.blur, ceiling=1.0, width=0)
@@ -130,8 +131,8 @@ def glance_at_foreground(survey: Survey) -> Foreground | None:
     """
     small = survey.image.crop(overview_window(survey.image))
     if small.shape == survey.shape or (small.mask is not None and not small.mask.any()):
-        return measure_foreground(survey, ForegroundOptions())
-    return measure_foreground(Survey(replace(small, window=()), survey.seed), ForegroundOptions())
+        return measure_foreground(survey, SegmentRequest())
+    return measure_foreground(Survey(replace(small, window=()), survey.seed), SegmentRequest())
 
 
 def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) -> Learnt:
@@ -146,7 +147,7 @@ def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) ->
     else:
         limits = Blobs.least_smoothness, Blobs.most_smoothness
         smoothness = round(float(np.clip(Blobs.smoothness * found.size, *limits)), 2)
-    polarity = next(name for name, sign in SIGNS.items() if sign == found.terms.relief.sign)
+    polarity = next(name for name, sign in _SIGNS.items() if sign == found.terms.relief.sign)
     is_first = by_tone and found.is_dark
     term = _Swapped(found.terms) if is_first else found.terms
     return Learnt(
@@ -181,21 +182,21 @@ def _closer(
     image: Image,
     space: ColorSpace,
     overview: View,
-    sought: ForegroundOptions,
+    request: SegmentRequest,
     scene: Scene,
     outlines: Outlines | None,
 ) -> tuple[Scene, Outlines | None]:
     """Return a close-up and its outlines, unless the overview shows the things well enough."""
     clarity = 0.0
-    if outlines is not None and sought.subject != "ink" and not _are_strokes(outlines):
-        is_resolved = (sought.object_size or outlines.width) >= _RESOLVED * overview.spacing.min()
+    if outlines is not None and request.subject != "ink" and not _are_strokes(outlines):
+        is_resolved = (request.object_size or outlines.width) >= _RESOLVED * overview.spacing.min()
         clarity = outlines.clarity * is_resolved
     if clarity > 2 * _CLEAR:
         return scene, outlines
     close_up = image.crop(busiest_window(image, overview))
     if close_up.mask is not None and not close_up.mask.any():
         return scene, outlines
-    seen = _outlines(View.of(close_up, space, image.spacing), SIGNS.get(sought.polarity))
+    seen = _outlines(View.of(close_up, space, image.spacing), _SIGNS.get(request.polarity))
     return (scene, outlines) if seen is None or seen.clarity < clarity else (close_up, seen)
 
 

@@ -11,9 +11,8 @@ from segcrf.base.errors import InputError, warn
 from segcrf.base.scene import Image
 from segcrf.base.windows import Shape, Window, extent, whole
 from segcrf.problem.pins import Pins
+from segcrf.tasks.segmenting.request import MOST_CLASSES
 
-# Time and memory grow with the classes: at this many, a small photo takes over a gigabyte.
-MOST_CLASSES = 256
 # The background is learnt from a band round the box, this share of its mean side wide. What lies
 # further off says little about what lies behind the object.
 _BAND = 0.1

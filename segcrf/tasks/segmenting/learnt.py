@@ -1,4 +1,4 @@
-"""What each way of segmenting learns: a problem, and classes that can do without the image."""
+"""What each route learns: a problem, and classes that can do without the image."""
 
 from dataclasses import dataclass, field, replace
 
@@ -32,16 +32,11 @@ class Learnt:
         )
         return cls(problem, model)
 
-    def keeping(self, kept: np.ndarray) -> "Learnt":
-        """Return only those of the classes found with no hints that are `kept`, numbered afresh."""
-        assert self.model is not None
-        model = renumbered(self.model, np.flatnonzero(kept))
-        problem = replace(self.problem, class_ids=model.class_ids, terms=(model._appearance,))
-        return replace(self, problem=problem, model=model)
-
-
-def renumbered(model: Model, order: np.ndarray) -> Model:
-    """Return the classes at these places in a model of mixtures, with ids from 1."""
-    mixtures = model._mixtures
-    chosen = replace(mixtures, shares=mixtures.shares[order])
-    return replace(model, _appearance=chosen, class_ids=tuple(range(1, len(order) + 1)))
+    @classmethod
+    def dark_to_light(cls, survey: Survey, model: Model) -> "Learnt":
+        """Like `of`, for classes that were found with no hints and are now numbered from 1."""
+        mixtures = model._mixtures
+        centres = mixtures.palette.means @ np.linalg.pinv(mixtures.space.axes).T
+        order = np.argsort(mixtures.shares @ centres.mean(axis=1), kind="stable")
+        mixtures, ids = replace(mixtures, shares=mixtures.shares[order]), range(1, len(order) + 1)
+        return cls.of(survey, replace(model, _appearance=mixtures, class_ids=tuple(ids)))

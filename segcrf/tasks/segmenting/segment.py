@@ -13,16 +13,16 @@ from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.hints import Marks
-from segcrf.tasks.segmenting.request import Request
-from segcrf.tasks.segmenting.sought import ForegroundOptions
+from segcrf.tasks.segmenting.request import Find, Polarity, SegmentRequest, Subject
+from segcrf.tasks.segmenting.answer import answer
 
 
 def segment(
     image: ArrayLike,
     *,
-    find: str | None = None,
-    subject: str | None = None,
-    polarity: str | None = None,
+    find: Find | None = None,
+    subject: Subject | None = None,
+    polarity: Polarity | None = None,
     object_size: float | None = None,
     classes: int | None = None,
     box: Sequence[float] | None = None,
@@ -50,10 +50,11 @@ def segment(
     ----------
     image : array_like
         A 1-D to 3-D image of any real dtype, with or without channels.
-    find : {"foreground", "tones", "regions"}, optional
+    find : {"foreground", "tones", "regions", "object", "alike"}, optional
         What to find with no hints: ink, cells or a product, labelled 1 on a ground of 0; a few flat
         tones; or a photo's regions. By default the way is chosen from the image. Then, or with
-        `classes`, the labels are 1..K whichever it is.
+        `classes`, the labels are 1..K whichever it is. With hints: only the marked object, or
+        everything that looks like it.
     subject : {"ink", "blobs", "product"}, optional
         What the foreground is. This and the next two are guessed unless given.
     polarity : {"light", "dark", "both"}, optional
@@ -104,8 +105,11 @@ def segment(
     [[2, 2, 1, 1], [2, 2, 1, 1]]
     """
     choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
-    request = Request(
-        sought=ForegroundOptions(find, subject, polarity, object_size),
+    request = SegmentRequest(
+        find=find,
+        subject=subject,
+        polarity=polarity,
+        object_size=object_size,
         channels=channels,
         classes=classes,
         box=box,
@@ -115,9 +119,10 @@ def segment(
         model=model,
         smoothness=smoothness,
         seed=seed,
+        solving=choice,
     )
     pixels = channels_last(image, channel_axis)
     require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
     scene = checked_scene(image, channel_axis, mask, spacing)
     marks = None if scribbles is None else Marks.of(scribbles, scene.window)
-    return request.answer(scene, marks, partial(solve_in_memory, choice=choice)).result()
+    return answer(request, scene, marks, partial(solve_in_memory, choice=choice)).result()

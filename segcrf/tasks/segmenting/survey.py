@@ -68,7 +68,7 @@ class Survey:
         return fit_color_space(self.sample.valid_pixels())
 
     @remembered
-    def mended(self) -> "Survey":
+    def without_hot_pixels(self) -> "Survey":
         """Return a survey of the image without its hot and dead pixels."""
         spikes = Spikes.beyond(self.sample.valid_pixels(), self.window)
         image = self.image if spikes is None else self.image.without(spikes)

@@ -153,12 +153,12 @@ def test_an_empty_field_gives_an_empty_mask_and_a_warning(field):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"find": "cells"}, "find must be foreground, regions or tones"),
-        ({"polarity": 1}, "polarity must be light, dark or both"),
+        ({"find": "cells"}, "find must be one of foreground, tones, regions"),
+        ({"polarity": 1}, "polarity must be one of light, dark, both"),
         ({"object_size": 0}, "object_size"),
         ({"find": "regions", "polarity": "dark"}, "polarity applies to"),
         ({"find": "foreground", "classes": 3}, "two classes"),
-        ({"find": "foreground", "box": (1, 1, 9, 9)}, "find can't be used with box"),
+        ({"find": "foreground", "box": (1, 1, 9, 9)}, "foreground. can't be used with box"),
         ({"channels": [1]}, "channels must be distinct numbers from 0 to 0"),
     ],
 )

@@ -10,13 +10,15 @@ from scipy import ndimage
 import segcrf
 from segcrf.base.scene import checked_scene
 from segcrf.costs.weights import Blobs, Ink, Regions
-from segcrf.tasks.segmenting import foreground, unhinted
-from segcrf.tasks.segmenting.sought import ForegroundOptions
-from segcrf.tasks.segmenting.survey import Survey
+from segcrf.tasks.segmenting import foreground
+from segcrf.tasks.segmenting.answer import case_of
+from segcrf.tasks.segmenting.request import SegmentRequest
+from segcrf.tasks.segmenting import routes
 from tests import scenes
 from tests.scenes import iou, noisy
 
 COFFEE = Path(__file__).parents[3] / "sample_images" / "coffee.png"
+ONLY_REGIONS = [row for row in routes.ROUTES if row.find == "regions"]
 
 
 def foreground_of(image, truth):
@@ -54,7 +56,7 @@ FLOORS = {
     "ink: cuts along edges": (page, 0.85, Ink, "smoothness", 0.0),
     "blobs: the local ground": (cells, 0.9, foreground, "ground_under", level_ground),
     "blobs: half of each one's height": (cells, 0.9, Blobs, "level", 0.0),
-    "no hints: evenness": (section, 0.8, unhinted, "_way", lambda *_: "regions"),
+    "no hints: evenness": (section, 0.8, routes, "ROUTES", ONLY_REGIONS),
     "no hints: smoothing": (photo, 0.9, Regions, "smoothness", 0.0),
 }
 
@@ -80,8 +82,8 @@ def test_classes_are_smoothed_by_the_size_of_things_not_of_the_image():
 def test_the_way_does_not_depend_on_the_size(scale, classes):
     def way(image):
         large = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-        survey = Survey(checked_scene(large, "auto", None, None), seed=0)
-        return unhinted.learn_unhinted(survey, classes, ForegroundOptions()).guesses["find"]
+        case = case_of(SegmentRequest(classes=classes), checked_scene(large, "auto", None, None))
+        return routes.learn(case).guesses["find"]
 
     assert way(segcrf.read_image(COFFEE)) == "regions"
     assert way(scenes.page()[0]) == "foreground"

@@ -1,0 +1,99 @@
+"""An image with what was asked of it, and the measurements by which its route is chosen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from segcrf.costs.appearance.fields import EVEN, unevenness
+from segcrf.costs.terms import Term
+from segcrf.problem.result import full_mask
+from segcrf.tasks.segmenting.alike import learn_color_only
+from segcrf.tasks.segmenting.hints import Hints
+from segcrf.tasks.segmenting.learnt import Learnt
+from segcrf.tasks.segmenting.plain import sampled_tones
+from segcrf.tasks.segmenting.request import SegmentRequest
+from segcrf.tasks.segmenting.survey import Survey
+
+if TYPE_CHECKING:
+    from segcrf.tasks.segmenting.foreground import Foreground
+
+# From this prominence an image is things on a ground. A wish for two classes is evidence too, but
+# less so for ink, since any photo has lines.
+_PROMINENT, _OF_TWO = 5.0, {"ink": 4.0, "blobs": 2.5, "product": 2.5}
+_FEATURELESS = 0.03  # with more unevenness, it may be a photo of one textured region
+_NARROWEST = 8  # pixels: a strip no wider than this has no room for a ground
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Each measurement is made when a route first asks for it.
+
+    The `terms` are further evidence, with a cost for each of the classes that will be learnt.
+    """
+
+    request: SegmentRequest
+    survey: Survey
+    hints: Hints | None = None
+    terms: Sequence[Term] = ()
+
+    @property
+    def is_picture(self) -> bool:
+        return len(self.survey.sample.shape) == 2 and min(self.survey.sample.shape) > 1
+
+    @cached_property
+    def foreground(self) -> "Foreground | None":
+        """The things on the image's ground, if it has any and may have two classes."""
+        if self.request.classes not in (None, 2) or min(self.survey.shape[-2:]) <= _NARROWEST:
+            return None
+        # It loads SciPy and OpenCV, which no other route needs.
+        from segcrf.tasks.segmenting.foreground import glance_at_foreground
+
+        found = glance_at_foreground(self.survey)
+        return None if found is None or found.is_empty else found
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether the ground encloses things that rise far above its roughness."""
+        if (found := self.foreground) is None:
+            return False
+        return found.prominence > (_OF_TWO[found.subject] if self.request.classes else _PROMINENT)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether each tone varies no more than noise does."""
+        return sampled_tones(self.survey, True).are_flat
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a few flat tones, or grey marks on one ground."""
+        return sampled_tones(self.survey).are_plain
+
+    @property
+    def is_grey(self) -> bool:
+        return sampled_tones(self.survey).are_grey()
+
+    @cached_property
+    def is_featureless(self) -> bool:
+        """Whether it looks the same all over, as a tissue section does, and so has no regions."""
+        sample = self.survey.sample
+        colors = self.survey.space.colors(sample.valid_pixels())
+        limit = _FEATURELESS if self.request.classes is None else EVEN
+        return unevenness(colors, full_mask(sample.mask, sample.shape)) < limit
+
+    @property
+    def is_field(self) -> bool:
+        """Whether it is featureless because small things lie all over it."""
+        return self.is_featureless and self.foreground is not None
+
+    @cached_property
+    def color_only(self) -> Learnt | None:
+        """The problem, if color tells the marked classes apart all over the image.
+
+        Clicks alone mean one object, and so does a wish for the network.
+        """
+        assert self.hints is not None
+        are_clicks = self.hints.is_one_object and self.hints.pins.box is None
+        if are_clicks or self.request.network:
+            return None
+        return learn_color_only(self.survey, self.hints)
