@@ -65,7 +65,11 @@ class Case:
         marks = Marks.of(photo.scribbles, scene.window) if is_scribbled else None
         hints = checked_hints(scene, box, marks)
         survey = Survey(scene, 0, hints and hints.surroundings(scene.shape))
-        self.working, truth, cells = working_image_of(survey), photo.truth[survey.window], survey.cells
+        self.working, truth, cells = (
+            working_image_of(survey),
+            photo.truth[survey.window],
+            survey.cells,
+        )
         pins = hints.pins.within(survey.window).scaled(survey.shape, cells) if hints else Pins()
         self.box, self.weight = pins.box, weight
         self.strokes = pins.strokes(cells, 2) if is_scribbled else None

@@ -15,9 +15,9 @@ from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.scratch import Scratch
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.segmenting.answer import answer
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Find, Polarity, SegmentRequest, Subject
-from segcrf.tasks.segmenting.answer import answer
 from segcrf.tiled.labelling import solve_in_tiles
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.results import published

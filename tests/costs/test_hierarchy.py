@@ -25,7 +25,9 @@ def test_the_loss_of_merging_is_the_entropy_added():
 
 
 def test_each_partition_is_of_connected_regions_and_joins_those_of_the_last():
-    working = working_image_of(ndimage.gaussian_filter(np.random.default_rng(0).random((30, 40)), 1))
+    working = working_image_of(
+        ndimage.gaussian_filter(np.random.default_rng(0).random((30, 40)), 1)
+    )
     levels = list(working.partition(1 / working.lengths).coarser(fewest=5))
     for finer, coarser in pairwise(levels):
         assert len(set(zip(finer.regions, coarser.regions, strict=True))) == len(finer.counts)
@@ -46,5 +48,7 @@ def test_pooling_keeps_the_sum_and_ignores_what_is_masked(shape):
     rng = np.random.default_rng(1)
     valid, plane = rng.random(shape) < 0.6, rng.random(shape)
     valid.flat[0] = True
-    pooled = working_image_of(rng.random(shape), valid).hierarchy.pooled(np.where(valid, plane, 1e9))
+    pooled = working_image_of(rng.random(shape), valid).hierarchy.pooled(
+        np.where(valid, plane, 1e9)
+    )
     assert pooled.sum() == pytest.approx(plane[valid].sum(), rel=1e-4)

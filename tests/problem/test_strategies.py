@@ -14,8 +14,8 @@ from segcrf.base import patches
 from segcrf.base.scene import Scene
 from segcrf.problem import banded, in_memory
 from segcrf.problem.band import widened
-from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.answer import case_of
+from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.routes import learn
 
 SAMPLES = Path(__file__).parents[2] / "sample_images"

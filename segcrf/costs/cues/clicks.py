@@ -18,7 +18,11 @@ def click_odds(working: WorkingImage, click: np.ndarray) -> np.ndarray:
     for _ in range(_REFITS):
         chance = np.maximum(chance_of(odds), click)
         color, local_color = working.color_odds(chance)
-        cues = {"color": color, "local_color": local_color, "vote": working.hierarchy.pooled(chance)}
+        cues = {
+            "color": color,
+            "local_color": local_color,
+            "vote": working.hierarchy.pooled(chance),
+        }
         odds = ClickRefit.weigh(cues | {"bias": 1, "first_guess": first})
     return odds
 

@@ -14,7 +14,7 @@ from segcrf.costs.weights import Correction, Cues, Hinted
 from segcrf.costs.working_image import WorkingImage, chance_of, soft_log
 from segcrf.imaging.resample import blurred
 
-# Each mark takes a few sweeps of the working image. Of more than these, the first are joined by label.
+# Each mark takes a few sweeps of the cells. Of more than these, the first are joined by label.
 _MOST_MARKS = 24
 _DEEPEST = 0.4  # no error is taken to have a larger radius than this share of the side
 _SURE = 6.0  # log-odds beyond this say no more

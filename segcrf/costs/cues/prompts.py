@@ -152,7 +152,7 @@ class Prompter:
         return tuple(corners[:, ::-1].ravel().tolist())
 
     def _shares(self, places: np.ndarray) -> np.ndarray:
-        """Turn places in the working image, ``(2, n)``, into shares of the image's sides, ``(n, 2)``."""
+        """Turn places in cells, ``(2, n)``, into shares of the image's sides, ``(n, 2)``."""
         starts, stops = np.array([(side.start, side.stop) for side in self.image]).T
         return (places.T - starts) / (stops - starts)
 

@@ -34,7 +34,9 @@ def stroke_scores(working: WorkingImage, strokes: np.ndarray) -> np.ndarray:
 
 def surrounding(working: WorkingImage, distances: np.ndarray) -> np.ndarray:
     """Return whether each class surrounds the others, given the distances from their strokes."""
-    votes = np.bincount(distances[:, rim_of(working.valid)].argmin(axis=0), minlength=len(distances))
+    votes = np.bincount(
+        distances[:, rim_of(working.valid)].argmin(axis=0), minlength=len(distances)
+    )
     return votes > _SURROUNDING * votes.sum()
 
 

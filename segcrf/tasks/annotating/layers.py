@@ -16,9 +16,9 @@ from segcrf.problem.result import Labelling, full_mask
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.annotating.marks import layer_marks, layer_runs, polygon_area
 from segcrf.tasks.annotating.stacking import Patch
+from segcrf.tasks.segmenting.answer import answer
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import SegmentRequest
-from segcrf.tasks.segmenting.answer import answer
 
 
 def missing_hints(layer: Layer, shape: Shape) -> str:

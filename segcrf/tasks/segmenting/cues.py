@@ -7,19 +7,20 @@ import numpy as np
 from segcrf.base.memo import remembered
 from segcrf.base.windows import whole
 from segcrf.costs.appearance.colors import photo_space
-from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
+from segcrf.costs.appearance.mixtures import Mixtures, count_shares, fit_mixtures
 from segcrf.costs.appearance.model import Model
 from segcrf.costs.edges import fit_contrast
 from segcrf.costs.terms import Prior, Term, Weighted
-from segcrf.costs.weights import Floor, Hinted, WithNetwork, Plain
+from segcrf.costs.weights import Floor, Hinted, Plain, WithNetwork
 from segcrf.costs.working_image import WorkingImage, probabilities
 from segcrf.imaging.resample import scattered
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
-from segcrf.tasks.segmenting.evidence import weigh_hints
+from segcrf.solvers.start import cheapest
 from segcrf.tasks.segmenting.case import Case
-from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
+from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.learnt import Learnt
+from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
 from segcrf.tasks.segmenting.survey import Survey
 
 # The colours of a distinct object differ from its background's by at least this total variation.
@@ -59,10 +60,15 @@ def learn_cues(case: Case) -> Learnt:
 
 def learn_like_object(case: Case) -> Learnt:
     """Learn the colors of what is marked, and then look for them everywhere."""
-    model = learn_cues(case).model
-    assert model is not None and case.hints is not None
-    lightly_smoothed = Model._of(model._appearance, model.class_ids, Plain.least_smoothness, Floor.plain)
-    return Learnt.of(case.survey, lightly_smoothed, case.hints.pins)
+    survey, hints, model = case.survey, case.hints, learn_cues(case).model
+    assert model is not None and hints is not None
+    # The look-alikes were taken for another class. Unless that gains by its size, they change over.
+    mixtures, pixels = model._mixtures, survey.sample.valid_pixels()
+    mixtures = replace(mixtures, shares=count_shares(mixtures.shares, doubt=0))
+    labels = cheapest(mixtures.color_costs(mixtures.space.colors(pixels)))
+    mixtures = fit_mixtures(mixtures.space, pixels, np.equal.outer(range(mixtures.classes), labels))
+    model = Model._of(mixtures, hints.class_ids, Plain.most_smoothness, Floor.plain)
+    return Learnt.of(survey, model, hints.pins)
 
 
 def _costs(scores: np.ndarray) -> np.ndarray:

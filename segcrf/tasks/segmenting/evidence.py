@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 class Evidence(NamedTuple):
     """Log-probabilities up to a constant, ``(K, *grid)``.
 
-    The `scores` are on the working image, and a network's `logits` on its own grid over the whole image.
-    The `total` is their sum on the working image.
+    The `scores` are on the working image, and a network's `logits` on its own grid over the whole
+    image. The `total` is their sum on the working image.
     """
 
     scores: np.ndarray

@@ -12,9 +12,9 @@ from segcrf.io.outputs.atomic import PathLike
 from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.segmenting.answer import answer
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import Find, Polarity, SegmentRequest, Subject
-from segcrf.tasks.segmenting.answer import answer
 
 
 def segment(

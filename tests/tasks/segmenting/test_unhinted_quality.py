@@ -10,10 +10,9 @@ from scipy import ndimage
 import segcrf
 from segcrf.base.scene import checked_scene
 from segcrf.costs.weights import Blobs, Ink, Regions
-from segcrf.tasks.segmenting import foreground
+from segcrf.tasks.segmenting import foreground, routes
 from segcrf.tasks.segmenting.answer import case_of
 from segcrf.tasks.segmenting.request import SegmentRequest
-from segcrf.tasks.segmenting import routes
 from tests import scenes
 from tests.scenes import iou, noisy
 
