@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias
+from typing import ClassVar, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +18,18 @@ from segcrf.base.checks import (
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.patches import patch_windows
 from segcrf.base.windows import Shape, Window, whole
-from segcrf.imaging.spikes import Spikes
 
 # An index array for each axis of a grid. They broadcast against each other.
 Points: TypeAlias = Sequence[np.ndarray]
+
+
+class Blemishes(Protocol):
+    """Faults, such as hot pixels, that can be mended in any window with `halo` pixels round it."""
+
+    halo: ClassVar[int]
+
+    def removed(self, pixels: np.ndarray, mask: np.ndarray | None, place: Window) -> np.ndarray:
+        """Return `pixels`, which lie at `place`, or a mended copy."""
 
 
 class Image(Protocol):
@@ -48,8 +56,8 @@ class Image(Protocol):
     def with_channels(self, channels: list[int]) -> "Image":
         """Return the image with only these channels."""
 
-    def without(self, spikes: Spikes) -> "Image":
-        """Return the image with its hot and dead pixels mended."""
+    def without(self, blemishes: Blemishes) -> "Image":
+        """Return the image with these mended."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +104,8 @@ class Scene:
     def with_channels(self, channels: list[int]) -> "Scene":
         return replace(self, pixels=self.pixels[..., channels])
 
-    def without(self, spikes: Spikes) -> "Scene":
-        pixels = spikes.removed(self.pixels, self.mask, whole(self.shape))
+    def without(self, blemishes: Blemishes) -> "Scene":
+        pixels = blemishes.removed(self.pixels, self.mask, whole(self.shape))
         return self if pixels is self.pixels else replace(self, pixels=pixels)
 
     def valid_pixels(self) -> np.ndarray:

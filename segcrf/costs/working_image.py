@@ -17,7 +17,8 @@ from segcrf.costs.merging import Partition
 from segcrf.costs.weights import Floor
 from segcrf.energy.contrast import mean_step
 from segcrf.energy.neighbours import edge_length, offsets
-from segcrf.imaging.resample import blurred, cells_of, reduced_shape
+from segcrf.imaging.blur import binomial
+from segcrf.imaging.resample import cells_of, reduced_shape
 
 _WORDS = 64
 # An e-fold rise in local contrast counts as much as this difference of colour.
@@ -62,7 +63,7 @@ class WorkingImage:
         for d, offset in enumerate(offsets(len(spacing), connectivity_of(len(spacing)))):
             self.lengths[d][exists[d]] = edge_length(offset, spacing)
         gradient = np.sqrt(np.where(exists, squares, 0)[: len(spacing)].sum(axis=0))
-        texture = _TEXTURE_WEIGHT * np.log(blurred(gradient, self.axes, 4) + 0.01)
+        texture = _TEXTURE_WEIGHT * np.log(binomial(gradient, self.axes, 4) + 0.01)
         self._find_words(np.concatenate([colors, texture[np.newaxis]]))
 
     def _find_words(self, features: np.ndarray) -> None:
@@ -91,7 +92,7 @@ class WorkingImage:
         counts = _tally(bins, members * self.valid, math.prod(cells) * len(self.overlap))
         counts *= math.prod(cells) / self.words.size
         counts = counts.reshape(len(members), *cells, -1)
-        near = blurred(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
+        near = binomial(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
         likeness = product(self.overlap, self.overlap.T)
         densities = product(near.reshape(-1, len(likeness)), likeness)
         return np.log(densities + _LOCAL_DOUBT).reshape(len(members), -1).take(bins, axis=1)
@@ -133,7 +134,7 @@ class WorkingImage:
 
     def lengths_across(self, chances: np.ndarray) -> np.ndarray:
         """Return edges that are long where the likely class changes (Bai and Sapiro 2007)."""
-        steps = color_steps(blurred(chances, range(1, chances.ndim), 1), None)
+        steps = color_steps(binomial(chances, range(1, chances.ndim), 1), None)
         return steps / 2 + 0.001 * self.lengths
 
     def color_odds(self, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,7 +151,7 @@ class WorkingImage:
     def _conductance(self) -> np.ndarray:
         """A step counts against those round it, so that texture is no wall and an outline is."""
         steps = self.contrast[: len(self.shape)]
-        usual = blurred(np.where(np.isfinite(steps), steps, 0).mean(axis=0), self.axes, 32)
+        usual = binomial(np.where(np.isfinite(steps), steps, 0).mean(axis=0), self.axes, 32)
         return np.exp(-_FADE * self.lengths - _EDGE_FADE * self.contrast / (usual + _NOISE))
 
     @cached_property
@@ -164,7 +165,7 @@ def rim_of(valid: np.ndarray) -> np.ndarray:
     """Return the valid pixels at the image's border, or at the mask's if that hides all of it."""
     rim = valid.copy()
     rim[tuple(slice(1, -1) if length > 2 else slice(None) for length in valid.shape)] = False
-    return rim if rim.any() else valid & (blurred(valid, range(valid.ndim), 1) < 1)
+    return rim if rim.any() else valid & (binomial(valid, range(valid.ndim), 1) < 1)
 
 
 def backdrop_of(valid: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Moving between grids of different sizes that cover the same image."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -110,19 +110,6 @@ def _places(
         place = (np.arange(w.start, w.stop, w.step) - c.start + 0.5) * count / (c.stop - c.start)
         places.append((place - 0.5).clip(0, count - 1) - first.start)
     return places
-
-
-def blurred(array: np.ndarray, axes: Iterable[int], passes: int) -> np.ndarray:
-    """Filter with [1, 2, 1] / 4 along `axes`: a Gaussian of variance ``passes / 2``."""
-    array = array.astype(np.float32)
-    for axis in axes:
-        along = array.swapaxes(0, axis)
-        for _ in range(passes):
-            flow = along[1:] - along[:-1]
-            flow *= np.float32(0.25)
-            along[:-1] += flow
-            along[1:] -= flow
-    return array
 
 
 @kernel

@@ -9,9 +9,8 @@ import numpy as np
 from segcrf.base import patches
 from segcrf.base.errors import InputError, warn
 from segcrf.base.patches import Census, Point, census_tiles, patch_at, patch_windows, point_at
-from segcrf.base.scene import Points, Scene, stretched
+from segcrf.base.scene import Blemishes, Points, Scene, stretched
 from segcrf.base.windows import Shape, Window, area, extent, thinned, whole
-from segcrf.imaging.spikes import Spikes
 from segcrf.tiled.overview import gathered, overview, steps_for
 from segcrf.tiled.passes import each_tile
 from segcrf.tiled.source import Source
@@ -54,8 +53,8 @@ class StoredImage:
     def with_channels(self, channels: list[int]) -> "StoredImage":
         return replace(self, source=replace(self.source, channels=channels))
 
-    def without(self, spikes: Spikes) -> "StoredImage":
-        return replace(self, source=replace(self.source, spikes=spikes))
+    def without(self, hot_pixels: Blemishes) -> "StoredImage":
+        return replace(self, source=replace(self.source, hot_pixels=hot_pixels))
 
     def with_rare_values(self, most: int) -> "StoredImage":
         """Add a patch for each value of a label map that the patches lack, up to `most` values."""

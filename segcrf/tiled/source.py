@@ -22,9 +22,8 @@ from segcrf.base.checks import (
     require_shape,
 )
 from segcrf.base.errors import InputError
-from segcrf.base.scene import Scene
+from segcrf.base.scene import Blemishes, Scene
 from segcrf.base.windows import Shape, Tiles, Window, extent, grown, side_for, within
-from segcrf.imaging.spikes import Spikes
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.lazy import open_raster
 from segcrf.io.formats.streaming import check_target
@@ -65,7 +64,7 @@ class Source:
         filters round as they would on the whole image.
     beneath : Source or None
         Another input over the same area, on any grid, whose no-data is this one's too.
-    channels, spikes : optional
+    channels, hot_pixels : optional
         The only channels that `read` gives, and the pixels that it mends in them.
     """
 
@@ -79,7 +78,7 @@ class Source:
     is_partial: bool = False
     beneath: "Source | None" = None
     channels: list[int] | None = None
-    spikes: Spikes | None = None
+    hot_pixels: Blemishes | None = None
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -126,11 +125,11 @@ class Source:
 
     def read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         """Return values ``(*grid, channels)``, which pixels count, and how many are `missing`."""
-        if self.spikes is None:
+        if self.hot_pixels is None:
             return self._read(box)
-        wider = grown(box, self.spikes.halo, self.shape)
+        wider = grown(box, self.hot_pixels.halo, self.shape)
         (values, valid, missing), inner = self._read(wider), within(box, wider)
-        return self.spikes.removed(values, valid, wider)[inner], valid[inner], missing
+        return self.hot_pixels.removed(values, valid, wider)[inner], valid[inner], missing
 
     def _read(self, box: Window) -> tuple[np.ndarray, np.ndarray, int]:
         image = self.image(box)

@@ -5,19 +5,20 @@ Model files hold weights for exactly these features: a change needs a new kind o
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from segcrf.energy.neighbours import edge_ends
+from segcrf.imaging.blur import blur_reach, blurred
 
 # Gaussian widths, an octave apart, in units of the smallest pixel side.
 _SCALES = (1.0, 2.0, 4.0, 8.0)
 _PER_SCALE = 5
 # The spread of the logarithm of the gain that `refocused` gives to detail.
 _FOCUS_SPREAD = 0.15
-_TRUNCATE = 3  # widths at which a Gaussian is cut off
 # The farthest reach is that of the widest Gaussian applied after the second widest.
-HALO = math.ceil(_TRUNCATE * (_SCALES[-1] + _SCALES[-2]))
+HALO = blur_reach(_SCALES[-1] + _SCALES[-2])
 
 
 def feature_count(planes: int) -> int:
@@ -59,11 +60,7 @@ def _blur(
     scale: float, mask: np.ndarray | None, spacing: tuple[float, ...]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Return a Gaussian filter that averages over the unmasked pixels alone."""
-    from scipy import ndimage  # late, as only a trained model needs it
-
-    def gaussian(plane: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(plane, np.divide(scale, spacing), truncate=_TRUNCATE)
-
+    gaussian = partial(blurred, sigma=scale, spacing=spacing)
     if mask is None:
         return gaussian
     coverage = np.where(mask, gaussian(mask.astype(np.float32)), 1)

@@ -17,6 +17,7 @@ from segcrf.costs.appearance.mixtures import Mixtures, count_shares
 from segcrf.costs.cues.paths import diffused
 from segcrf.costs.edges import color_steps
 from segcrf.costs.weights import Plain
+from segcrf.imaging.noise import noise_in_steps
 
 _FIRST_TONES = 24
 _LEFT_BY_AVERAGING = 0.45  # of the noise, at most, in the mean of a pixel and its like neighbours
@@ -30,7 +31,6 @@ _GROUND_WIDTH = 0.25
 # A flat tone varies less than this share of the range, besides noise.
 _FLAT = 0.03
 _LIKE_NOISE = 1.3  # times the noise, which is measured only roughly
-_BUSY = 0.3  # a drawing has steps at a smaller share of its edges
 _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # A mark contradicts its class if another's tone is this many nats likelier. This share of the
 # marks may, or one in five or more.
@@ -62,11 +62,11 @@ class Tones:
         planes, self.noise = len(colors), np.inf
         if around is not None:
             squares = np.where(valid, np.square(around - colors[:, np.newaxis]).sum(axis=0), np.inf)
-            self.noise = _noise(squares, planes)
+            self.noise = noise_in_steps(squares, planes)
             shares = _conductance(squares, self.noise, planes)
             colors = (colors + (shares * around).sum(axis=1)) / (1 + shares.sum(axis=0))
         squares = color_steps(colors, mask)[: valid.ndim]
-        left = min(_noise(squares, planes), _LEFT_BY_AVERAGING * self.noise)
+        left = min(noise_in_steps(squares, planes), _LEFT_BY_AVERAGING * self.noise)
         self.noise = left if around is None else self.noise
         smooth = diffused(colors, 0.6 * _conductance(squares, left, planes))
         self.smooth = smooth[:, valid].clip(-_FARTHEST, _FARTHEST)
@@ -204,16 +204,6 @@ def contrary(costs: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 def are_few(strays: np.ndarray) -> bool:
     return bool(strays.sum() <= max(_STRAY * len(strays), min(1, len(strays) / 5)))
-
-
-def _noise(squares: np.ndarray, planes: int) -> float:
-    """Return the size of the noise that the smaller of these squared steps show."""
-    steps = squares[np.isfinite(squares)]
-    if _BUSY * len(steps) < np.count_nonzero(steps) <= 0.75 * len(steps):
-        steps = steps[steps > 0]  # noise that is clipped, or counts few photons, often stays level
-    # The lower quartile of a squared step is (0.1, 0.29, 0.4) of its mean for 1, 2, 3 planes.
-    quartile = max(0.1, 1 - 1.05 / planes**0.5)
-    return float(np.quantile(steps, 0.25) / quartile / 2) ** 0.5 if len(steps) else 0.0
 
 
 def _conductance(squares: np.ndarray, noise: float, planes: int) -> np.ndarray:

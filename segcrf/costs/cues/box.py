@@ -9,7 +9,7 @@ from segcrf.base.windows import Window, outside, whole
 from segcrf.costs.cues.paths import UNREACHED, at_seeds, geodesic_distance
 from segcrf.costs.weights import Box, BoxRefit, Cues
 from segcrf.costs.working_image import WorkingImage, backdrop_of, chance_of, rim_of, soft_log
-from segcrf.imaging.resample import blurred
+from segcrf.imaging.blur import binomial
 
 _REFITS = 3
 _REACH = 0.92  # the object comes within this share of the half-width of each side of a tight box
@@ -24,7 +24,7 @@ _CLIPPING = (0.01, 0.04)
 def box_odds(working: WorkingImage, box: Window) -> np.ndarray:
     """If the object seems to run on past the box, what lies there is no sample of background."""
     odds, beyond = enclosed_odds(working, box), outside(box, whole(working.shape))
-    ring = beyond & working.valid & (blurred(beyond, working.axes, 1) < 1)
+    ring = beyond & working.valid & (binomial(beyond, working.axes, 1) < 1)
     clipping = np.interp(chance_of(odds)[ring].sum() / max(1, ring.sum()), _CLIPPING, (0, 1))
     if clipping:
         sides = zip(box, working.shape, strict=True)
@@ -84,7 +84,7 @@ class _BoxCues:
 
     def fit(self, chance: np.ndarray) -> float:
         """Return how tight the box seems, from 0 to 1, by the chances at its emptiest side."""
-        chance, sides = blurred(chance * self.inside, self.working.axes, 4)[self.box], []
+        chance, sides = binomial(chance * self.inside, self.working.axes, 4)[self.box], []
         for axis, length in enumerate(chance.shape):
             best, margin = _best_across(chance, axis).ravel(), math.ceil(_MARGIN * length)
             sides += [best[:margin].mean(), best[-margin:].mean()]
@@ -97,7 +97,7 @@ class _BoxCues:
         # The box may clip the object, so what looks like it outside teaches neither class.
         clipped = chance_of(3 * color - 1) * ~self.inside
         local = working.local_log_density(np.stack([(1 - chance) * (1 - clipped), chance]))
-        smooth = blurred(chance, working.axes, 4)
+        smooth = binomial(chance, working.axes, 4)
         core, tightness = smooth * np.exp(-self.radius_squared), fit * self._tightness(smooth)
         return {
             "bias": 1,

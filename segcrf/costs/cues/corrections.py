@@ -12,7 +12,7 @@ from segcrf.base.memo import remembered
 from segcrf.base.windows import Shape
 from segcrf.costs.weights import Correction, Cues, Hinted
 from segcrf.costs.working_image import WorkingImage, chance_of, soft_log
-from segcrf.imaging.resample import blurred
+from segcrf.imaging.blur import binomial
 
 # Each mark takes a few sweeps of the cells. Of more than these, the first are joined by label.
 _MOST_MARKS = 24
@@ -76,7 +76,7 @@ def strokes_in_order(working: WorkingImage, odds: np.ndarray, strokes: np.ndarra
 
 def seen_as_label(working: WorkingImage, odds: np.ndarray) -> np.ndarray:
     """Return about what the cut would make of these odds."""
-    return blurred(odds.clip(-_SURE, _SURE), working.axes, 2) > 0
+    return binomial(odds.clip(-_SURE, _SURE), working.axes, 2) > 0
 
 
 @remembered

@@ -7,10 +7,11 @@ from scipy import ndimage
 
 from segcrf.base.scene import Scene
 from segcrf.costs.edges import color_steps, connectivity_of
-from segcrf.costs.foreground.filters import box_sides, gaussian_halo, smoothed
+from segcrf.costs.foreground.filters import box_sides
 from segcrf.costs.foreground.relief import Levels, Relief
 from segcrf.costs.weights import Blobs, Floor
 from segcrf.energy.contrast import weights_of_steps
+from segcrf.imaging.blur import blur_reach, blurred
 
 _MOST_REACH, _MOST_RADIUS = 16, 32  # pixels, to keep the halo small
 _UNIT = 1024  # of height, in 16-bit integers
@@ -38,7 +39,7 @@ class BlobTerms:
 
     @property
     def halo(self) -> int:
-        return gaussian_halo(self.levels.sigma) + round(max(self._reach, self._radius))
+        return blur_reach(self.levels.sigma) + round(max(self._reach, self._radius))
 
     def costs(self, scene: Scene) -> np.ndarray:
         costs = np.zeros((*scene.shape, 2), np.float32)
@@ -66,7 +67,7 @@ class BlobTerms:
         """Return each pixel's smoothed height over its threshold."""
         levels, heights = self.levels, self.relief.heights(scene)
         heights = np.minimum(heights, np.float32(self.ceiling + 3 * levels.noise))
-        heights = smoothed(heights, levels.sigma, scene.spacing)
+        heights = blurred(heights, levels.sigma, scene.spacing)
         peaks = ndimage.maximum_filter(heights, box_sides(self._reach, scene.spacing))
         capped = heights.clip(-1, 3)  # so that glare doesn't outweigh all around it
         around = _box_means(capped, box_sides(self._radius, scene.spacing))

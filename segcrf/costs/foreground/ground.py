@@ -8,8 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from segcrf.base.windows import whole
-from segcrf.costs.foreground.filters import box_sides, length, noise_of, smoothed
+from segcrf.costs.foreground.filters import box_sides, length
 from segcrf.costs.foreground.views import View
+from segcrf.imaging.blur import blurred
+from segcrf.imaging.noise import noise_of
 from segcrf.imaging.resample import interpolated, shrunk
 
 _FEWEST_CELLS, _MOST_CELLS, _TREND_CELLS = 4_000, 40_000, 1_500
@@ -207,7 +209,7 @@ def _filled(view: View, bare: np.ndarray, sigma: float) -> np.ndarray:
 def _means(sums: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
     """Divide blurred sums by their weights, the last plane. Gaps are filled from a coarser grid."""
     shape = sums.shape[1:]
-    sums = np.array([smoothed(plane, 1, 1 / sigmas) for plane in sums])
+    sums = np.array([blurred(plane, 1, 1 / sigmas) for plane in sums])
     lack = np.maximum(_ENOUGH - sums[-1], 0)
     if not lack.any() or max(shape) == 1:
         return sums[:-1] / sums[-1]

@@ -13,10 +13,10 @@ from scipy import ndimage
 
 from segcrf.base.scene import Scene
 from segcrf.costs.edges import offsets_of
-from segcrf.costs.foreground.filters import gaussian_halo, smoothed
 from segcrf.costs.foreground.relief import Levels, Relief
 from segcrf.costs.weights import Ink
 from segcrf.energy.neighbours import edge_ends
+from segcrf.imaging.blur import blur_reach, blurred
 
 _SIGMA = 0.6  # pixels, as in Howe's; it grows with noise and with the width of the strokes
 _SIGMA_PER_WIDTH = 0.06
@@ -65,7 +65,7 @@ class InkTerms:
 
     @property
     def halo(self) -> int:
-        return gaussian_halo(self.sigma) + 2 + _FOLLOWED
+        return blur_reach(self.sigma) + 2 + _FOLLOWED
 
     def costs(self, scene: Scene) -> np.ndarray:
         sharp = self.relief.heights(scene)
@@ -103,7 +103,7 @@ def _beside_ink(sharp: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(heights: np.ndarray, sigma: float) -> np.ndarray:
-    return smoothed(heights.clip(_LOWEST, _CEILING), sigma, (1, 1))
+    return blurred(heights.clip(_LOWEST, _CEILING), sigma)
 
 
 def _ridge_slopes(heights: np.ndarray, least: float) -> np.ndarray:

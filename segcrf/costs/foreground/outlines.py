@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from segcrf.costs.foreground.filters import box_sides, gradient, length, smoothed, spikes_of
+from segcrf.costs.foreground.filters import box_sides, gradient, length
+from segcrf.imaging.blur import blurred
+from segcrf.imaging.noise import sparse_noise
 
 _POINTS = 500
 _STRONG = 0.35  # of the steepest slopes
@@ -118,7 +120,7 @@ def measure_outlines(
 
 def _clearest_level(plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray) -> _Level:
     """Smooth and halve the plane until its edges stand out from its noise."""
-    least = _NOISE_SLOPE * spikes_of(plane, valid) / spacing.min()
+    least = _NOISE_SLOPE * sparse_noise(plane, valid) / spacing.min()
     best = level = _level(plane, valid, spacing, float(spacing.min()), least)
     for _ in range(_MOST_HALVINGS):
         if best.clarity > _CLEAR or level.plane.size < _FEWEST_CELLS:
@@ -135,7 +137,7 @@ def _level(
     plane: np.ndarray, valid: np.ndarray, spacing: np.ndarray, sigma: float, least: float
 ) -> _Level:
     """The usual slope is at `least` that of sparse noise, which leaves most places level."""
-    plane = smoothed(plane, sigma, spacing)
+    plane = blurred(plane, sigma, spacing)
     vectors = gradient(plane, spacing)
     slopes = length(vectors)
     counted = slopes.ravel()

@@ -9,8 +9,9 @@ import numpy as np
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Window
 from segcrf.costs.appearance.colors import ColorSpace
-from segcrf.costs.foreground.filters import noise_of, smoothed
 from segcrf.costs.foreground.ground import height
+from segcrf.imaging.blur import blurred
+from segcrf.imaging.noise import noise_of
 from segcrf.imaging.resample import interpolated
 
 _LEAST_SIGMA, _MOST_SIGMA = 0.7, 6.0
@@ -101,7 +102,7 @@ def calibrated(relief: Relief, scene: Scene, quantile: float = 0.5) -> tuple[Rel
     # A Gaussian divides white noise by (2 √π sigma) ^ (ndim / 2).
     sigma = (noise / _NOISE_LEFT) ** (2 / ndim) / (2 * math.sqrt(math.pi))
     sigma = min(max(sigma, _LEAST_SIGMA), _MOST_SIGMA)
-    values = smoothed(heights, sigma, scene.spacing)
+    values = blurred(heights, sigma, scene.spacing)
     values = np.sort(values if scene.mask is None else values[scene.mask], axis=None)
     # Things raise the ground's upper tail, so its deviation is read from the lower.
     count = max(int(np.searchsorted(values, _HALF)), len(values) // 5)

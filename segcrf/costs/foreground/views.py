@@ -9,7 +9,9 @@ from scipy import ndimage
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window, side_for, thinned, whole
 from segcrf.costs.appearance.colors import ColorSpace, even_space
-from segcrf.costs.foreground.filters import gradient, length, noise_of, smoothed
+from segcrf.costs.foreground.filters import gradient, length
+from segcrf.imaging.blur import blurred
+from segcrf.imaging.noise import noise_of
 from segcrf.imaging.resample import reduced_shape, shrunk_scene
 
 _OVERVIEW_PIXELS, _CLOSE_UP_PIXELS = 1 << 18, 400_000
@@ -73,7 +75,7 @@ def busiest_window(image: Image, overview: View) -> Window:
     """Return the close-up, at full resolution, that holds the most edges."""
     sides = np.minimum(side_for(image.shape, _CLOSE_UP_PIXELS), image.shape)
     steps = overview.spacing / image.spacing
-    plane = smoothed(overview.lightness, overview.spacing.min(), overview.spacing)
+    plane = blurred(overview.lightness, overview.spacing.min(), overview.spacing)
     slopes = length(gradient(plane, overview.spacing)) * overview.valid
     edges = np.maximum(slopes - 3 * np.median(slopes[overview.valid]), 0) ** 2
     busy = ndimage.uniform_filter(edges, np.ceil(sides / steps).astype(int), mode="constant")

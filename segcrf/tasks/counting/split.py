@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from segcrf.base.windows import Window
+from segcrf.imaging.blur import blurred
 from segcrf.tasks.counting.merging import Ellipsoids, ball_volume, merged
 
 # The width of the blur that keeps a ragged outline from making bulges, and its least in pixels.
@@ -146,7 +147,7 @@ def _depth_of_cores(
 
 
 def _blurred(values: np.ndarray, width: float, sizes: np.ndarray) -> np.ndarray:
-    return ndimage.gaussian_filter(values, max(width, _LEAST_BLUR) / sizes, mode="nearest")
+    return blurred(values, max(width, _LEAST_BLUR), sizes)
 
 
 def _highest_within(reach: float, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:

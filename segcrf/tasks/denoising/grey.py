@@ -9,15 +9,15 @@ import numpy as np
 
 from segcrf.base.scene import Scene
 from segcrf.energy.levels import LevelEnergy
+from segcrf.imaging.blur import FILL_REACH, filled
+from segcrf.imaging.hot_pixels import HOT_REACH, picture_range
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.levels import solve_levels
 from segcrf.solvers.pairwise import maxflow_backend
 from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
 from segcrf.tasks.denoising.contexts import REACH
-from segcrf.tasks.denoising.filters import FILL_REACH, filled
 from segcrf.tasks.denoising.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
-from segcrf.tasks.denoising.hot_pixels import HOT_REACH, picture_range
 from segcrf.tasks.denoising.noise import clipping_bias, gaussian_sigma, typical_step
 from segcrf.tasks.denoising.sensor import Sensor
 

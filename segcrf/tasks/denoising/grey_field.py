@@ -13,7 +13,7 @@ import numpy as np
 
 from segcrf.energy.levels import HEAVIEST, SUBLEVELS, LevelEnergy
 from segcrf.energy.neighbours import edge_ends, edge_length, offsets
-from segcrf.tasks.denoising.filters import blur, blur_reach
+from segcrf.imaging.blur import blur_reach, blurred
 
 _PILOT_WIDTH = 0.8  # pixels: of the blur that makes the pilot
 _LOCAL_WIDTH = 2.4  # pixels: of the blur that averages detail and slopes around a pixel
@@ -69,7 +69,7 @@ def grey_field(
     smooth = pilot(values, spacing)
     detail = values - smooth
     # As in a Wiener filter, the share of the local detail that noise can explain.
-    power = blur(np.square(detail / noise, dtype=np.float32), _LOCAL_WIDTH, spacing)
+    power = blurred(np.square(detail / noise, dtype=np.float32), _LOCAL_WIDTH, spacing)
     expected = _SHRINKAGE * min(smoothness, 1) * _noise_in_detail(spacing)
     centres = values - detail * np.minimum(expected / np.maximum(power, 1e-9), 1)
     weights = smoothness * _edge_weights(smooth, noise, spacing)
@@ -82,7 +82,7 @@ def connectivity_for(ndim: int) -> int:
 
 
 def pilot(values: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
-    return blur(values, _PILOT_WIDTH, spacing)
+    return blurred(values, _PILOT_WIDTH, spacing)
 
 
 def _noise_in_detail(spacing: Sequence[float]) -> float:
@@ -104,6 +104,6 @@ def _edge_weights(smooth: np.ndarray, noise: np.ndarray, spacing: Sequence[float
         sigma = np.maximum(noise[here], noise[there], dtype=np.float32)
         squares = np.square(smooth[here] - smooth[there], dtype=np.float32)
         np.minimum(squares, (_OUTLINE_STEP * sigma) ** 2, out=squares)
-        steepness = blur(squares, _LOCAL_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
+        steepness = blurred(squares, _LOCAL_WIDTH, spacing) / (_HALVING_STEP * sigma) ** 2
         plane[here] = weight / (sigma * (1 + steepness))
     return weights

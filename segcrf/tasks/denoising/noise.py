@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.imaging.blur import filled
 from segcrf.tasks.denoising.contexts import pooled_rates
-from segcrf.tasks.denoising.filters import filled
 
 _WIDEST_PATCH = 8  # pixels; in a volume, a patch has as many as this square
 _MOST_PATCHES = 10_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segcrf.base.scene import Scene
+from segcrf.imaging.blur import blurred
+from segcrf.imaging.hot_pixels import hot_pixels, picture_range
 from segcrf.tasks.denoising.contexts import UNKNOWN, LabelContexts, learn_contexts
-from segcrf.tasks.denoising.filters import blur
-from segcrf.tasks.denoising.hot_pixels import hot_pixels, picture_range
 from segcrf.tasks.denoising.labels import known_pixels
 from segcrf.tasks.denoising.noise import impulse_rates
 
@@ -109,7 +109,7 @@ class Sensor:
         """Return how far from clipping the picture behind a reading is, up to 1, at each pixel."""
         room = np.ones(values.shape[:-1])
         for channel, low, high in zip(np.moveaxis(values, -1, 0), *self.limits, strict=True):
-            mean = blur(np.nan_to_num(channel), _HEADROOM_WIDTH, spacing)
+            mean = blurred(np.nan_to_num(channel), _HEADROOM_WIDTH, spacing)
             room = np.minimum(room, np.minimum(mean - low, high - mean))
         return room
 
@@ -133,7 +133,7 @@ def learn_sensor(samples: Sequence[Scene], amount: float | None) -> Sensor:
     channels = [channel for scene in samples for channel in _channels(scene)]
     # Until the noise is known, a hot pixel has to jump by more than the picture's whole range.
     hot_jump = math.inf if amount == 0 else picture_range(channels) or math.inf
-    ordinary = np.concatenate([c[~(np.isnan(c) | hot_pixels(c, hot_jump))] for c in channels])
+    ordinary = np.concatenate([_ordinary(channel, hot_jump) for channel in channels])
     lowest, highest = float(ordinary.min()), float(ordinary.max())
     piles = np.array([np.count_nonzero(pixels == end) for end in (lowest, highest)])
     clipped = piles >= max(_LEAST_PILE, _LEAST_PILE_SHARE * pixels.size)
@@ -148,6 +148,12 @@ def learn_sensor(samples: Sequence[Scene], amount: float | None) -> Sensor:
     extremes = [labels for scene in samples for labels in sensor._extremes(scene)]
     rates = np.array([pepper, 0, salt])
     return replace(sensor, impulses=learn_contexts(extremes, samples[0].spacing, rates))
+
+
+def _ordinary(channel: np.ndarray, hot_jump: float) -> np.ndarray:
+    is_ordinary = ~np.isnan(channel)
+    is_ordinary[hot_pixels(channel, hot_jump)] = False
+    return channel[is_ordinary]
 
 
 def _channels(scene: Scene) -> np.ndarray:

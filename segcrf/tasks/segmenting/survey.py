@@ -11,8 +11,8 @@ from segcrf.base.windows import Shape, Window, area, extent, whole
 from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
 from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
 from segcrf.energy.neighbours import offsets
+from segcrf.imaging.hot_pixels import HotPixels
 from segcrf.imaging.resample import WORKING_SIZE, reduced_shape, scattered, shrunk_scene
-from segcrf.imaging.spikes import Spikes
 from segcrf.problem.result import full_mask
 
 # A sample with fewer valid pixels than this says too little of their colours.
@@ -70,8 +70,8 @@ class Survey:
     @remembered
     def without_hot_pixels(self) -> "Survey":
         """Return a survey of the image without its hot and dead pixels."""
-        spikes = Spikes.beyond(self.sample.valid_pixels(), self.window)
-        image = self.image if spikes is None else self.image.without(spikes)
+        hot_pixels = HotPixels.beyond(self.sample.valid_pixels(), self.window)
+        image = self.image if hot_pixels is None else self.image.without(hot_pixels)
         return self if image is self.image else Survey(image, self.seed, self.window)
 
     @remembered

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from segcrf.base.windows import whole
+from segcrf.imaging.blur import binomial
 from segcrf.imaging.resample import (
-    blurred,
     enlarged,
     interpolated,
     reduced_shape,
@@ -47,7 +47,7 @@ def test_enlarging_repeats_cells():
 def test_blurring_is_binomial():
     array = np.random.default_rng(0).random((6, 7))
     expected = ndimage.convolve1d(array, np.array([1, 4, 6, 4, 1]) / 16, axis=1)
-    np.testing.assert_allclose(blurred(array, [1], 2), expected, atol=1e-6)
+    np.testing.assert_allclose(binomial(array, [1], 2), expected, atol=1e-6)
 
 
 def test_reduced_cells_are_cubes_where_they_can_be():
