@@ -14,6 +14,7 @@ _PASSES = 2  # the highest pixels of a clump hide the others until they are gone
 HOT_REACH = 2 * _PASSES
 # The steps to the 24 pixels around one, nearest first: 4 beside it, 4 diagonal, and an outer ring.
 _AROUND = np.array(sorted(np.ndindex(5, 5), key=lambda at: np.hypot(at[0] - 2, at[1] - 2))[1:]) - 2
+_TOUCHES = np.abs(_AROUND[8:, np.newaxis] - _AROUND[:8]).max(axis=-1) == 1  # ring by nearest
 _LEAST_KNOWN = 3  # of the 8 nearest, as in a corner
 # A Gaussian spot only half a pixel wide still lifts the pixels beside it by 0.135 of its height.
 _MOST_SPILL = 1 / 8
@@ -27,12 +28,14 @@ def hot_pixels(
     least_jump: float,
     known: np.ndarray | None = None,
     suspects: Index | None = None,
+    bounds: tuple[float, float] = (np.inf, -np.inf),
 ) -> Index:
     """Index the pixels, among any `suspects`, that lie `least_jump` above or below those around.
 
     One may have another beside it. Lines, and spots that spill into their neighbours, are part of
-    the picture. NaN, and pixels that aren't `known`, are ignored. Each slice of a volume is judged
-    by itself, since a camera has the same hot pixels in all.
+    the picture, unless those neighbours keep within `bounds` that the suspects break. NaN, and
+    pixels that aren't `known`, are ignored. Each slice of a volume is judged by itself, since a
+    camera has the same hot pixels in all.
     """
     if plane.ndim < 2:
         return (np.empty(0, np.intp),)
@@ -40,8 +43,8 @@ def hot_pixels(
     values, is_hot = plane[at].astype(np.float64), np.zeros(len(at[0]), bool)
     for _ in range(_PASSES if len(values) else 0):
         around = _around(plane, known, at)
-        is_hot |= _stands_above(values, around, least_jump)
-        is_hot |= _stands_above(-values, -around, least_jump)
+        is_hot |= _stands_above(values, around, least_jump, bounds[1])
+        is_hot |= _stands_above(-values, -around, least_jump, -bounds[0])
         if not is_hot.any():
             break
         known = np.ones(plane.shape, bool) if known is None else known.copy()
@@ -84,7 +87,7 @@ class HotPixels:
                 is_beyond &= mask[part]
             found = np.unravel_index(np.flatnonzero(is_beyond), is_beyond.shape)
             suspects = tuple(along + side.start for along, side in zip(found, part, strict=True))
-            at = hot_pixels(plane, _JUMP * (high - low), mask, suspects)
+            at = hot_pixels(plane, _JUMP * (high - low), mask, suspects, (low, high))
             if len(at[0]):
                 mended = pixels.copy() if mended is pixels else mended
                 mended[*at, channel] = _lower_median(_around(plane, mask, at)[:8])
@@ -126,13 +129,18 @@ def _around(plane: np.ndarray, known: np.ndarray | None, at: Index) -> np.ndarra
     return np.where(usable, plane[inside].astype(np.float64), np.nan)
 
 
-def _stands_above(centres: np.ndarray, around: np.ndarray, least_jump: float) -> np.ndarray:
-    near, ring = np.sort(np.nan_to_num(around[:8], nan=-np.inf), axis=0), around[8:]
-    # One high neighbour is another hot pixel, unless they go on into the ring as a line.
-    height = centres - np.maximum(near[-2], np.fmin(near[-1], np.fmax.reduce(ring)))
+def _stands_above(
+    centres: np.ndarray, around: np.ndarray, least_jump: float, ceiling: float
+) -> np.ndarray:
+    near, ring = np.nan_to_num(around[:8], nan=-np.inf), around[8:]
+    # One high neighbour is another hot pixel, unless it goes on into the ring as a line.
+    onward = np.fmax.reduce(np.where(_TOUCHES[:, near.argmax(axis=0)], ring, np.nan))
+    second, highest = np.sort(near, axis=0)[-2:]
+    height = centres - np.maximum(second, np.fmin(highest, onward))
     spill = _lower_median(around[:4]) - _lower_median(ring)
     is_surrounded = np.count_nonzero(~np.isnan(around[:8]), axis=0) >= _LEAST_KNOWN
-    return is_surrounded & (height > least_jump) & (spill < _MOST_SPILL * height)
+    is_lone = (height > least_jump) & (spill < _MOST_SPILL * height)
+    return is_surrounded & (is_lone | (second <= ceiling) & (centres - second > least_jump))
 
 
 def _lower_median(rows: np.ndarray) -> np.ndarray:
