@@ -6,11 +6,9 @@ from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
-from segcrf.base.errors import keyword, warn
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, as_page, cropped, with_pixels
-from segcrf.io.folders import aux_file, position_file
 from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.image_file import channels_of, placement_of
 from segcrf.io.images import image_suffix, write_pixels
@@ -32,11 +30,6 @@ class Writers(NamedTuple):
 
 def write_outputs(product: Product) -> None:
     """Draft each kind of output that the product's item asks for."""
-    path, is_map = product.item.path, bool(placement_of(product.image).geo_tags)
-    if not is_map and (file := position_file(path)):
-        warn(f"the outputs lack the position in {file.name}: make a GeoTIFF with gdal_translate")
-    if product.item.options["nodata"] is None and (file := aux_file(path, b"<NoDataValue")):
-        warn(f"the no-data value in {file.name} is not read: give it as {keyword('nodata')}")
     for whole, tiled, applies in (OUTPUTS[kind] for kind in product.item.kinds):
         write = whole if product.preview is None else tiled
         assert write is not None

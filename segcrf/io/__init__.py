@@ -2,7 +2,7 @@
 
 An image passes through three layers, both ways:
 
-    a format        pictures, tiff, jpeg2000, nifti, zarr_files, archive; `formats` chooses
+    a format        pictures, tiff, maps, nifti, zarr_files, archive; `choice` picks one
     a `Raster`      the numbers as stored, and the `Placement` that the metadata gives
     an `ImageFile`  the pixels as a viewer shows them: `as_image` makes it, `as_raster` undoes that
 

@@ -5,7 +5,6 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -65,23 +64,13 @@ def stem_of(path: Path) -> str:
 
 
 def sidecars(path: Path) -> list[Path]:
-    """Return the files that would be read as a part of the input `path`."""
-    return [path.with_name(f"{path.name}.msk")]
-
-
-def position_file(path: Path) -> Path | None:
-    """Return the file that gives an image a place on a map, as map.pgw does for map.png."""
-    suffixes = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
-    files = map(path.with_suffix, (*suffixes, *map(str.upper, suffixes)))
-    return next(filter(os.path.isfile, files), None) or aux_file(path, b"<GeoTransform|<GCP")
-
-
-def aux_file(path: Path, tags: bytes) -> Path | None:
-    """Return GDAL's file beside an image if it has the pattern `tags`. Most hold statistics."""
-    file = path.with_name(f"{path.name}.aux.xml")
-    with suppress(OSError):
-        return file if re.search(tags, file.read_bytes()) else None
-    return None
+    """Return the files that are read as a part of `path`: its world file, mask and .aux.xml."""
+    worlds = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
+    endings = (*worlds, f"{path.suffix}.msk", f"{path.suffix}.aux.xml")
+    cased = {case(ending) for ending in endings for case in (str, str.lower, str.upper)}
+    return [
+        file for each in sorted(cased) if os.path.isfile(file := path.parent / (path.stem + each))
+    ]
 
 
 def is_folder(path: Path) -> bool:

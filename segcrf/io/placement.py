@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segcrf.base.checks import grid_spacing
 from segcrf.base.errors import warn
 from segcrf.base.windows import Shape
-from segcrf.io.formats.geotiff import Affine, GeoTags, map_crs, map_transform, moved_tags
+from segcrf.io.formats.geotiff import Affine, GeoTags, decoded, moved_tags
 from segcrf.io.palette import Color, palette_colors, tiff_palette
 
 MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}
@@ -21,7 +21,10 @@ _SYMBOLS = {
     "mm": ("millimeter",),
     "cm": ("centimeter",),
     "inch": ("in", "inches"),
-    "m": ("meter",),
+    "m": ("meter", "metre"),
+    "km": ("kilometre",),
+    "ft": ("foot",),
+    "us-ft": ("US survey foot",),
 }
 _SYMBOL_OF = {name: symbol for symbol, names in _SYMBOLS.items() for name in names}
 # Editors and scanners stamp every file with some number of dots per inch between these.
@@ -36,6 +39,15 @@ class Timing:
     unit: str = "sec"
 
 
+class Band(NamedTuple):
+    """What GDAL says of a band. It measures ``scale · value + offset``, in `unit`."""
+
+    name: str | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    unit: str | None = None
+
+
 @dataclass(frozen=True)
 class Display:
     """How a viewer shows the values of an image. It doesn't hold for the image's labels.
@@ -48,8 +60,8 @@ class Display:
         Whether the least stored value is shown as white.
     pivot : float or None
         If the pixels were inverted to look as shown, the sum of a pixel and its stored value.
-    bands : bytes or None
-        GDAL's XML for each band's name, and for the scale, offset and unit of its values.
+    bands : tuple of Band
+        One for each band of a map, alpha included.
     calibration : mapping
         ImageJ's entries for the function from stored values to measured ones, and their unit.
     starts_with_rgb : bool
@@ -61,7 +73,7 @@ class Display:
     profile: bytes | None = field(default=None, repr=False)
     min_is_white: bool = False
     pivot: float | None = None
-    bands: bytes | None = None
+    bands: tuple[Band, ...] = ()
     calibration: Mapping[str, object] = field(default_factory=dict)
     starts_with_rgb: bool = False
     colormap: tuple[int, ...] = field(default=(), repr=False)
@@ -129,12 +141,13 @@ class Placement:
     @property
     def transform(self) -> Affine | None:
         """From pixel corners to the map: ``x, y = a·col + b·row + c, d·col + e·row + f``."""
-        return map_transform(self.geo_tags)
+        affine = decoded(self.geo_tags)["transform"] if self.geo_tags else None
+        return affine and affine[:6]
 
     @property
-    def crs(self) -> str | None:
-        """The map's coordinate system, such as "EPSG:32633", if it has a code."""
-        return map_crs(self.geo_tags)
+    def crs(self) -> Any:
+        """The map's coordinate system, as rasterio's ``CRS``; None if it names none."""
+        return decoded(self.geo_tags)["crs"] if self.geo_tags else None
 
     @property
     def is_time_lapse(self) -> bool:
@@ -181,6 +194,14 @@ class Placement:
         keeps_unit = own.is_calibrated or sizes == own.spacing
         return replace(own, spacing=sizes, unit=own.unit if keeps_unit else None)
 
+    def sized_by_map(self, shape: Shape) -> "Placement":
+        """Return this with the pixel size that its position gives, if it has a transform."""
+        if self.transform is None:
+            return self
+        a, b, _, d, e, _ = self.transform
+        unit = unit_symbol(self.crs.units_factor[0]) if self.crs else None
+        return replace(self, spacing=(math.hypot(b, e), math.hypot(a, d)), unit=unit, dpi=None)
+
     def over(self, image: "Placement") -> "Placement":
         """Return what holds for scores with this placement that were made of an `image`."""
 
@@ -205,7 +226,8 @@ class Placement:
             return self
         if self.nifti_header:
             warn("a cropped volume loses its position in the scanner's space")
-        return replace(self, geo_tags=moved_tags(self.geo_tags, *corner[-2:]), nifti_header=None)
+        tags = self.geo_tags and moved_tags(self.geo_tags, *corner[-2:])
+        return replace(self, geo_tags=tags, nifti_header=None)
 
     def turned(self) -> "Placement":
         """Return this for the image with its rows and columns swapped."""

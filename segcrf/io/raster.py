@@ -72,10 +72,18 @@ class Raster:
         return len(self.axes.replace("C", "")) == 3
 
     @property
+    def channels(self) -> int:
+        return self.samples.shape[self.channel_axis] if isinstance(self.channel_axis, int) else 1
+
+    @property
     def colors(self) -> int:
         """The number of channels besides alpha."""
-        axis = self.channel_axis
-        return self.samples.shape[axis] - (self.alpha is not None) if isinstance(axis, int) else 1
+        return self.channels - (self.alpha is not None)
+
+    @property
+    def has_transparency(self) -> bool:
+        has_clear_entry = self.palette is not None and self.palette[:, 3].min() < 255
+        return self.alpha is not None or bool(has_clear_entry)
 
     @property
     def is_rgb(self) -> bool:
@@ -95,6 +103,8 @@ class Raster:
 
 def upright(raster: Raster, orientation: int, rows: int = 0) -> Raster:
     """Undo an EXIF or TIFF `orientation`. The columns are the axis after the axis `rows`."""
+    if orientation == 1 or raster.placement.geo_tags:  # a position is that of the stored pixels
+        return raster
     return replace(
         raster,
         samples=_upright(raster.samples, orientation, rows),

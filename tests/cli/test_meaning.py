@@ -162,9 +162,15 @@ def test_a_denoised_band_keeps_its_name_and_scale_but_labels_do_not(command, til
         assert file.scales == (1,)
 
 
-def test_a_position_in_a_world_file_is_not_dropped_in_silence(command, photo, tiles):
+def test_a_world_file_and_what_gdal_keeps_beside_a_file_carry_over(command, photo, tiles):
     Path("a.pgw").write_text("10\n0\n0\n-10\n500005\n4099995\n")
-    assert "lack the position in a.pgw" in command(f"denoise a.png {tiles}").err
+    band = '<PAMRasterBand band="1"><NoDataValue>7</NoDataValue></PAMRasterBand>'
+    Path("a.png.aux.xml").write_text(f"<PAMDataset><SRS>EPSG:32633</SRS>{band}</PAMDataset>")
+    finished = command(f"denoise a.png {tiles} --json")
+    assert not finished.complaints
+    with rasterio.open(finished.records[0]["outputs"][0]) as file:
+        assert (file.crs, file.nodata) == ("EPSG:32633", 7)
+        assert file.transform[:6] == (10, 0, 500_000, 0, -10, 4_100_000)
 
 
 def test_the_lowest_logit_rules_out_its_class_and_not_its_pixel(command, square, tiles):
@@ -174,16 +180,6 @@ def test_the_lowest_logit_rules_out_its_class_and_not_its_pixel(command, square,
     finished = command(f"refine s.npy --kind logits --smoothness 0.1 {tiles} --json")
     assert np.array_equal(segcrf.read_labels(finished.records[0]["outputs"][0]), square)
     assert not finished.complaints
-
-
-@pytest.mark.parametrize(
-    ("tag", "warning"),
-    [("GeoTransform", "lack the position in"), ("NoDataValue", "--nodata"), ("Histograms", "")],
-)
-def test_nor_is_what_gdal_keeps_beside_a_file(command, photo, tiles, tag, warning):
-    Path("a.png.aux.xml").write_text(f"<PAMDataset><{tag}>0</{tag}></PAMDataset>")
-    complaints = command(f"denoise a.png {tiles}").complaints
-    assert [warning in line for line in complaints] == [True] * bool(warning)
 
 
 def test_labels_that_are_nan_have_no_say(command, tiles):

@@ -1,12 +1,19 @@
 """Georeferenced files, against GDAL."""
 
+import subprocess
+import sys
+
+import imagecodecs
 import numpy as np
 import pytest
 import rasterio
 import tifffile
 from numpy.testing import assert_array_equal
+from PIL import Image, ImageCms
+from rasterio.control import GroundControlPoint
 
 from segcrf import InputError, SegcrfWarning, open_image, read_labels, write_image, write_labels
+from segcrf.io.derived import cropped
 from segcrf.io.formats import tiff_writing
 from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix, open_labels, read_mask
@@ -105,7 +112,7 @@ def test_the_position_is_gdals(tmp_path, name, options, crs, transform, unit):
     placement = placement_of(image)
     assert (placement.crs, placement.transform) == (crs, pytest.approx(transform))
     assert image.spacing == pytest.approx(np.hypot(transform[1::-1], transform[4:2:-1]))
-    assert placement.unit == unit or (name, placement.unit) == ("gml.jp2", None)
+    assert placement.unit == unit
     write_labels(labels := tmp_path / f"b{labels_suffix(RIGHT, image)}", RIGHT, like=image)
     with rasterio.open(labels) as file:
         assert (file.crs, file.transform[:6]) == (crs, pytest.approx(transform))
@@ -130,10 +137,10 @@ def test_a_format_that_cannot_hold_the_position_says_so(tmp_path):
         write_labels(tmp_path / "b.png", RIGHT, like=image)
 
 
-def test_a_mask_file_of_another_size_is_named(tmp_path):
+def test_a_mask_file_that_gdal_passes_over_is_named(tmp_path):
     write_map(tmp_path / "a.tif", bands())
     tifffile.imwrite(tmp_path / "a.tif.msk", np.zeros((5, 6), np.uint8))
-    with pytest.raises(InputError, match=r"a\.tif\.msk: .* size"):
+    with pytest.raises(InputError, match=r"a\.tif\.msk is no mask"):
         open_image(tmp_path / "a.tif")
 
 
@@ -168,3 +175,56 @@ def test_a_map_of_few_bits_keeps_its_classes_and_its_voids(tmp_path):
     values, voids = read_map(tmp_path / "b.tif")
     assert_array_equal(values, classes)
     assert_array_equal(voids, VOID)
+
+
+@pytest.mark.parametrize(
+    ("name", "world"), [("a.png", "a.pgw"), ("a.JPG", "a.JGW"), ("a.tif", "a.tfw")]
+)
+def test_a_world_file_places_a_picture(tmp_path, name, world):
+    write_image(tmp_path / name, bands()[0])
+    (tmp_path / world).write_text("2\n0\n0\n-4\n101\n48\n")
+    image = open_image(tmp_path / name)
+    assert image.spacing == (4, 2)
+    write_labels(labels := tmp_path / f"b{labels_suffix(RIGHT, image)}", RIGHT, like=image)
+    with rasterio.open(labels) as file:
+        assert file.transform[:6] == (2, 0, 100, 0, -4, 50)
+
+
+def test_statistics_beside_a_picture_change_nothing(tmp_path):
+    picture = Image.fromarray(RIGHT.astype(np.uint8)).convert("P")
+    picture.save(tmp_path / "a.png", transparency=0)
+    (tmp_path / "a.png.aux.xml").write_text("<PAMDataset><Metadata/></PAMDataset>")
+    labels = open_labels(tmp_path / "a.png")
+    assert labels.mask is None and not placement_of(labels).is_calibrated
+
+
+def test_control_points_move_with_a_crop(tmp_path):
+    points = [GroundControlPoint(r, c, 500 + c, 900 - r) for r, c in ((0, 0), (0, 40), (30, 0))]
+    image = open_image(write_map(tmp_path / "a.tif", bands(), transform=None, gcps=points))
+    part = cropped(image, np.s_[5:20, 7:30])
+    write_image(tmp_path / "b.tif", part.pixels, like=part)
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert [(p.row, p.col, p.x) for p in file.gcps[0][:2]] == [(-5, -7, 500), (-5, 33, 540)]
+        assert file.gcps[1] == "EPSG:32633"
+
+
+def test_a_jpeg_2000_keeps_its_profile_and_is_refused_when_cut_short(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    rgb = np.ascontiguousarray(np.moveaxis(bands(3), 0, -1))
+    head, rest = imagecodecs.jpeg2k_encode(rgb, codecformat="jp2").split(b"\0\0\0\x0fcolr")
+    start, header = head.split(b"jp2h")
+    header += (11 + len(profile)).to_bytes(4) + b"colr\2\0\0" + profile
+    content = start[:-4] + (8 + len(header)).to_bytes(4) + b"jp2h" + header + rest[7:]
+    (tmp_path / "a.jp2").write_bytes(content)
+    image = open_image(tmp_path / "a.jp2")
+    assert_array_equal(image.pixels, rgb)
+    assert placement_of(image).display.profile == profile
+    (tmp_path / "a.jp2").write_bytes(content[:-900])
+    with pytest.raises(InputError, match=r"a\.jp2: damaged"):
+        open_image(tmp_path / "a.jp2")
+
+
+def test_a_file_with_no_position_does_not_import_gdal(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", bands()[0], compression="zlib")
+    code = "import segcrf, sys; segcrf.open_image(sys.argv[1]); sys.exit('rasterio' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "a.tif"], check=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from segcrf.base.errors import warn
 from segcrf.io.annotations.outlines import Polygon, object_masks, polygons
-from segcrf.io.formats.geotiff import Affine
+from segcrf.io.formats.geotiff import Affine, on_map
 from segcrf.io.outputs.atomic import PathLike, write_text
 from segcrf.io.placement import Placement
 
@@ -25,8 +25,8 @@ def write_geojson(
     The ``crs`` member of the 2008 specification names it, and GDAL reads that.
     """
     collection: dict[str, Any] = {"type": "FeatureCollection"}
-    if placement.transform is not None and placement.crs is not None:
-        name = "urn:ogc:def:crs:" + placement.crs.replace(":", "::")
+    if placement.transform is not None and (code := placement.crs and placement.crs.to_epsg()):
+        name = f"urn:ogc:def:crs:EPSG::{code}"
         collection["crs"] = {"type": "name", "properties": {"name": name}}
     elif placement.transform is not None:
         warn("GeoJSON can't name a coordinate system with no EPSG code: assign the image's to it")
@@ -41,12 +41,6 @@ def write_geojson(
         for (mask, window), row in zip(object_masks(ids), rows, strict=True)
     ]
     write_text(path, json.dumps(collection, separators=(",", ":")))
-
-
-def on_map(points: np.ndarray, transform: Affine) -> np.ndarray:
-    """Return the map's (x, y) for rows of (x, y) that count pixels from the image's corner."""
-    matrix = np.reshape(transform, (2, 3))
-    return points @ matrix[:, :2].T + matrix[:, 2]
 
 
 def _geometry(pieces: list[Polygon], transform: Affine) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import numpy as np
 from segcrf.base.checks import require_shape
 from segcrf.base.errors import InputError
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
-from segcrf.io.annotations.geojson import on_map, write_geojson
+from segcrf.io.annotations.geojson import write_geojson
 from segcrf.io.annotations.outlines import object_masks
+from segcrf.io.formats.geotiff import on_map
 from segcrf.io.image_file import ImageFile, grid_shape, placement_of, require_image_file
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.placement import Placement

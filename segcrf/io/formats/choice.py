@@ -3,17 +3,16 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from segcrf.base.checks import real_array
 from segcrf.base.errors import InputError, require_extra, warn
-from segcrf.base.windows import whole
 from segcrf.io.formats.archive import read_npy, read_npz
+from segcrf.io.formats.file_arrays import loaded
+from segcrf.io.formats.maps import open_jpeg2000
 from segcrf.io.formats.nifti import NIFTI_SUFFIXES, read_nifti, write_nifti
 from segcrf.io.formats.pictures import EIGHT_BIT_FORMATS, read_picture, write_png, write_with_pillow
-from segcrf.io.formats.reading import require_room
 from segcrf.io.outputs.atomic import PathLike, replacing
 from segcrf.io.raster import Raster
 
@@ -47,7 +46,7 @@ def suffix_of(path: PathLike) -> str:
 
 def read_raster(file: Path) -> Raster:
     """Decode a file, by its first bytes where they can tell. Call it within `reading`."""
-    raster = _read_zarr(file) if file.is_dir() else _read_file(file)
+    raster = loaded(_open_zarr(file) if file.is_dir() else _read_file(file))
     return replace(raster, samples=real_array(raster.samples, "its content"))
 
 
@@ -64,9 +63,7 @@ def _read_file(file: Path) -> Raster:
 
         return read_tiff(file)
     if head.startswith(_JPEG2000_MAGIC):
-        from segcrf.io.formats.jpeg2000 import read_jpeg2000
-
-        return read_jpeg2000(file)
+        return open_jpeg2000(file)
     if head[_DICOM_MAGIC_AT:] == b"DICM" or suffix_of(file) == ".dcm":
         raise InputError(
             "DICOM files can't be read: convert the series to NIfTI with dcm2niix, or open it in "
@@ -75,14 +72,11 @@ def _read_file(file: Path) -> Raster:
     return read_nifti(file) if suffix_of(file) in NIFTI_SUFFIXES else read_picture(file, head)
 
 
-def _read_zarr(folder: Path) -> Raster:
+def _open_zarr(folder: Path) -> Raster:
     require_extra("dask", "Zarr", "zarr")
     from segcrf.io.formats.zarr_files import open_zarr
 
-    raster = open_zarr(folder)
-    require_room(raster.samples.shape, raster.samples.dtype.itemsize)
-    stored: Any = raster.samples
-    return replace(raster, samples=stored.read(whole(stored.shape)))
+    return open_zarr(folder)
 
 
 def _only_array(arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -19,6 +19,9 @@ import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from segcrf.base.errors import InputError, warn
+from segcrf.io.folders import sidecars
+from segcrf.io.formats.file_arrays import loaded
+from segcrf.io.formats.maps import with_map_metadata
 from segcrf.io.formats.reading import require_countable, require_room
 from segcrf.io.placement import Display, Placement
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
@@ -26,6 +29,7 @@ from segcrf.io.raster import Raster, can_hold, full_scale, upright
 # Pillow knows more formats, but some of them it decodes by running another program.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "PPM", "AVIF", "TGA")
 _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+_UNKNOWN_TO_GDAL = ("AVIF", "HEIF", "TGA")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _OPENING = threading.Lock()
 # Written by Pillow, at 8 bits, with the keywords that lose the least.
@@ -63,7 +67,10 @@ def read_picture(file: Path, head: bytes) -> Raster:
             display=Display(picture.info.get("icc_profile")),
         )
         is_lossy = picture.format in _LOSSY_FORMATS
-    return upright(replace(raster, is_lossy=is_lossy, placement=placement), orientation)
+    raster = replace(raster, is_lossy=is_lossy, placement=placement)
+    if picture.format not in _UNKNOWN_TO_GDAL and sidecars(file):
+        raster = loaded(with_map_metadata(raster, file))
+    return upright(raster, orientation)
 
 
 @contextmanager

@@ -49,6 +49,8 @@ def reading(path: PathLike, expected: str) -> Iterator[Path]:
 
 def _explained(error: Exception, expected: str) -> str:
     """Blame the file only for the errors that decoders keep for bad data."""
+    if type(error).__module__.startswith("rasterio") and error.__cause__:  # it has GDAL's words
+        error = OSError(str(error.__cause__))
     reason = " ".join(str(error).split()) or type(error).__name__
     if isinstance(error, OSError) and error.errno is not None:
         return f"can't be read ({error.strerror})"

@@ -15,19 +15,15 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from segcrf.base.errors import InputError, warn
-from segcrf.base.windows import whole
-from segcrf.io.formats.file_arrays import (
-    FileArray,
-    Marked,
-    TiffSegments,
-    Uncompressed,
-    Written,
-    needs_own_decoding,
-)
-from segcrf.io.formats.reading import reading, require_countable, require_room
+from segcrf.base.windows import Tiles, whole
+from segcrf.io.folders import sidecars
+from segcrf.io.formats.file_arrays import FileArray, StoredTiles, TiffChunks, Uncompressed, loaded
+from segcrf.io.formats.geotiff import geo_tags_of
+from segcrf.io.formats.maps import Bands, with_map_metadata
+from segcrf.io.formats.reading import require_countable, require_room
 from segcrf.io.formats.tiff_metadata import read_display, read_placement
 from segcrf.io.palette import tiff_palette
-from segcrf.io.raster import Raster, can_hold, full_scale, upright
+from segcrf.io.raster import Raster, full_scale, upright
 
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -40,10 +36,7 @@ def read_tiff(file: Path) -> Raster:
     """Decode the first image of a TIFF, with all its slices and bands."""
     with tifffile.TiffFile(file) as tiff:
         samples, axes = _with_one_channel_axis(*_first_image(tiff, file))
-        raster = _raster_of(tiff, samples, axes)
-        if raster.valid is not None:
-            valid = raster.valid.read(whole(raster.valid.shape))
-            raster = replace(raster, valid=None if valid.all() else valid)
+        raster = loaded(_raster_of(tiff, samples, axes))
         orientation = tiff.series[0].keyframe.tags.valueof("Orientation", 1)
     return upright(raster, orientation, axes.index("YX")) if "YX" in axes else raster
 
@@ -58,12 +51,11 @@ def open_tiff(file: Path) -> Raster:
             or {"C", "S"} <= set(series.axes)
             or (_is_inverted(tiff) and series.dtype.kind == "f")
             or (others and others[0].shape == series.shape)
-            or (series.dataoffset is None and not TiffSegments.can_read(series))
         ):
             _require_complete(tiff)
             if series.dataoffset is None:
                 require_room(page.chunks, series.dtype.itemsize)
-            return _raster_of(tiff, _stored(tiff), series.axes.replace("S", "C"))
+            return _raster_of(tiff, _stored(series, file), series.axes.replace("S", "C"))
     return read_tiff(file)
 
 
@@ -79,6 +71,7 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     min_is_white = page.tags.valueof("PhotometricInterpretation") == PHOTOMETRIC.MINISWHITE
     pivot = _pivot(samples, page) if _is_inverted(tiff) else None
     placement, display = read_placement(tiff, axes.replace("C", "")), read_display(tiff)
+    file = Path(tiff.filehandle.path)
     # Fewer than 8 bits are no measurement, and are written as they are shown.
     if np.min(page.bitspersample) >= 8:
         display = replace(display, min_is_white=min_is_white, pivot=pivot)
@@ -86,8 +79,8 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
     if page.colormap is not None and not has_palette and not is_spread:
         table = np.pad(page.colormap, [(0, 0), (0, max(0, 256 - page.colormap.shape[1]))])
         display = replace(display, colormap=tuple(table.ravel().tolist()))
-    valid = _mask_band(tiff) or _written_part(tiff)
-    return Raster(
+    valid = _stored_tiles(tiff.series[0], file)
+    raster = Raster(
         samples,
         channel_axis=axes.index("C") if "C" in axes else "auto" if "Q" in axes else None,
         alpha=alpha,
@@ -97,10 +90,13 @@ def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
         is_lossy=page.compression in _JPEGS,
         nodata=_nodata(page),
         valid=valid,
-        is_sparse=isinstance(valid, Written),
+        is_sparse=valid is not None,
         nan_is_nodata=True,
         placement=replace(placement, display=display),
     )
+    has_mask = len(_images(tiff)) < len(tiff.series)
+    is_gdals = placement.geo_tags or has_mask or "GDAL_METADATA" in page.tags or sidecars(file)
+    return with_map_metadata(raster, file) if is_gdals else raster
 
 
 def _images(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
@@ -108,16 +104,24 @@ def _images(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
     return [tiff.series[0], *(each for each in tiff.series[1:] if not each.keyframe.is_mask)]
 
 
-def _stored(tiff: tifffile.TiffFile, index: int = 0) -> FileArray:
-    series, file = tiff.series[index], Path(tiff.filehandle.path)
-    if series.dataoffset is not None and not _has_gaps(series.keyframe):
-        stored = series.dtype.newbyteorder(tiff.byteorder)
+def _stored(series: tifffile.TiffPageSeries, file: Path) -> FileArray:
+    page, axes = series.keyframe, series.axes
+    if series.dataoffset is not None and 0 not in page.databytecounts:
+        stored = series.dtype.newbyteorder(page.parent.byteorder)
         return Uncompressed(file, series.shape, stored, series.dataoffset)
-    fill = _nodata(series.keyframe)
-    if series.keyframe.compression == COMPRESSION.LERC and fill is None:
-        fill = math.nan
-    fill = fill if fill is not None and can_hold(series.dtype, fill) else 0
-    return TiffSegments(file, series.shape, series.dtype, index, fill)
+    # GDAL would convert other colour spaces in its own way.
+    is_plain = page.photometric <= PHOTOMETRIC.PALETTE or page.compression == COMPRESSION.JPEG
+    # tifffile drops LERC's masks, and takes each band of a JPEG in planes for three.
+    needs_gdal = page.compression == COMPRESSION.LERC or (
+        page.compression == COMPRESSION.JPEG and axes == "SYX"
+    )
+    if _is_flat(series) and is_plain and (needs_gdal or geo_tags_of(page)):
+        return Bands(file, series.shape, series.dtype, axes.index("S") if "S" in axes else None)
+    return TiffChunks(file, series.shape, series.dtype)
+
+
+def _is_flat(series: tifffile.TiffPageSeries) -> bool:
+    return series.axes.replace("S", "") == "YX" and series.shape == series.keyframe.shape
 
 
 def _nodata(page: tifffile.TiffPage) -> float | None:
@@ -125,44 +129,15 @@ def _nodata(page: tifffile.TiffPage) -> float | None:
     return float(text.replace(",", ".")) if text else None
 
 
-def _has_gaps(page: tifffile.TiffPage) -> bool:
-    return 0 in page.databytecounts
-
-
-def _mask_band(tiff: tifffile.TiffFile) -> FileArray | None:
-    """Return the mask that GDAL keeps for a flat image, in its file or in one beside it."""
-    page = tiff.series[0].keyframe
-    grid = (page.imagelength, page.imagewidth)
-    for index, series in enumerate(tiff.series[1:], 1):
-        if series.keyframe.is_mask and _is_on(series, grid):
-            return _per_pixel(Marked, tiff, index)
-    for suffix in (".msk", ".MSK"):
-        if (sidecar := Path(tiff.filehandle.path + suffix)).is_file():
-            with reading(sidecar, "a mask"), tifffile.TiffFile(sidecar) as beside:
-                if not _is_on(beside.series[0], grid):
-                    raise InputError("this mask is not of its image's size")
-                return _per_pixel(Marked, beside)
-    return None
-
-
-def _written_part(tiff: tifffile.TiffFile) -> FileArray | None:
-    """Return the pixels that a flat image stores, if it has no other way to mark the rest."""
-    series = tiff.series[0]
+def _stored_tiles(series: tifffile.TiffPageSeries, file: Path) -> FileArray | None:
+    """Return the pixels that a sparse image stores, if it has no other way to mark the rest."""
     page = series.keyframe
-    is_lerc = page.compression == COMPRESSION.LERC and series.dtype.kind != "f"
-    may_lack = _has_gaps(page) or (is_lerc and not set(page.extrasamples) & set(_ALPHAS))
-    is_flat = _is_on(series, (page.imagelength, page.imagewidth))
-    return _per_pixel(Written, tiff) if may_lack and is_flat and _nodata(page) is None else None
-
-
-def _is_on(series: tifffile.TiffPageSeries, grid: tuple[int, int]) -> bool:
-    return series.axes.replace("S", "") == "YX" and series.keyframe.shaped[2:4] == grid
-
-
-def _per_pixel(kind: type[Marked], tiff: tifffile.TiffFile, index: int = 0) -> Marked:
-    bands, series = _stored(tiff, index), tiff.series[index]
-    axis = series.axes.index("S") if "S" in series.axes else None
-    return kind(bands.path, series.keyframe.shaped[2:4], np.dtype(bool), bands, axis)
+    if 0 not in page.databytecounts or not _is_flat(series) or _nodata(page) is not None:
+        return None
+    grid = page.imagelength, page.imagewidth
+    sides = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, grid[1])
+    counts = np.reshape(page.databytecounts, (-1, *Tiles.regular(grid, sides).counts))
+    return StoredTiles(file, grid, np.dtype(bool), counts.any(axis=0), sides)
 
 
 def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
@@ -183,10 +158,8 @@ def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
         return tiff.asarray(key=slice(None)).reshape(shape), axes
     if count > 1:
         warn(f"{file} holds {count} separate images: only the first is used")
-    page = first.keyframe
-    if (_has_gaps(page) or needs_own_decoding(page)) and TiffSegments.can_read(first):
-        return _stored(tiff).read(whole(shape)), axes
-    return first.asarray(), axes
+    stored = _stored(first, file)
+    return stored.read(whole(shape)) if isinstance(stored, Bands) else first.asarray(), axes
 
 
 def _require_complete(tiff: tifffile.TiffFile) -> None:

@@ -1,8 +1,6 @@
 """Reading a `Placement` from a TIFF's tags, and from ImageJ's and OME's descriptions."""
 
-import math
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
@@ -10,12 +8,11 @@ from xml.etree import ElementTree
 import tifffile
 
 from segcrf.base.errors import keyword, warn
-from segcrf.io.formats.geotiff import GEO_TAGS, PIXEL_SCALE, GeoTags, map_transform, map_unit
+from segcrf.io.formats.geotiff import geo_tags_of
 from segcrf.io.placement import MICRONS, Display, Legend, Placement, Timing, measured, unit_symbol
 
 RESOLUTION_UNITS = {"inch": 2, "cm": 3}
 RGB_LABELS = "labels as 0xRRGGBB"  # the name of such a page
-_BAND_ROLES = ("description", "scale", "offset", "unittype")
 _KEPT_FROM_IMAGEJ = ("xorigin", "yorigin", "zorigin", "mode")
 # ImageJ stores signed 16-bit values, as of a CT scan, with 32,768 added and a function to undo it.
 _CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip")
@@ -24,32 +21,12 @@ _CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip")
 def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
     """Return the placement of the first image, whose axes besides its channels are `grid_axes`."""
     page = tiff.series[0].keyframe
-    geo_tags = tuple(
-        (tag.code, int(tag.dtype), tag.count, _storable(tag.value), True)
-        for tag in page.tags.values()
-        if tag.code in GEO_TAGS
-    )
-    if PIXEL_SCALE in page.tags or map_transform(geo_tags):
-        placement = map_placement(geo_tags, grid_axes)
-    elif tiff.is_ome:
+    if tiff.is_ome:
         placement = _from_ome(tiff.ome_metadata or "", grid_axes)
     else:
         placement = _from_tags(tiff, grid_axes)
     legend = Legend(is_rgb=page.tags.valueof("PageName") == RGB_LABELS)
-    return replace(placement, geo_tags=geo_tags, legend=legend)
-
-
-def map_placement(geo_tags: GeoTags, grid_axes: str = "YX") -> Placement:
-    """Return the placement that GeoTIFF tags with a pixel scale or a transform give."""
-    if transform := map_transform(geo_tags):
-        a, b, _, d, e, _ = transform
-        width, height = math.hypot(a, d), math.hypot(b, e)
-    else:
-        width, height = next(tag[3][:2] for tag in geo_tags if tag[0] == PIXEL_SCALE)
-    unit = map_unit(geo_tags)
-    return replace(
-        measured(grid_axes, {"X": (width, unit), "Y": (height, unit)}), geo_tags=geo_tags
-    )
+    return replace(placement, geo_tags=geo_tags_of(page), legend=legend)
 
 
 def read_display(tiff: tifffile.TiffFile) -> Display:
@@ -57,24 +34,9 @@ def read_display(tiff: tifffile.TiffFile) -> Display:
     page, entries = tiff.series[0].keyframe, tiff.imagej_metadata or {}
     return Display(
         page.iccprofile,
-        bands=_band_metadata(page),
         calibration={name: entries[name] for name in entries if _CALIBRATION.fullmatch(name)},
         starts_with_rgb=page.photometric == tifffile.PHOTOMETRIC.RGB,
     )
-
-
-def _band_metadata(page: tifffile.TiffPage) -> bytes | None:
-    """Return those of GDAL's items that still hold for new values, as its statistics don't."""
-    with suppress(ElementTree.ParseError):
-        root = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA") or "")
-        root[:] = [item for item in root if item.get("role") in _BAND_ROLES]
-        return ElementTree.tostring(root, "utf-8") if len(root) else None
-    return None
-
-
-def _storable(value: Any) -> Any:
-    # tifffile reads text in any encoding, but writes only ASCII or bytes.
-    return value.encode() if isinstance(value, str) else value
 
 
 def _from_ome(xml: str, grid_axes: str) -> Placement:

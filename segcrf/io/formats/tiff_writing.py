@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from tifffile import EXTRASAMPLE, FILETYPE
 
 from segcrf.base.threads import thread_count
 from segcrf.io.formats.tiff_metadata import RESOLUTION_UNITS, RGB_LABELS
-from segcrf.io.placement import MICRONS, Placement
+from segcrf.io.placement import MICRONS, Band, Placement
 from segcrf.io.raster import Raster
 
 TIFF_TILE = 256
@@ -58,8 +59,9 @@ def _options(raster: Raster) -> dict[str, Any]:
     if raster.nodata is not None:
         text = repr(raster.nodata).removesuffix(".0")
         options["extratags"].append((_GDAL_NODATA, "s", 0, text, True))
-    if placement.display.bands is not None:
-        options["extratags"].append((_GDAL_METADATA, "s", 0, placement.display.bands, True))
+    if items := _band_items(placement.display.bands):
+        text = f"<GDALMetadata>{items}</GDALMetadata>"
+        options["extratags"].append((_GDAL_METADATA, "s", 0, text.encode(), True))
     if colormap := placement.display.colormap:
         options["extratags"].append((_COLORMAP, "H", len(colormap), colormap, False))
     if placement.legend.is_rgb and raster.is_rgb:
@@ -72,6 +74,18 @@ def _options(raster: Raster) -> dict[str, Any]:
     pages = axes.removesuffix("S")
     description = tifffile.imagej_description(shape[: len(pages)], pages, rgb=False, **entries)
     return options | {"metadata": None, "description": description}
+
+
+def _band_items(bands: tuple[Band, ...]) -> str:
+    """Return GDAL's XML for what is said of each band. GDAL escapes its text twice."""
+    roles = ("description", "scale", "offset", "unittype")
+    return "".join(
+        f'<Item name="{role.upper()}" sample="{index}" role="{role}">'
+        f"{escape(escape(str(value)))}</Item>"
+        for index, band in enumerate(bands)
+        for role, value, usual in zip(roles, band, Band(), strict=True)
+        if value not in (usual, "")
+    )
 
 
 def _is_for_fiji(raster: Raster) -> bool:

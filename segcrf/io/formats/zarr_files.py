@@ -11,6 +11,7 @@ import zarr
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Window
 from segcrf.io.formats.file_arrays import FileArray
+from segcrf.io.formats.geotiff import geo_tag
 from segcrf.io.placement import Placement, Timing, measured
 from segcrf.io.raster import Raster
 
@@ -66,13 +67,8 @@ def zarr_attributes(raster: Raster) -> dict[str, Any]:
     """Return what `open_zarr` reads back. JSON has no NaN and no infinity."""
     placement, nodata = raster.placement, raster.nodata
     tags = [
-        [
-            code,
-            kind,
-            count,
-            value.decode() if isinstance(value, bytes) else np.asarray(value).tolist(),
-        ]
-        for code, kind, count, value, _ in placement.geo_tags
+        [*head, value.decode() if isinstance(value, bytes) else value]
+        for *head, value, _ in placement.geo_tags
     ]
     attributes = {
         "spacing": [size if size < math.inf else None for size in placement.spacing or ()] or None,
@@ -86,10 +82,7 @@ def zarr_attributes(raster: Raster) -> dict[str, Any]:
 
 
 def _placement(attributes: Any, grid_axes: str) -> Placement:
-    tags = tuple(
-        (code, kind, count, value.encode() if isinstance(value, str) else value, True)
-        for code, kind, count, value in attributes.get("geotiff_tags", ())
-    )
+    tags = tuple(geo_tag(*tag) for tag in attributes.get("geotiff_tags", ()))
     timing = Timing(**attributes.get("timing", {}))
     placement = replace(measured(grid_axes, {}, timing), geo_tags=tags)
     if sizes := attributes.get("spacing"):
