@@ -68,9 +68,7 @@ def sidecars(path: Path) -> list[Path]:
     worlds = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
     endings = (*worlds, f"{path.suffix}.msk", f"{path.suffix}.aux.xml")
     cased = {case(ending) for ending in endings for case in (str, str.lower, str.upper)}
-    return [
-        file for each in sorted(cased) if os.path.isfile(file := path.parent / (path.stem + each))
-    ]
+    return list(filter(os.path.isfile, (path.parent / (path.stem + end) for end in sorted(cased))))
 
 
 def is_folder(path: Path) -> bool:
