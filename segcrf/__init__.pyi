@@ -25,6 +25,7 @@ from .tasks.evaluate import Evaluation, evaluate
 from .tasks.matting.cutout import cutout
 from .tasks.refining.refine import refine
 from .tasks.segmenting.segment import segment
+from .tasks.segmenting.segmenter import Segmenter
 from .tasks.training.train import train
 
 __version__: str
@@ -45,6 +46,7 @@ __all__ = [
     "Quadratic",
     "SegcrfWarning",
     "Segmentation",
+    "Segmenter",
     "Solution",
     "Table",
     "before_after",

@@ -1,6 +1,6 @@
 """Reusing, from one call of a task to the next, the steps whose inputs did not change.
 
-The editor segments one image again at each stroke, and much of that work depends on the image
+A `Segmenter` works on one image again at each stroke, and much of that work depends on the image
 alone. A step is recognised by its arguments, so a result is exactly that of a fresh
 call. Outside ``Memo.active`` nothing is kept.
 """
@@ -13,6 +13,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+
+from segcrf.base.threads import stop_if_cancelled
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -54,6 +56,7 @@ def remembered(step: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcom
     def recalled(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
         if (memo := _active.get()) is None:
             return step(*arguments, **keywords)
+        stop_if_cancelled()
         key = step, _content((*arguments, *keywords.items()))
         outcome = memo.recall(key, lambda: step(*arguments, **keywords))
         return outcome.copy() if isinstance(outcome, np.ndarray) else outcome

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
@@ -41,6 +41,7 @@ def parallel_map(function: Callable[[Item], Outcome], items: Iterable[Item]) -> 
     def work() -> None:
         try:
             while waiting:
+                stop_if_cancelled()
                 try:
                     index, item = waiting.popleft()
                 except IndexError:  # another thread took the last one
@@ -68,6 +69,22 @@ def serially() -> Iterator[None]:
         yield
     finally:
         _this_thread.is_serial = was_serial
+
+
+@contextmanager
+def cancelled_when(is_obsolete: Callable[[], bool]) -> Iterator[None]:
+    """Make this thread's work raise `CancelledError` soon after `is_obsolete` holds."""
+    outer = getattr(_this_thread, "cancellers", ())
+    _this_thread.cancellers = (*outer, is_obsolete)
+    try:
+        yield
+    finally:
+        _this_thread.cancellers = outer
+
+
+def stop_if_cancelled() -> None:
+    if any(is_obsolete() for is_obsolete in getattr(_this_thread, "cancellers", ())):
+        raise CancelledError
 
 
 def each_alone(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:

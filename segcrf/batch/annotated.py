@@ -12,7 +12,7 @@ from segcrf.io.annotations.hints_file import Annotation, Reading, read_hints
 from segcrf.io.annotations.hints_folder import mask_file, relative
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.problem.result import full_mask
-from segcrf.tasks.annotating.layers import missing_hints, scene_of, segment_layer
+from segcrf.tasks.annotating.layers import missing_hints, segment_layer, segmenter_of
 from segcrf.tasks.annotating.stacking import Patch, Stack
 
 
@@ -53,14 +53,14 @@ def segment(item: Item) -> Product:
     image = open_annotated(item.path, hints, reading)
     require_fit(annotation, hints, image)
     item.reserve_memory(annotation.width * annotation.height)
-    scene = scene_of(image)
+    segmenter = segmenter_of(image)
     patches: list[Patch | None] = []
     for number, layer in enumerate(annotation.layers, 1):
         if missing_hints(layer, annotation.shape):
             warn(f"layer {number} of {hints} has too few hints, and is left out")
             patches.append(None)
         else:
-            patches.append(segment_layer(scene, layer, annotation.settings))
+            patches.append(segment_layer(segmenter, layer, annotation.settings))
     stack = Stack(annotation.shape, annotation.layers, patches)
     if stack.is_empty and not annotation.done:
         raise InputError(f"{hints} has too few hints to segment: add some with segcrf paint")

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,20 +11,18 @@ from functools import cached_property
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.base.memo import Memo
-from segcrf.base.scene import Scene
+from segcrf.base.threads import cancelled_when
 from segcrf.batch.faults import collected_warnings, explain
 from segcrf.editor.edits import plain_layer
 from segcrf.editor.journal import Hints, Journal
 from segcrf.editor.results import Results, Solved
 from segcrf.io.annotations.hints_file import Layer, Settings
 from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.problem.draft import Draft, draft_of
-from segcrf.problem.problem import Problem
-from segcrf.tasks.annotating.layers import missing_hints, scene_of, segment_layer
-from segcrf.tasks.annotating.stacking import Patch, Stack
+from segcrf.tasks.annotating.layers import missing_hints, segment_layer, segmenter_of
+from segcrf.tasks.annotating.stacking import Stack
 from segcrf.tasks.segmenting.network import encode_ahead
 from segcrf.tasks.segmenting.segment import segment
+from segcrf.tasks.segmenting.segmenter import Segmenter
 
 # Large enough to go coarse to fine, so that the warm-up loads every kernel that a stroke needs.
 _WARM_UP_PIXELS = 1_000_000
@@ -73,11 +72,8 @@ class Session:
         self._solving, self._encoding = threading.Lock(), threading.Lock()
         self._news = threading.Condition()
         self._latest: Answer | None = None
-        self._memo = Memo()
         # For each network that has been at the image: why it failed, if it did.
         self._encoded: dict[bool | str, str] = {False: ""}
-        # The last layer that had a draft: its key, that draft, and the result that followed it.
-        self._drafted: tuple[str, Draft, Patch] | None = None
 
     @property
     def is_encoding(self) -> bool:
@@ -90,18 +86,17 @@ class Session:
     def answer(self) -> Answer:
         """Return the answer to the newest hints. Only the layers that changed are segmented.
 
-        One segmentation runs at a time. Those who wait for it then share the next, so a burst of
-        strokes costs two segmentations, not one each.
+        One segmentation runs at a time, and is cancelled if its layer changes meanwhile.
         """
-        with self._solving:
-            waits = self._waits_for_network()
-        if waits:
-            self.encode()  # without the lock, so that further hints get their drafts
-        with self._solving:
-            hints, latest = self.journal.hints, self._latest
-            if latest is None or latest.hints is not hints or latest.is_draft:
-                self._publish(latest := self._answered(hints, hints.settings))
-            return latest
+        while True:
+            with self._solving, suppress(CancelledError):
+                hints, latest = self.journal.hints, self._latest
+                if latest is not None and latest.hints is hints and not latest.is_draft:
+                    return latest
+                if not self._waits_for_network(hints):
+                    return self._published(self._answered(hints, hints.settings))
+            if self.is_encoding:
+                self.encode()  # without the lock, so that further hints get their drafts
 
     def begin_answer(self) -> None:
         threading.Thread(target=self._draft_then_answer, daemon=True).start()
@@ -109,7 +104,7 @@ class Session:
     def draft_or_answer(self) -> Answer:
         """Return whichever comes first for the newest hints.
 
-        A large layer has a draft, and so has one that waits for the network.
+        A layer that waits for the network has a draft: its result without it.
         """
         revision = self.journal.hints.revision
         self.begin_answer()
@@ -146,74 +141,54 @@ class Session:
             segment(pixels, scribbles=marks, channel_axis=self.image.channel_axis)
 
     @cached_property
-    def _scene(self) -> Scene:
-        return scene_of(self.image)
+    def _segmenter(self) -> Segmenter:
+        return segmenter_of(self.image)
 
     def _draft_then_answer(self) -> None:
-        with self._solving:
-            hints = self.journal.hints
-            if self._waits_for_network():
+        with self._solving, suppress(CancelledError):
+            if self._waits_for_network(hints := self.journal.hints):
                 draft = self._answered(hints, replace(hints.settings, network=False))
-                self._publish(replace(draft, is_draft=True))
+                self._published(replace(draft, is_draft=True))
         self.answer()
 
-    def _waits_for_network(self) -> bool:
-        hints = self.journal.hints
-        return self.is_encoding and not all(
+    def _waits_for_network(self, hints: Hints) -> bool:
+        return hints.settings.network not in self._encoded and not all(
             layer.polygon or self._results.get(layer, hints.settings)
             for layer in hints.layers.values()
         )
 
     def _answered(self, hints: Hints, settings: Settings) -> Answer:
         """Segment, with these `settings`, the layers that have no result yet."""
-        start, results = time.perf_counter(), self._results
-        known = {
-            key: results.get(layer, hints.settings) or results.get(layer, settings)
-            for key, layer in hints.layers.items()
-        }
-        solved = {key: each or Solved() for key, each in known.items()}
-        # With several layers to solve, a draft of one would lack the others.
-        is_alone = sum(each is None for each in known.values()) == 1
+        start, results, solved = time.perf_counter(), self._results, {}
         for key, layer in hints.layers.items():
-            if solved[key].patch is None:  # a failure, such as a download's, may pass
-                solved[key] = self._solved(key, hints, settings, solved if is_alone else None)
-                results.put(layer, settings, solved[key])
-        return replace(self._stacked(hints, solved), seconds=time.perf_counter() - start)
+            known = results.get(layer, hints.settings) or results.get(layer, settings)
+            if known is None or known.patch is None:  # a failure, such as a download's, may pass
+                results.put(layer, settings, known := self._solved(key, hints, settings))
+            solved[key] = known
+        patches = [each.patch for each in solved.values()]
+        stack = Stack(self.shape, list(hints.layers.values()), patches)
+        return Answer(hints, solved, stack, time.perf_counter() - start)
 
-    def _solved(
-        self, key: str, hints: Hints, settings: Settings, others: dict[str, Solved] | None
-    ) -> Solved:
-        """Segment one layer, and publish a draft of it among the `others` if they are given."""
-        layer, drafts = hints.layers[key], []
+    def _solved(self, key: str, hints: Hints, settings: Settings) -> Solved:
+        layer = hints.layers[key]
 
-        def show_draft(problem: Problem) -> None:
-            if others is not None and (draft := draft_of(problem)) is not None:
-                drafts.append(draft)
-                rough = Solved(Patch.of_labels(layer, self._draft_labels(key, draft)))
-                self._publish(replace(self._stacked(hints, others | {key: rough}), is_draft=True))
+        def is_obsolete() -> bool:
+            newest = self.journal.hints
+            return newest.layers.get(key) is not layer or newest.settings is not hints.settings
 
         try:
             if missing := missing_hints(layer, self.shape):
                 return Solved(missing=missing)
-            with collected_warnings() as warnings, self._memo.active():
-                patch = segment_layer(self._scene, layer, settings, show_draft)
-            if drafts:
-                self._drafted = key, drafts[-1], patch
+            with collected_warnings() as warnings, cancelled_when(is_obsolete):
+                patch = segment_layer(self._segmenter, layer, settings)
             return Solved(patch, warning="; ".join(warnings))
+        except CancelledError:
+            raise
         except Exception as fault:  # one layer's failure must not hide the others
             return Solved(warning=explain(fault))
 
-    def _draft_labels(self, key: str, draft: Draft) -> np.ndarray:
-        if self._drafted is None or self._drafted[0] != key:
-            return draft.labels(self.shape)
-        _, earlier, its_result = self._drafted
-        return draft.over(earlier, its_result.spread(self.shape))
-
-    def _stacked(self, hints: Hints, solved: dict[str, Solved]) -> Answer:
-        patches = [each.patch for each in solved.values()]
-        return Answer(hints, solved, Stack(self.shape, list(hints.layers.values()), patches))
-
-    def _publish(self, answer: Answer) -> None:
+    def _published(self, answer: Answer) -> Answer:
         with self._news:
             self._latest = answer
             self._news.notify_all()
+        return answer

@@ -33,7 +33,7 @@ class Patch:
     """A layer's result, cut down to a window so that an image can hold hundreds.
 
     An object's `labels` and `before` are boolean; those of painted classes hold the classes.
-    Polygons and drafts have no `figures`.
+    Polygons have no `figures`.
     """
 
     window: Window
@@ -50,12 +50,6 @@ class Patch:
     @classmethod
     def of_labels(cls, layer: Layer, labels: np.ndarray) -> "Patch":
         return cls._cut(layer, labels, labels, None)
-
-    def spread(self, shape: Shape) -> np.ndarray:
-        """Return the labels over the whole image."""
-        labels = np.zeros(shape, np.uint16)
-        labels[self.window] = self.labels
-        return labels
 
     @classmethod
     def _cut(

@@ -1,0 +1,100 @@
+"""Segmenting one image again and again, as its hints change."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from segcrf.base.checks import ChannelAxis, channels_last, frozen
+from segcrf.base.memo import Memo
+from segcrf.base.scene import checked_scene
+from segcrf.base.threads import cancelled_when
+from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.result import Segmentation, full_mask
+from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.segmenting.answer import answer
+from segcrf.tasks.segmenting.hints import Marks
+from segcrf.tasks.segmenting.request import SegmentRequest
+
+
+class Segmenter:
+    """An image, and whatever can be kept between one set of hints and the next.
+
+    For a single result, use `segment`.
+
+    Parameters
+    ----------
+    image, mask, spacing, channel_axis
+        As in `segment`. The image is copied.
+    **options
+        Any other keywords of `segment`, such as `network` or `smoothness`. They hold for each
+        `update`.
+
+    Attributes
+    ----------
+    mask : ndarray of bool
+        Has the shape of the image's grid, and is False at the pixels that are left out.
+
+    Examples
+    --------
+    >>> segmenter = Segmenter([[9, 8, 1, 2], [8, 9, 2, 1]])
+    >>> segmenter.update(scribbles=[[1, 0, 0, 0], [0, 0, 0, 2]]).labels.tolist()
+    [[1, 1, 2, 2], [1, 1, 2, 2]]
+    """
+
+    def __init__(
+        self,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        **options: Any,
+    ) -> None:
+        _request(options)  # a wrong option is found now, and not at the first stroke
+        pixels = channels_last(image, channel_axis)
+        require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
+        scene = checked_scene(image, channel_axis, mask, spacing)
+        self._scene = replace(scene, pixels=scene.pixels.copy())
+        self.mask = frozen(full_mask(scene.mask, scene.shape))
+        self._options, self._memo = options, Memo()
+        self._turn, self._newest = threading.Lock(), object()
+
+    def update(
+        self,
+        *,
+        box: Sequence[float] | None = None,
+        points: ArrayLike | None = None,
+        scribbles: ArrayLike | None = None,
+        **options: Any,
+    ) -> Segmentation:
+        """Return what `segment` gives for these hints, and redo only the work that they change.
+
+        Give all the hints so far: earlier calls bear on nothing but the time that this one takes.
+        `options` take the place of the segmenter's for this call.
+
+        Raises
+        ------
+        concurrent.futures.CancelledError
+            If another thread calls `update` before this call has ended.
+        """
+        hints = {"box": box, "points": points, "scribbles": scribbles}
+        given = {name: hint for name, hint in hints.items() if hint is not None}
+        request = _request(self._options | options | given)
+        scene, strokes = self._scene, request.scribbles
+        marks = None if strokes is None else Marks.of(strokes, scene.window)
+        solve = partial(solve_in_memory, choice=request.solving)
+        self._newest = this_call = object()
+        with self._turn, cancelled_when(lambda: self._newest is not this_call), self._memo.active():
+            return answer(request, scene, marks, solve).result()
+
+
+def _request(keywords: dict[str, Any]) -> SegmentRequest:
+    of_solver = keywords.keys() & {field.name for field in fields(SolverChoice)}
+    return SegmentRequest(
+        solving=SolverChoice(**{name: keywords[name] for name in of_solver}),
+        **{name: keywords[name] for name in keywords.keys() - of_solver},
+    )
