@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
-from segcrf.io.formats.archive import read_npy
 from segcrf.io.formats.choice import read_raster
 from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
@@ -167,5 +166,4 @@ def read_table(path: PathLike) -> np.ndarray:
     with reading(path, "a table of numbers") as file:
         if file.suffix.lower() != ".npy":
             return np.loadtxt(file.read_text("utf-8-sig").replace(",", " ").splitlines(), ndmin=2)
-        with file.open("rb") as stream:
-            return read_npy(stream)
+        return read_raster(file).samples

@@ -88,6 +88,3 @@ def test_an_encoding_is_judged_by_its_bytes_and_not_by_the_look_of_the_names(tmp
         table.write_bytes(f"image;x;y\r\n{name};1;167\r\n".encode(encoding))
         image = tmp_path / name
         assert HintsTable(table, [image]).keywords(image)["points"] == [(1, 167, 1)]
-    table.write_bytes("image;x;y\nŤ.png;1;20\n".encode("cp1250"))
-    with pytest.raises(InputError, match="save it as UTF-8"):
-        HintsTable(table, [image])

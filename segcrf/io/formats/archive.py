@@ -1,15 +1,17 @@
 """NumPy's .npy and .npz files, read without pickle, and the versioned archives of models."""
 
+import math
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from segcrf.base.errors import InputError
+from segcrf.io.formats.file_arrays import Uncompressed
 from segcrf.io.formats.reading import reading, require_room
 from segcrf.io.outputs.atomic import PathLike, replacing
 
@@ -49,17 +51,26 @@ def read_npz(file: Path) -> dict[str, np.ndarray]:
     with zipfile.ZipFile(file) as archive:
         for name in archive.namelist():
             with archive.open(name) as stream:
-                arrays[name.removesuffix(".npy")] = read_npy(stream)
+                shape, _, dtype = _header(stream)
+                require_room(shape, dtype.itemsize)
+                stream.seek(0)
+                arrays[name.removesuffix(".npy")] = npy.read_array(stream, allow_pickle=False)
     return arrays
 
 
-def read_npy(stream: IO[bytes]) -> np.ndarray:
-    """Return the array in an .npy stream, unless it holds pickles or can't fit in memory."""
+def open_npy(file: Path) -> Any:
+    """Return the array of an .npy file as a `FileArray`."""
+    with file.open("rb") as stream:
+        shape, is_fortran, dtype = _header(stream)
+        if stream.tell() + math.prod(shape) * dtype.itemsize > file.stat().st_size:
+            require_room(shape, dtype.itemsize)
+            raise InputError("the file is cut short")
+        return Uncompressed(file, shape, dtype, stream.tell(), is_fortran)
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     is_first_version = npy.read_magic(stream) == (1, 0)
-    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
-    if dtype.hasobject:
+    header = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
+    if header[2].hasobject:
         raise InputError("it holds pickled Python objects, which are never loaded")
-    require_room(shape, dtype.itemsize)
-    stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    return header

@@ -8,7 +8,7 @@ import numpy as np
 
 from segcrf.base.checks import real_array
 from segcrf.base.errors import InputError, require_extra, warn
-from segcrf.io.formats.archive import read_npy, read_npz
+from segcrf.io.formats.archive import open_npy, read_npz
 from segcrf.io.formats.file_arrays import loaded
 from segcrf.io.formats.maps import open_jpeg2000
 from segcrf.io.formats.nifti import NIFTI_SUFFIXES, read_nifti, write_nifti
@@ -45,23 +45,31 @@ def suffix_of(path: PathLike) -> str:
 
 
 def read_raster(file: Path) -> Raster:
-    """Decode a file, by its first bytes where they can tell. Call it within `reading`."""
-    raster = loaded(_open_zarr(file) if file.is_dir() else _read_file(file))
+    """Decode a file. Call it within `reading`."""
+    return checked(loaded(open_stored(file)))
+
+
+def checked(raster: Raster) -> Raster:
     return replace(raster, samples=real_array(raster.samples, "its content"))
 
 
-def _read_file(file: Path) -> Raster:
+def open_stored(file: Path) -> Raster:
+    """Open a file, by its first bytes where they can tell. The samples may be a `FileArray`."""
+    if file.is_dir():
+        require_extra("dask", "Zarr", "zarr")
+        from segcrf.io.formats.zarr_files import open_zarr
+
+        return open_zarr(file)
     with file.open("rb") as stream:
         head = stream.read(_DICOM_MAGIC_AT + 4)
-        if head.startswith(b"\x93NUM"):
-            stream.seek(0)
-            return Raster(read_npy(stream), "auto")
+    if head.startswith(b"\x93NUM"):
+        return Raster(open_npy(file), "auto")
     if head.startswith(b"PK\3\4"):
         return Raster(_only_array(read_npz(file)), "auto")
     if head.startswith(_TIFF_MAGIC):
-        from segcrf.io.formats.tiff import read_tiff
+        from segcrf.io.formats.tiff import open_tiff
 
-        return read_tiff(file)
+        return open_tiff(file)
     if head.startswith(_JPEG2000_MAGIC):
         return open_jpeg2000(file)
     if head[_DICOM_MAGIC_AT:] == b"DICM" or suffix_of(file) == ".dcm":
@@ -70,13 +78,6 @@ def _read_file(file: Path) -> Raster:
             "Fiji and save it as a TIFF"
         )
     return read_nifti(file) if suffix_of(file) in NIFTI_SUFFIXES else read_picture(file, head)
-
-
-def _open_zarr(folder: Path) -> Raster:
-    require_extra("dask", "Zarr", "zarr")
-    from segcrf.io.formats.zarr_files import open_zarr
-
-    return open_zarr(folder)
 
 
 def _only_array(arrays: dict[str, np.ndarray]) -> np.ndarray:

@@ -46,7 +46,9 @@ class TiffChunks(FileArray):
     """The first image of a TIFF, whose strips or tiles tifffile offers as a Zarr array."""
 
     def read(self, box: Window) -> np.ndarray:
-        return self._array[box]
+        import tifffile
+
+        return tifffile.imread(self.path) if box == whole(self.shape) else self._array[box]
 
     @cached_property
     def _array(self) -> Any:
@@ -72,14 +74,18 @@ class StoredTiles(FileArray):
         return self.is_stored[np.ix_(*(np.arange(n)[span] // side for span, n, side in axes))]
 
 
+def in_memory(samples: Any) -> np.ndarray:
+    """Return all of an array that may still be in its file. Call it within `reading`."""
+    if not isinstance(samples, FileArray):
+        return samples
+    require_room(samples.shape, samples.dtype.itemsize)
+    return samples.read(whole(samples.shape))
+
+
 def loaded(raster: Raster) -> Raster:
-    """Return a raster with whatever it had left in its file. Call it within `reading`."""
-    samples: Any = raster.samples
-    if isinstance(samples, FileArray):
-        require_room(samples.shape, samples.dtype.itemsize)
-        require_countable([math.prod(samples.shape) // raster.channels])
-        raster = replace(raster, samples=samples.read(whole(samples.shape)))
-    if isinstance(raster.valid, FileArray):
-        valid = raster.valid.read(whole(raster.valid.shape))
-        raster = replace(raster, valid=None if valid.all() else valid)
-    return raster
+    """Return a raster with whatever it had left in its file."""
+    if isinstance(raster.samples, FileArray) and raster.channel_axis != "auto":
+        require_room(raster.samples.shape, raster.samples.dtype.itemsize)
+        require_countable([math.prod(raster.samples.shape) // raster.channels])
+    samples, valid = in_memory(raster.samples), in_memory(raster.valid)
+    return replace(raster, samples=samples, valid=None if valid is None or valid.all() else valid)

@@ -1,17 +1,11 @@
-"""Opening TIFF, .npy and Zarr files so that only the boxes asked for are read."""
+"""Opening TIFF, JPEG 2000, .npy and Zarr files so that only the boxes asked for are read."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from segcrf.base.windows import whole
-from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of
-from segcrf.io.formats.file_arrays import FileArray, Uncompressed
+from segcrf.io.formats.choice import checked, open_stored
+from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.reading import reading
-from segcrf.io.formats.tiff import open_tiff
-from segcrf.io.formats.zarr_files import open_zarr
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scores import ScoreFile, as_scores, grey_map, read_scores
@@ -20,13 +14,8 @@ from segcrf.io.scores import ScoreFile, as_scores, grey_map, read_scores
 def open_raster(path: PathLike) -> Raster:
     """Like `read_raster`, but the samples are a `FileArray` if the format can be read in parts."""
     with reading(path, "an image") as file:
-        if suffix_of(file) == ".zarr":
-            return open_zarr(file.absolute())
-        if suffix_of(file) == ".npy":
-            return _open_npy(file.absolute())
-        if suffix_of(file) in (*TIFF_SUFFIXES, ".btf", ".svs"):
-            return open_tiff(file.absolute())
-        return read_raster(file)
+        raster = open_stored(file.absolute())
+        return raster if isinstance(raster.samples, FileArray) else checked(raster)
 
 
 def open_scores(path: PathLike, *, are_labels: bool) -> ScoreFile:
@@ -50,11 +39,3 @@ def _looks_grey(raster: Raster) -> bool:
     height, *rest = raster.samples.shape
     row = raster.samples[slice(height // 2, height // 2 + 1), *whole(tuple(rest))]
     return grey_map(replace(raster, samples=row, valid=None)) is not None
-
-
-def _open_npy(file: Path) -> Raster:
-    mapped = np.lib.format.open_memmap(file, "r")
-    samples: Any = Uncompressed(
-        file, mapped.shape, mapped.dtype, mapped.offset, not mapped.flags.c_contiguous
-    )
-    return Raster(samples, "auto")

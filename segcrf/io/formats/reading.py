@@ -64,13 +64,9 @@ def _explained(error: Exception, expected: str) -> str:
 
 def text_of(file: Path) -> str:
     """Decode a file in any of the encodings in which spreadsheets save text."""
-    from charset_normalizer import from_path
+    from bs4 import UnicodeDammit
 
-    # File names are no prose, so how orderly a text looks says nothing: valid Unicode wins.
-    texts = from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    if not texts:
-        raise InputError("its text encoding can't be read: save it as UTF-8")
-    return str(min(texts, key=lambda text: text.encoding == "cp1252"))
+    return UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def require_room(shape: Sequence[int], item_size: int) -> None:

@@ -15,12 +15,19 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from segcrf.base.errors import InputError, warn
-from segcrf.base.windows import Tiles, whole
+from segcrf.base.windows import Tiles
 from segcrf.io.folders import sidecars
-from segcrf.io.formats.file_arrays import FileArray, StoredTiles, TiffChunks, Uncompressed, loaded
+from segcrf.io.formats.file_arrays import (
+    FileArray,
+    StoredTiles,
+    TiffChunks,
+    Uncompressed,
+    in_memory,
+    loaded,
+)
 from segcrf.io.formats.geotiff import geo_tags_of
 from segcrf.io.formats.maps import Bands, with_map_metadata
-from segcrf.io.formats.reading import require_countable, require_room
+from segcrf.io.formats.reading import require_room
 from segcrf.io.formats.tiff_metadata import read_display, read_placement
 from segcrf.io.palette import tiff_palette
 from segcrf.io.raster import Raster, full_scale, upright
@@ -32,31 +39,18 @@ _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_tiff(file: Path) -> Raster:
-    """Decode the first image of a TIFF, with all its slices and bands."""
-    with tifffile.TiffFile(file) as tiff:
-        samples, axes = _with_one_channel_axis(*_first_image(tiff, file))
-        raster = loaded(_raster_of(tiff, samples, axes))
-        orientation = tiff.series[0].keyframe.tags.valueof("Orientation", 1)
-    return upright(raster, orientation, axes.index("YX")) if "YX" in axes else raster
-
-
 def open_tiff(file: Path) -> Raster:
-    """Like `read_tiff`, but the samples are a `FileArray` if parts of them make sense alone."""
+    """Open a TIFF's first image. The samples stay in the file if parts of them make sense alone."""
     with tifffile.TiffFile(file) as tiff:
-        series, *others = _images(tiff)
-        page = series.keyframe
-        if not (
-            page.tags.valueof("Orientation", 1) != 1
-            or {"C", "S"} <= set(series.axes)
-            or (_is_inverted(tiff) and series.dtype.kind == "f")
-            or (others and others[0].shape == series.shape)
-        ):
-            _require_complete(tiff)
-            if series.dataoffset is None:
-                require_room(page.chunks, series.dtype.itemsize)
-            return _raster_of(tiff, _stored(series, file), series.axes.replace("S", "C"))
-    return read_tiff(file)
+        _require_complete(tiff)
+        samples, axes = _first_image(tiff, file)
+        orientation = tiff.series[0].keyframe.tags.valueof("Orientation", 1) if "YX" in axes else 1
+        has_float_pivot = _is_inverted(tiff) and samples.dtype.kind == "f"
+        if orientation != 1 or has_float_pivot or {"C", "S"} <= set(axes):
+            samples = in_memory(samples)
+        samples, axes = _with_one_channel_axis(samples, axes)
+        raster = _raster_of(tiff, samples, axes)
+    return raster if orientation == 1 else upright(loaded(raster), orientation, axes.index("YX"))
 
 
 def _raster_of(tiff: tifffile.TiffFile, samples: Any, axes: str) -> Raster:
@@ -140,26 +134,19 @@ def _stored_tiles(series: tifffile.TiffPageSeries, file: Path) -> FileArray | No
     return StoredTiles(file, grid, np.dtype(bool), counts.any(axis=0), sides)
 
 
-def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[np.ndarray, str]:
+def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[Any, str]:
     """Return the samples of the first image or stack, and the letters of their axes."""
     first, count = tiff.series[0], len(_images(tiff))
     # Slices that were appended one by one are each a series to tifffile, and a stack to a viewer.
     is_appended = count > 1 and first.kind == "shaped" and len(tiff.pages) == count
-    is_appended &= len({(series.shape, series.dtype) for series in tiff.series}) == 1
-    shape, axes = first.shape, first.axes
-    if is_appended:
-        shape, axes = (count, *shape), f"I{axes}"
-    require_room(shape, first.dtype.itemsize)
-    require_countable(
-        [length for axis, length in zip(axes, shape, strict=True) if axis not in "CS"]
-    )
-    _require_complete(tiff)
-    if is_appended:
-        return tiff.asarray(key=slice(None)).reshape(shape), axes
+    if is_appended and len({(series.shape, series.dtype) for series in tiff.series}) == 1:
+        require_room(shape := (count, *first.shape), first.dtype.itemsize)
+        return tiff.asarray(key=slice(None)).reshape(shape), f"I{first.axes}"
     if count > 1:
         warn(f"{file} holds {count} separate images: only the first is used")
-    stored = _stored(first, file)
-    return stored.read(whole(shape)) if isinstance(stored, Bands) else first.asarray(), axes
+    if first.dataoffset is None:
+        require_room(first.keyframe.chunks, first.dtype.itemsize)
+    return _stored(first, file), first.axes
 
 
 def _require_complete(tiff: tifffile.TiffFile) -> None:
