@@ -9,7 +9,8 @@ from segcrf.batch.items import Item
 from segcrf.batch.product import Product
 from segcrf.batch.whole import open_input
 from segcrf.io.annotations.hints_file import Annotation, Reading, read_hints
-from segcrf.io.annotations.hints_folder import mask_file, relative
+from segcrf.io.annotations.hints_folder import mask_file
+from segcrf.io.identity import relative
 from segcrf.io.image_file import ImageFile, grid_shape, require_same_size
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.layers import missing_hints, segment_layer, segmenter_of
@@ -48,8 +49,8 @@ def segment(item: Item) -> Product:
     """Segment an item from its hints file."""
     hints = item.companions["hints"][0]
     annotation = read_hints(hints)
-    options = item.keywords("nodata", "spacing", "channel_axis")
-    reading = overridden(annotation.reading, hints, item.companion("mask"), **options)
+    options = vars(replace(item.reading, mask=item.companion("mask")))
+    reading = overridden(annotation.reading, hints, **options)
     image = open_annotated(item.path, hints, reading)
     require_fit(annotation, hints, image)
     item.reserve_memory(annotation.width * annotation.height)

@@ -1,100 +1,148 @@
 """Running one job on many inputs, so that each succeeds or fails by itself."""
 
 import errno
+import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from segcrf import __version__
-from segcrf.base.errors import InputError, Message
+from segcrf.base.errors import InputError
 from segcrf.batch.faults import collected_warnings, explain
-from segcrf.batch.items import Item, Job, Outcome
-from segcrf.batch.reruns import Rerun
+from segcrf.batch.items import Item, Job, Order, Outcome
 from segcrf.batch.workers import Workers
-from segcrf.io.folders import Companions, is_folder, no_image_in
-from segcrf.io.outputs.folder import Outputs, distinct_stems, drafting, real_paths_in
-from segcrf.io.outputs.receipts import digest_of
+from segcrf.io.folders import Companions, is_folder, no_image_in, sidecars, stem_of
+from segcrf.io.identity import digest, digest_of
+from segcrf.io.outputs.publisher import Outputs, Publisher, sources_of, warn_of_correction
+from segcrf.io.outputs.receipts import read_runs
+from segcrf.io.outputs.stems import Claims, distinct_stems, shared_depth
 
-# The options that name a file for all inputs, or a folder of files that are paired by name.
-_COMPANIONS = ("scribbles", "image", "reference", "truth", "mask", "hints")
 # After any other failure to write, such as a full disk, the remaining inputs would fail too.
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EFBIG)
+# These only add a kind of output, or count by each input's own part of them.
+_NOT_IN_RECIPE = ("uncertainty", "scribbles", "image", "reference", "mask", "hints")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs, the `folder` for their outputs, and the `kinds` and `options` of each `Item`.
+    """Inputs, the `order` for each of them, and the `folder` for their outputs.
 
-    `own_options` gives the options that differ from input to input, such as its box.
+    `is_collection` says that a folder, a pattern or several files were named. `paired` has the file
+    or folder of each role, such as "mask". `own_hints` gives an input's own box or clicks.
     """
 
     command: str
     inputs: Sequence[Path]
     folder: Path
-    kinds: Sequence[str]
-    options: Mapping[str, Any]
+    order: Order
+    is_collection: bool = False
     skip_existing: bool = False
-    own_options: Callable[[Path], Mapping[str, Any]] | None = None
+    paired: Mapping[str, Path] = field(default_factory=dict)
+    own_hints: Callable[[Path], Mapping[str, Any]] | None = None
 
     @cached_property
     def stems(self) -> list[str]:
         """What the names of each input's outputs start with."""
-        return distinct_stems(self.inputs, self.folder, self.kinds, self._also_read)
+        kinds = self.order.kinds
+        pictures = {
+            path: files["image"][0]
+            for path, files in zip(self.inputs, self._companions, strict=True)
+            if isinstance(files, dict) and "image" in files
+        }
+        claims = Claims(self.folder, kinds, pictures, takes_painted="hints" in self.paired)
+        return distinct_stems(self.inputs, self.folder, kinds, self.reads, claims)
+
+    @cached_property
+    def folders(self) -> list[str]:
+        """For each input, as many of its folders as tell it from its namesakes."""
+        paths, namesakes = [Path(os.path.abspath(p)) for p in self.inputs], defaultdict(list)
+        for path in paths:
+            namesakes[stem_of(path).casefold()].append(path)
+        folders = []
+        for path, stem in zip(paths, self.stems, strict=True):
+            group = namesakes[stem_of(path).casefold()]
+            has_earlier_namesake = len(group) == 1 and stem != stem_of(path)
+            parts = path.parent.parts[1:][-1 if has_earlier_namesake else shared_depth(group) - 1 :]
+            folders.append("".join(f"{part}/" for part in parts))
+        return folders
+
+    @cached_property
+    def reads(self) -> list[Path]:
+        """All the files that the batch reads."""
+        named = [value for value in self.order.settings.values() if isinstance(value, Path)]
+        return [*self.inputs, *named, *(f for each in self._sources.values() for f in each.files)]
 
     @contextmanager
-    def running(self, job: Job, workers: Workers) -> Iterator[Iterator[Outcome]]:
+    def running(
+        self, job: Job, workers: Workers, publisher: Publisher | None
+    ) -> Iterator[Iterator[Outcome]]:
         """Start `job` on each input, and give the outcomes in the order of the inputs."""
-        with (
-            drafting(self.folder) if self.kinds else nullcontext(self.folder) as drafts,
-            workers as map_elsewhere,
-        ):
-            plans = [
-                self._plan(*pair, drafts) for pair in zip(self.inputs, self.stems, strict=True)
-            ]
-            items = [plan for plan in plans if isinstance(plan, Item)]
-            read = real_paths_in(self.folder, [*self.inputs, *self._also_read])
-            attempt = _Attempt(job, self.command, self._settings(), self.skip_existing, read)
-            results = map_elsewhere(attempt, items)
+        with workers as map_elsewhere:
+            plans = [self._plan(number, publisher) for number in range(len(self.inputs))]
+            shared = {n: v for n, v in self.order.settings.items() if n not in _NOT_IN_RECIPE}
+            recipe = digest_of([__version__, self.command, shared])
+            attempt = _Attempt(job, publisher, self.command, recipe, self.skip_existing)
+            results = map_elsewhere(attempt, [plan for plan in plans if isinstance(plan, Item)])
             yield (next(results) if isinstance(plan, Item) else plan for plan in plans)
 
     @cached_property
-    def _paired(self) -> dict[str, Any]:
-        roles = (role for role in _COMPANIONS if self.options.get(role) is not None)
-        return {role: self._companions(role) for role in roles}
+    def _sources(self) -> dict[str, Any]:
+        def source(role: str, path: Path) -> Any:
+            if role != "hints":
+                return Companions(path, role, self.inputs)
+            from segcrf.io.annotations.hints_folder import PairedHints  # pydantic is slow to import
 
-    def _companions(self, role: str) -> Any:
-        if role != "hints":
-            return Companions(self.options[role], role, self.inputs)
-        from segcrf.io.annotations.hints_folder import PairedHints  # pydantic is slow to import
+            return PairedHints(path, self.inputs)
 
-        return PairedHints(self.options[role], self.inputs)
+        return {role: source(role, path) for role, path in self.paired.items()}
 
-    @property
-    def _also_read(self) -> list[Path]:
-        named = [value for value in self.options.values() if isinstance(value, Path)]
-        return named + [file for each in self._paired.values() for file in each.files]
+    @cached_property
+    def _companions(self) -> list[dict[str, list[Path]] | InputError]:
+        def files(path: Path) -> dict[str, list[Path]] | InputError:
+            try:
+                if is_folder(path):
+                    raise InputError(no_image_in(path))
+                return {role: each.all_of(path) for role, each in sources.items()}
+            except InputError as fault:
+                return fault
 
-    def _settings(self) -> str:
-        """Return a digest of all that shapes the outputs, apart from each input's own files."""
-        left_out = (*_COMPANIONS, "scheduler")
-        options = {name: value for name, value in self.options.items() if name not in left_out}
-        return digest_of([__version__, options])
+        sources = self._sources
+        return list(map(files, self.inputs))
 
-    def _plan(self, path: Path, stem: str, drafts: Path) -> Item | Outcome:
+    def _plan(self, number: int, publisher: Publisher | None) -> Item | Outcome:
         """Return the work to do for an input, or its outcome if there is none."""
-        if is_folder(path):
-            return Outcome(error=Message(no_image_in(path)))
+        path, files, order = self.inputs[number], self._companions[number], self.order
         try:
-            files = {role: each.all_of(path) for role, each in self._paired.items()}
-            own = self.own_options(path) if self.own_options else {}
+            if isinstance(files, InputError):
+                raise files
+            if self.own_hints and (own := self.own_hints(path)):
+                settings = {**order.settings, **own}
+                order = replace(order, request=replace(order.request, **own), settings=settings)
         except InputError as fault:
             return Outcome(error=explain(fault))
-        outputs, is_alone = Outputs(self.folder, drafts, stem), len(self.inputs) == 1
-        return Item(path, outputs, self.kinds, {**self.options, **own}, files, is_alone)
+        outputs = Outputs(
+            self.folder, (publisher.drafts if publisher else Path()), self.stems[number]
+        )
+        is_alone = len(self.inputs) == 1
+        return Item(path, outputs, files, self.folders[number], is_alone, **vars(order))
+
+
+def without_own_outputs(command: str, folder: Path, files: list[Path]) -> list[Path]:
+    """Drop those `files` that the same command made of the others, in its output `folder`."""
+    here, origins = os.path.realpath(folder), {f"{command} {file.name}" for file in files}
+
+    def is_own(file: Path) -> bool:
+        if os.path.realpath(file.parent) != here:
+            return False
+        runs = read_runs(folder, Path(stem_of(file)).stem).values()
+        return any(run.notes.get("origin") in origins and file.name in run.files for run in runs)
+
+    return [file for file in files if not is_own(file)]
 
 
 @dataclass(frozen=True)
@@ -102,20 +150,18 @@ class _Attempt:
     """Runs a job on one input, and publishes its outputs only if all of it succeeded."""
 
     job: Job
+    publisher: Publisher | None
     command: str
-    settings: str
+    recipe: str
     skip_existing: bool
-    protected: frozenset[str]
 
     def __call__(self, item: Item) -> Outcome:
         started = time.perf_counter()
         with collected_warnings() as warnings, item.until_done:
             try:
-                rerun = Rerun(item, self.command, self.settings) if item.kinds else None
-                if rerun and self.skip_existing and (skipped := rerun.skipped()):
-                    return skipped
-                outcome = self.job(item)
-                outputs = rerun.publish(outcome.contact, self.protected) if rerun else []
+                outcome = (
+                    self._published(item, self.publisher) if self.publisher else self.job(item)
+                )
             except OSError as fault:
                 named = item.outputs.without_draft_name(fault)
                 if fault.errno not in _FAULTS_OF_ONE_FILE:
@@ -123,6 +169,25 @@ class _Attempt:
                 return Outcome(error=explain(named))
             except Exception as fault:
                 return Outcome(error=explain(fault), warnings=warnings)
-        record = outcome.record | {"seconds": round(time.perf_counter() - started, 3)}
-        outputs += outcome.outputs
-        return replace(outcome, record=record, outputs=outputs, warnings=warnings)
+        seconds = {} if outcome.is_skipped else {"seconds": round(time.perf_counter() - started, 3)}
+        return replace(outcome, record=outcome.record | seconds, warnings=warnings)
+
+    def _published(self, item: Item, publisher: Publisher) -> Outcome:
+        folder, family = item.outputs.folder, item.kinds[0]
+        publisher = replace(publisher, folder=folder)  # which is absolute on a cluster's worker
+        sources = sources_of(folder, item.path, item.companion("image"))
+        own_hints = [item.settings.get(name) for name in ("box", "points")]
+        own = [item.path.name, [*sources.values()], sidecars(item.path), item.companions, own_hints]
+        recipe, last = digest_of([self.recipe, own]), publisher.last_run(item.outputs.stem, family)
+        is_done = self.skip_existing and last.notes.get("recipe") == recipe
+        if is_done and set(item.kinds) <= set(last.notes["kinds"]):
+            found = {folder / name: digest(folder / name) for name in last.files}
+            if all(found.values()):
+                for path in (path for path in found if found[path] != last.files[path.name]):
+                    warn_of_correction(path)
+                return Outcome(headline="skipped, done before", outputs=[*found], is_skipped=True)
+        outcome = self.job(item)
+        notes = {"recipe": recipe, "kinds": item.kinds, "contact": outcome.contact}
+        notes["origin"] = f"{self.command} {item.path.name}"
+        written = publisher.publish(item.outputs, family, sources, notes, keeps_corrections=is_done)
+        return replace(outcome, outputs=[*written, *outcome.outputs], contact="")

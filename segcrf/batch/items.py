@@ -10,25 +10,46 @@ from typing import Any, TypeAlias
 from segcrf.base.errors import Message
 from segcrf.base.memory import memory_limit
 from segcrf.base.threads import thread_count
-from segcrf.io.outputs.folder import Outputs
+from segcrf.batch.options import Reading, Tiling, Writing
+from segcrf.io.outputs.publisher import Outputs
 
 # What the hungriest ordinary job needs for a pixel.
 _BYTES_PER_PIXEL = 400
 _LARGE_JOB = threading.Lock()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """What is asked for each input of a batch.
+
+    Attributes
+    ----------
+    request : SegmentRequest, RefineRequest, DenoiseRequest or None
+        The task's. Where a file goes with each input, such as scribbles, it holds what was typed.
+    kinds : sequence of str
+        What to write, if the result has it: the middle parts of ``STEM.kind.ext``.
+    settings : mapping
+        The options as they were typed. Reports list them and reruns compare them, and that is all.
+    """
+
+    request: Any = None
+    kinds: Sequence[str] = ()
+    reading: Reading = field(default_factory=Reading)
+    writing: Writing = field(default_factory=Writing)
+    tiling: Tiling = field(default_factory=Tiling)
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
-class Item:
+class Item(Order):
     """One input, with all that a job needs to know of its batch. It can be sent to a worker.
 
     Attributes
     ----------
-    kinds : sequence of str
-        What to write: the middle parts of ``STEM.kind.ext``.
-    options : mapping
-        By keyword, each option that bears on the outputs.
     companions : mapping
         By role, the files that go with this input.
+    folders : str
+        What tells the input from its namesakes, such as "day2/".
     is_alone : bool
         Whether it is the batch's only input.
     until_done : ExitStack
@@ -37,19 +58,30 @@ class Item:
 
     path: Path
     outputs: Outputs
-    kinds: Sequence[str] = ()
-    options: Mapping[str, Any] = field(default_factory=dict)
     companions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    folders: str = ""
     is_alone: bool = True
     until_done: ExitStack = field(default_factory=ExitStack)
 
     @property
+    def name(self) -> str:
+        """The input as tables and reports name it, which gives none of the user's paths away."""
+        return self.folders + self.path.name
+
+    @property
     def is_one_object(self) -> bool:
         """Whether a box or clicks mark one object, so that strokes only correct it."""
-        return any(self.keywords("box", "points").values())
+        return any(getattr(self.request, name, None) for name in ("box", "points"))
 
     def companion(self, role: str) -> Path | None:
         return self.companions[role][0] if role in self.companions else None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        groups = self.reading, self.tiling, self.writing.cutout
+        flat = {name: value for group in groups for name, value in vars(group).items()}
+        subject = getattr(self.request, "subject", None)
+        return flat | {"palette": self.writing.palette, "subject": subject, **self.settings}
 
     def keywords(self, *names: str) -> dict[str, Any]:
         """Return those of the named options that the batch has."""

@@ -73,10 +73,10 @@ class Product:
     def write_report(self, compose: Callable[..., str], *more: object) -> None:
         """Write the page that a function of `report` composes, and its part of a contact sheet."""
         item, draft = self.item, self.draft("report", ".html")
-        # What was estimated replaces its option. The count of objects is no value of --objects.
-        estimated = (self.record.keys() & item.options.keys()) - {"objects"}
-        settings = {**item.options, **{n: self.record[n] for n in estimated}, **self.findings}
-        shown = item.path.name, self.pixels, self.result
+        # What was estimated replaces its option.
+        estimated = self.record.keys() & vars(item.request).keys()
+        settings = {**item.settings, **{n: self.record[n] for n in estimated}, **self.findings}
+        shown = item.name, self.pixels, self.result
         write_text(
             draft, compose(*shown, *more, settings, in_batch=not item.is_alone, **self.style)
         )

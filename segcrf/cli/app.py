@@ -17,7 +17,7 @@ from segcrf.base.memory import require_address_space
 from segcrf.batch.faults import explain
 from segcrf.cli import process, terminal
 from segcrf.cli.groups import with_option_groups
-from segcrf.cli.network import with_network_named
+from segcrf.cli.parsers import with_network_named
 
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
 _NEED_NO_LIBRARIES = {"-h", "--help", "--version"}

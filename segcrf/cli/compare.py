@@ -1,16 +1,18 @@
 """``segcrf compare``."""
 
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import segcrf
-from segcrf.batch.items import Item, Outcome
+from segcrf.batch.items import Item, Order, Outcome
+from segcrf.batch.options import Reading
 from segcrf.batch.workers import threads
-from segcrf.cli.classes import Classes
-from segcrf.cli.options import Images, Limits, Output, Reading
+from segcrf.cli.groups import Typed, Without
+from segcrf.cli.options import Images, Output
 from segcrf.cli.running import batch_of, described, produce, run_task
 from segcrf.cli.terminal import counted
+from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.segmenting.request import SegmentRequest
 
 if TYPE_CHECKING:
     from segcrf import GridCRF, Solution
@@ -20,24 +22,30 @@ _FIGURES = ("solver", "energy", "lower_bound", "relative_gap", "status")
 
 
 def compare(
-    images: Images, *, classes: Classes, limits: Limits, reading: Reading, output: Output
+    images: Images,
+    *,
+    request: Annotated[SegmentRequest, Without(["solver", "certify"])],
+    reading: Reading,
+    output: Output,
+    typed: Typed,
 ) -> None:
     """Run every solver on one energy, and show them side by side.
 
     The energy is the one that segment solves. Prints a table, and writes the labellings to
     STEM.solvers.png and a plot of energy against time to STEM.energy.png.
     """
-    batch = batch_of("compare", images, ["solvers", "energy"], output, classes, limits, reading)
-    job = partial(_compare, classes.keywords(), limits)
+    order = Order(request=request, kinds=["solvers", "energy"], reading=reading)
+    batch = batch_of("compare", images, order, output, typed)
     # One input at a time, or the solvers would be timed against each other's load.
-    run_task("Comparing solvers on", batch, job, output, threads(1))
+    run_task("Comparing solvers on", batch, _compare, output, threads(1))
 
 
-def _compare(keywords: dict[str, Any], limits: Limits, item: Item) -> Outcome:
+def _compare(item: Item) -> Outcome:
     from segcrf.render import plots, report, sheet, wording
     from segcrf.solvers.solve import GRID_SOLVERS
 
-    product = produce("segment", item, smoothness=limits.smoothness, **keywords)
+    limits, unlimited = item.request.solving, replace(item.request, solving=SolverChoice())
+    product = produce("segment", replace(item, request=unlimited))
     solved = [_solved(product.result.crf, solver, limits) for solver in GRID_SOLVERS]
     solutions = wording.with_best_bound(solved)
     best = min(solutions, key=lambda solution: solution.energy)
@@ -59,7 +67,7 @@ def _compare(keywords: dict[str, Any], limits: Limits, item: Item) -> Outcome:
     )
 
 
-def _solved(crf: "GridCRF", solver: str, limits: Limits) -> "Solution":
+def _solved(crf: "GridCRF", solver: str, limits: SolverChoice) -> "Solution":
     import numpy as np
 
     from segcrf.solvers.pairwise import CUT_SOLVERS

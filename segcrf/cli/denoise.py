@@ -1,26 +1,16 @@
 """``segcrf denoise``."""
 
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING
 
-from typer import Option
-
-from segcrf.batch.items import Item, Outcome
-from segcrf.cli.options import (
-    Images,
-    Output,
-    Reading,
-    Solving,
-    Tiling,
-    amount_option,
-    as_usage_errors,
-    paired_option,
-    refuse_with,
-)
+from segcrf.base.options import option
+from segcrf.batch.items import Item, Order, Outcome
+from segcrf.batch.options import Reading, Tiling
+from segcrf.cli.groups import Typed
+from segcrf.cli.options import Images, Output, refuse_with
 from segcrf.cli.running import batch_of, deliver, produce, run_task
 from segcrf.cli.terminal import counted
+from segcrf.tasks.denoising.request import DenoiseRequest
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
@@ -29,33 +19,15 @@ if TYPE_CHECKING:
 _FINDINGS = ("noise", "sigma", "amount", "outliers")
 
 
-@dataclass(frozen=True)
-class Noise:
-    """What is known of the noise. The rest is estimated."""
-
-    noise: Annotated[
-        Literal["gaussian", "salt-and-pepper", "flips"] | None,
-        Option(help="The kind of noise; flips are wrong labels in a binary or label image."),
-    ] = None
-    sigma: Annotated[
-        float | None, amount_option("The deviation of Gaussian noise, in the image's units.")
-    ] = None
-    amount: Annotated[
-        float | None, amount_option("The share of pixels hit by salt and pepper, or flipped.")
-    ] = None
-
-
 def denoise(
     images: Images,
     *,
-    noise: Noise,
-    reference: Annotated[
-        Path | None, paired_option("The clean image, to report PSNR and SSIM against.")
-    ] = None,
-    solving: Solving,
+    request: DenoiseRequest,
+    reference: Path | None = option("The clean image, to report PSNR and SSIM against."),
     reading: Reading,
     output: Output,
     tiling: Tiling,
+    typed: Typed,
 ) -> None:
     """Remove noise from images, scans and label maps.
 
@@ -63,19 +35,14 @@ def denoise(
 
     Writes STEM.denoised.EXT, at the input's depth, and STEM.compare.png.
     """
-    from segcrf.tasks.denoising.denoise import check_noise
-
-    with as_usage_errors():
-        check_noise(**vars(noise))
-    if tiling.tile is not None:
-        refuse_with("--tile", reference=reference)
-    options = noise, {"reference": reference}, solving, reading, tiling
-    batch = batch_of("denoise", images, ["denoised", "compare"], output, *options)
-    run_task("Denoising", batch, partial(_denoise, vars(noise) | vars(solving)), output)
+    if reference and tiling.tile is not None:
+        refuse_with("--tile", typed, "reference")
+    order = Order(request=request, kinds=["denoised", "compare"], reading=reading, tiling=tiling)
+    run_task("Denoising", batch_of("denoise", images, order, output, typed), _denoise, output)
 
 
-def _denoise(keywords: dict[str, Any], item: Item) -> Outcome:
-    product = produce("denoise", item, **keywords)
+def _denoise(item: Item) -> Outcome:
+    product = produce("denoise", item)
     result = product.result
     product.record |= {name: getattr(result, name) for name in _FINDINGS}
     if (reference := item.companion("reference")) is not None:
@@ -99,7 +66,7 @@ def _score(product: "Product", reference: Path) -> None:
     from segcrf.io.images import open_image
     from segcrf.tasks.denoising.fidelity import fidelity
 
-    clean = open_image(reference, **product.item.keywords("channel_axis"))
+    clean = open_image(reference, channel_axis=product.item.reading.channel_axis)
     require_same_size(grid_shape(clean), grid_shape(product.image), f"the reference {reference} is")
     before = fidelity(product.result.before, clean.pixels, clean.channel_axis)
     after = fidelity(product.result.image, clean.pixels, clean.channel_axis)

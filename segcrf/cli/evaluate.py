@@ -1,20 +1,23 @@
 """``segcrf evaluate``."""
 
 from collections.abc import Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from operator import and_
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import segcrf
 from segcrf.base.errors import InputError
-from segcrf.batch.items import Item, Outcome
+from segcrf.base.options import option
+from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.workers import threads
 from segcrf.cli import terminal
-from segcrf.cli.options import DEFAULT_OUT, Ignore, Json, Out, Output, amount_option, paired_option
+from segcrf.cli.groups import Typed, Without
+from segcrf.cli.options import Output, require_amount
 from segcrf.cli.running import batch_of, finish, run_batch, tell, wanted
 
 if TYPE_CHECKING:
@@ -43,54 +46,54 @@ def evaluate(
         Path, Argument(metavar="TRUTH", help="The true labels, or a folder paired by name.")
     ],
     *,
-    ignore: Ignore = None,
-    mask: Annotated[
-        Path | None, paired_option("Score only the pixels where this is not 0.")
-    ] = None,
-    tolerance: Annotated[
-        float | None, amount_option("How far a boundary may lie from the true one.", "PIXELS")
-    ] = None,
-    errors: Annotated[
-        bool, Option("--errors", help="Draw where the errors are, as STEM.errors.png.")
-    ] = False,
-    out: Out = DEFAULT_OUT,
-    json: Json = False,
+    ignore: Sequence[int] | None = option(
+        "A label that counts for nothing; repeatable.", metavar="VALUE"
+    ),
+    mask: Path | None = option("Score only the pixels where this is not 0."),
+    tolerance: float | None = option(
+        "How far a boundary may lie from the true one.", metavar="PIXELS"
+    ),
+    errors: bool = option("Draw where the errors are, as STEM.errors.png.", False),
+    output: Annotated[Output, Without(["report", "skip_existing"])],
+    typed: Typed,
 ) -> None:
     """Score labels against the truth.
 
     Gives IoU and Dice by class, accuracy, boundary F, covering, PRI, VoI, and the precision,
     recall and F1 of the objects.
     """
-    output = Output(out, json=json)
-    options = {"truth": truth, "mask": mask, "ignore": ignore, "tolerance": tolerance}
-    batch = batch_of("evaluate", labels, wanted(errors=errors), output, options, role="labels")
-    outcomes = run_batch("Scoring", batch, _score, output, threads())
+    require_amount(tolerance, "tolerance")
+    order = Order(kinds=wanted(errors=errors))
+    batch = batch_of("evaluate", labels, order, output, typed, role="labels")
+    batch = replace(batch, paired={"truth": truth, **batch.paired})
+    outcomes = run_batch("Scoring", batch, partial(_score, ignore, tolerance), output, threads())
     records = [outcome.record for outcome in outcomes if outcome.error is None]
     if len(outcomes) > 1 and records:
         tell(f"mean of {terminal.counted(len(records), 'file')}: {_means(records)}", output)
-        if not json:
+        if not output.json:
             terminal.say_table(_class_table(records))
     finish(batch, outcomes, output)
 
 
-def _score(item: Item) -> Outcome:
+def _score(ignore: Sequence[int] | None, tolerance: float | None, item: Item) -> Outcome:
+    from segcrf.tasks.evaluate import labelled_pixels
+
     labels, truths, mask = _read(item)
     item.reserve_memory(labels.size)
-    scores = segcrf.evaluate(labels, truths, mask=mask, **item.keywords("ignore", "tolerance"))
+    scores = segcrf.evaluate(labels, truths, mask=mask, ignore=ignore, tolerance=tolerance)
     if "errors" in item.kinds:
-        _draw_errors(item, labels, truths[0], mask)
+        _draw_errors(item, labels, truths[0], labelled_pixels(truths[0], ignore, mask))
     record = {"truth": item.companions["truth"], "iou": scores.iou, "dice": scores.dice}
     record |= {name: getattr(scores, name) for name in _BY_CLASS | _BY_FOREGROUND | _BY_REGION}
     return Outcome(record, _means([record]), table=_class_table([record]) if item.is_alone else ())
 
 
-def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", mask: "ndarray | None") -> None:
+def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", counted: "ndarray") -> None:
     import numpy as np
 
     from segcrf.render.maps import error_picture
-    from segcrf.tasks.evaluate import in_ids_of, labelled_pixels
+    from segcrf.tasks.evaluate import in_ids_of
 
-    counted = labelled_pixels(truth, item.options["ignore"], mask)
     unscored = int(truth.min()) - 1
     found = in_ids_of(labels, np.unique(truth[counted]))
     picture = error_picture(found, np.where(counted, truth.astype(np.int64), unscored), unscored)

@@ -1,54 +1,32 @@
-"""The options that commands share. Each has the name of its Python keyword.
-
-Values are parsed and checked before a command starts, so that wrong usage touches no file. An
-option with a parser is annotated as Any, since typer would take a tuple for several arguments.
-"""
+"""The options of the command itself, and wrong usage, which is found before any file is written."""
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, TypeAlias
 
 import typer
-from typer import Argument, Option
 
 from segcrf.base.errors import InputError, message_of
+from segcrf.base.options import option
 from segcrf.cli.terminal import as_options, flag
 
 Images: TypeAlias = Annotated[
-    list[str], Argument(metavar="IMAGE", help="Files, folders or patterns.", show_default=False)
+    list[str],
+    typer.Argument(metavar="IMAGE", help="Files, folders or patterns.", show_default=False),
 ]
-Json: TypeAlias = Annotated[bool, Option("--json", help="Print one JSON object a line per input.")]
-Out: TypeAlias = Annotated[Path, Option(metavar="DIR", help="The folder for the outputs.")]
-Seed: TypeAlias = Annotated[int, Option(min=0, metavar="N", help="Seeds the sampling of pixels.")]
-Uncertainty: TypeAlias = Annotated[
-    bool, Option("--uncertainty", help="Also draw where the labelling is in doubt.")
-]
-Palette: TypeAlias = Annotated[
-    bool, Option(help="Give label files colours, or leave them plain grey, for training code.")
-]
-Ignore: TypeAlias = Annotated[
-    list[int] | None, Option(metavar="VALUE", help="A label that counts for nothing; repeatable.")
-]
-DEFAULT_OUT = Path("segcrf-out")
 
 
-def amount_option(help: str, metavar: str = "NUMBER") -> Any:
-    """Return an option for a finite number that is not negative."""
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where results go."""
 
-    def checked(value: float | None) -> float | None:
-        if value is not None and not 0 <= value < math.inf:
-            raise typer.BadParameter(f"it must be a finite number, at least 0; got {value}")
-        return value
-
-    return Option(metavar=metavar, help=help, callback=checked)
-
-
-def paired_option(help: str) -> Any:
-    """Return an option for a file that goes with each input."""
-    return Option(metavar="FILE_OR_FOLDER", help=f"{help} A folder is paired by name.")
+    out: Path = option("The folder for the outputs.", Path("segcrf-out"), metavar="DIR")
+    report: bool = option("Also write an HTML page, and a contact sheet for a batch.", False)
+    skip_existing: bool = option("Skip what the same input and options made before.", False)
+    json: bool = option("Print one JSON object a line per input.", False)
 
 
 def usage_error(message: str) -> typer.BadParameter:
@@ -62,13 +40,21 @@ def as_usage_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if isinstance(error, ImportError):  # a missing extra is no slip of the user's
+            raise
         raise usage_error(as_options(message_of(error))) from error
 
 
-def refuse_with(option: str, **others: object) -> None:
-    """Refuse those of the `others` that were given, since they can't apply with `option`."""
-    for name, value in others.items():
-        if value is not None and value is not False:
+def require_amount(value: float | None, name: str) -> None:
+    """Refuse a number that is negative or not finite, for an option that no request checks."""
+    if value is not None and not 0 <= value < math.inf:
+        raise usage_error(f"{flag(name)} must be a finite number, at least 0; got {value}")
+
+
+def refuse_with(option: str, given: Iterable[str], *unfit: str) -> None:
+    """Refuse those of the `unfit` keywords that were `given`: they can't apply with `option`."""
+    for name in given:
+        if name in unfit:
             raise usage_error(f"{flag(name)} can't be used with {option}")
 
 
@@ -78,136 +64,3 @@ def refuse_to_overwrite(target: Path, option: str, inputs: Iterable[Path]) -> No
         raise usage_error(f"{option} takes the name of a file, but {target} is a folder")
     if target.exists() and any(path.exists() and path.samefile(target) for path in inputs):
         raise usage_error(f"{option} {target} would overwrite an input")
-
-
-def axis_option(help: str) -> Any:
-    """Return an option for the number of an axis, None or "auto"."""
-    return Option(metavar="AXIS", parser=_axis, help=help)
-
-
-def box_option(help: str) -> Any:
-    """Return an option for (left, top, right, bottom)."""
-    return Option(metavar="X0,Y0,X1,Y1", parser=_box, help=help)
-
-
-def _axis(text: str) -> int | str | None:
-    try:
-        return {"none": None, "auto": "auto"}[text.lower()] if text.isalpha() else int(text)
-    except (KeyError, ValueError):
-        raise usage_error(f"it takes the number of an axis, or none; got {text!r}") from None
-
-
-def _box(text: str) -> tuple[int, int, int, int]:
-    order = "X0,Y0,X1,Y1: left, top, right, bottom"
-    if text.lower().endswith(".csv"):
-        raise usage_error("it takes one box: give a file of boxes to segment --hints")
-    try:
-        left, top, right, bottom = map(int, listed(text))
-    except ValueError:
-        raise usage_error(f"it takes four whole numbers, {order}; got {text!r}") from None
-    if right <= left or bottom <= top:
-        raise usage_error(f"{text} is empty or reversed: the order is {order}")
-    return left, top, right, bottom
-
-
-def _spacing(text: str) -> tuple[float, ...]:
-    with suppress(ValueError):
-        sizes = tuple(map(float, listed(text)))
-        if len(sizes) in (2, 3) and all(size > 0 for size in sizes):
-            return sizes
-    raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
-
-
-def listed(text: str) -> list[str]:
-    """Split numbers that stand apart by commas or spaces, in brackets or not."""
-    return text.strip("()[] ").replace(",", " ").split()
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to take the pixels of an input."""
-
-    mask: Annotated[Path | None, paired_option("Leave out the pixels where this is 0.")] = None
-    nodata: Annotated[
-        float | None, Option(metavar="VALUE", help="Leave out the pixels with this value.")
-    ] = None
-    spacing: Annotated[
-        Any,
-        Option(
-            metavar="[Z,]Y,X",
-            parser=_spacing,
-            help="The pixel size; by default the file's. A Z of inf keeps slices apart.",
-        ),
-    ] = None
-    channel_axis: Annotated[
-        Any, axis_option("The stored axis with the channels, or none for a volume.")
-    ] = "auto"
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The energy's strength of smoothing, and how long any solver may work on it."""
-
-    smoothness: Annotated[
-        float | None, amount_option("The strength of smoothing; by default chosen from the data.")
-    ] = None
-    max_iter: Annotated[
-        int | None, Option(min=1, metavar="N", help="Stop the solver after this many iterations.")
-    ] = None
-    time_limit: Annotated[
-        float | None, amount_option("Stop the solver after this long.", "SECONDS")
-    ] = None
-    maxflow: Annotated[
-        Literal["grid", "pymaxflow"] | None, Option(help="The max-flow behind graph cuts.")
-    ] = None
-
-
-@dataclass(frozen=True)
-class Solving(Limits):
-    """The keywords that all tasks take for their solver."""
-
-    solver: Annotated[
-        str, Option(metavar="NAME", help="graphcut, expansion, swap, icm, bp, trws or exact.")
-    ] = "graphcut"
-    certify: Annotated[
-        bool, Option("--certify", help="Prove how near the optimum the answer is.")
-    ] = False
-
-    def __post_init__(self) -> None:
-        from segcrf.solvers.solve import check_options
-
-        with as_usage_errors():
-            check_options(self.solver, self.max_iter, self.time_limit, self.maxflow)
-
-
-@dataclass(frozen=True)
-class Output:
-    """Where results go."""
-
-    out: Out = DEFAULT_OUT
-    report: Annotated[
-        bool, Option("--report", help="Also write an HTML page, and a contact sheet for a batch.")
-    ] = False
-    skip_existing: Annotated[
-        bool, Option("--skip-existing", help="Skip what the same input and options made before.")
-    ] = False
-    json: Json = False
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """Work on Dask."""
-
-    tile: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Work in tiles of this side, for data larger than memory."),
-    ] = None
-    scheduler: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="Run the tiles, or the batch, on this Dask cluster."),
-    ] = None
-    zarr: Annotated[bool, Option("--zarr", help="With --tile: write Zarr, not TIFF.")] = False
-
-    def __post_init__(self) -> None:
-        if self.zarr and self.tile is None:
-            raise usage_error("--zarr needs --tile")

@@ -10,21 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from segcrf.base.errors import InputError, require_extra
+from segcrf.base.options import option
 from segcrf.batch.faults import explain
+from segcrf.batch.options import Reading
 from segcrf.cli import terminal
-from segcrf.cli.network import Network
-from segcrf.cli.options import (
-    DEFAULT_OUT,
-    Out,
-    Reading,
-    amount_option,
-    as_usage_errors,
-    box_option,
-    paired_option,
-    usage_error,
-)
+from segcrf.cli.groups import Without
+from segcrf.cli.options import Output, as_usage_errors, require_amount, usage_error
 from segcrf.io.folders import Companions, find_files, is_folder, no_image_in
-from segcrf.io.outputs.folder import drafting
+from segcrf.io.outputs.drafts import drafting
 
 if TYPE_CHECKING:
     from segcrf.editor.app import Terminal
@@ -39,21 +32,19 @@ def paint(
         ),
     ],
     *,
-    scribbles: Annotated[Path | None, paired_option("Start from these strokes.")] = None,
-    box: Annotated[Any, box_option("Start from this box, on one image.")] = None,
-    smoothness: Annotated[float | None, amount_option("Start with this smoothness.")] = None,
-    solver: Annotated[
-        str | None, Option(metavar="NAME", help="Start with this solver; by default graphcut.")
-    ] = None,
-    network: Network = None,
+    scribbles: Path | None = option("Start from these strokes."),
+    box: Any = option("Start from this box, on one image.", metavar="L,T,R,B"),
+    smoothness: float | None = option("Start with this smoothness."),
+    solver: str | None = option("Start with this solver; by default graphcut.", metavar="NAME"),
+    network: Any = option(
+        "Add SAM 2.1 tiny, or the SAM 2 of this name or folder.", metavar="[NAME]"
+    ),
     reading: Reading,
-    out: Out = DEFAULT_OUT,
+    output: Annotated[Output, Without(["report", "skip_existing", "json"])],
     port: Annotated[
         int, Option(min=0, max=65535, metavar="N", help="The local port; 0 takes any free one.")
     ] = 0,
-    no_browser: Annotated[
-        bool, Option("--no-browser", help="Print the address without opening it.")
-    ] = False,
+    no_browser: bool = option("Print the address without opening it.", False),
 ) -> None:
     """Label images in the browser with clicks, boxes, polygons and strokes.
 
@@ -70,7 +61,10 @@ def paint(
 
     with as_usage_errors():
         one_of(solver or "graphcut", "solver", GRID_SOLVERS)
-    paths = _found(images)
+    require_amount(smoothness, "smoothness")
+    if box is not None and len(box) != 4:
+        raise usage_error("paint opens 2-D images, so --box takes four numbers")
+    paths, out = _found(images), output.out
     if len(paths) > 1 and box is not None:
         raise usage_error("--box takes one image: in a folder, drag each box in the page")
     model = network_name(network)  # which also says if the extra is missing

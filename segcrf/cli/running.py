@@ -4,23 +4,27 @@
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
 from segcrf.base.errors import keyword, require_extra
-from segcrf.batch.batch import Batch
-from segcrf.batch.items import Item, Job, Outcome
-from segcrf.batch.reruns import without_own_outputs
+from segcrf.batch.batch import Batch, without_own_outputs
+from segcrf.batch.items import Item, Job, Order, Outcome
+from segcrf.batch.summaries import summarised
 from segcrf.batch.workers import Workers, cluster, threads
 from segcrf.cli import terminal
+from segcrf.cli.groups import Typed
 from segcrf.cli.options import Output, refuse_with
+from segcrf.cli.parsers import PAIRED
 from segcrf.io.folders import find_files
+from segcrf.io.outputs.publisher import publishing
 
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
@@ -34,19 +38,16 @@ _STOPS = {
 
 
 def batch_of(
-    command: str,
-    named: list[str],
-    kinds: list[str],
-    output: Output,
-    *groups: object,
-    role: str = "image",
+    command: str, named: list[str], order: Order, output: Output, typed: Typed, role: str = "image"
 ) -> Batch:
-    """Return the batch of the `named` inputs. Its options are the fields or keys of `groups`."""
-    fields = (group if isinstance(group, dict) else vars(group) for group in groups)
-    options = {name: value for each in fields for name, value in each.items()}
-    kinds = kinds + wanted(report=output.report)
+    """Return the batch of the files that were `named`, each of which can play the `role`."""
     inputs = find_files(named, role, partial(without_own_outputs, command, output.out))
-    return Batch(command, inputs, output.out, kinds, options, output.skip_existing)
+    unlisted = {*vars(output), "scheduler", "save_model"}  # they don't shape the outputs
+    settings = {name: value for name, value in typed.items() if name not in unlisted}
+    order = replace(order, kinds=[*order.kinds, *wanted(report=output.report)], settings=settings)
+    is_collection = len(inputs) > 1 or inputs[0] not in map(Path, named)
+    paired = {name: typed[name] for name in PAIRED if name in typed}
+    return Batch(command, inputs, output.out, order, is_collection, output.skip_existing, paired)
 
 
 def wanted(**kinds: object) -> list[str]:
@@ -54,11 +55,14 @@ def wanted(**kinds: object) -> list[str]:
     return [kind for kind, is_wanted in kinds.items() if is_wanted]
 
 
-def produce(task: str, item: Item, **keywords: Any) -> "Product":
+def produce(task: str, item: Item) -> "Product":
     """Run segment, denoise or refine on the item's files, whole or in tiles."""
-    if item.options.get("tile") is None:
+    keywords = vars(item.request) | vars(item.request.solving)
+    keywords = {n: v for n, v in keywords.items() if n not in ("solving", "image")}
+    if item.tiling.tile is None:
         return getattr(import_module("segcrf.batch.whole"), task)(item, **keywords)
-    del keywords["time_limit"]
+    whole_only = ("time_limit", "batch", "dense", "_sigma", "_weight")
+    keywords = {n: v for n, v in keywords.items() if not n.endswith(whole_only)}
     return getattr(import_module("segcrf.batch.tiled"), task)(item, **keywords)
 
 
@@ -107,36 +111,31 @@ def described(product: "Product", chosen: str) -> Outcome:
 def run_task(
     verb: str, batch: Batch, job: Job, output: Output, workers: Workers | None = None
 ) -> None:
-    """Run a batch of a task, write its contact sheet if one is wanted, and end the command."""
-    from segcrf.batch.contact_sheet import amend_contact_sheet, write_contact_sheet
-    from segcrf.batch.objects import amend_batch_tables, write_batch_tables
-
+    """Run a batch of a task, and end the command."""
     with terminal.announcing_compilation():
-        outcomes = run_batch(verb, batch, job, output, workers or _workers(batch))
-    if output.report and len(outcomes) > 1:
-        tell(f"wrote {write_contact_sheet(batch, outcomes, terminal.as_options)}", output)
-    else:
-        amend_contact_sheet(batch, outcomes)
-    if "objects" in batch.kinds and len(outcomes) > 1:
-        for path in write_batch_tables(batch, outcomes):
-            tell(f"wrote {path}", output)
-    else:
-        amend_batch_tables(batch)
+        outcomes = run_batch(verb, batch, job, output, workers or _workers(batch.order))
     finish(batch, outcomes, output)
 
 
 def run_batch(verb: str, batch: Batch, job: Job, output: Output, workers: Workers) -> list[Outcome]:
     """Print each outcome as it comes. `verb` is for the progress bar, such as "Segmenting"."""
-    is_alone, outcomes = len(batch.inputs) == 1, []
+    outcomes: list[Outcome] = []
+    is_alone, publisher, summaries = len(batch.inputs) == 1, None, []
     title = f"{verb} {batch.inputs[0].name if is_alone else ''}"
-    with (
-        batch.running(job, workers) as results,
-        terminal.progress(title, len(batch.inputs)) as advance,
-    ):
+    with ExitStack() as stack:
+        if batch.order.kinds:
+            publisher = stack.enter_context(publishing(batch.folder, batch.reads))
+            summaries = stack.enter_context(
+                summarised(batch, publisher, outcomes, terminal.as_options)
+            )
+        results = stack.enter_context(batch.running(job, workers, publisher))
+        advance = stack.enter_context(terminal.progress(title, len(batch.inputs)))
         for path, outcome in zip(batch.inputs, results, strict=True):
             outcomes.append(outcome)
             _print(path, outcome, output.json, is_alone)
             advance()
+    for path in summaries:
+        tell(f"wrote {path}", output)
     return outcomes
 
 
@@ -146,7 +145,7 @@ def finish(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
     skipped = sum(outcome.is_skipped for outcome in outcomes)
     done = len(outcomes) - failed - skipped
     if len(outcomes) > 1:
-        place = f"; outputs are in {batch.folder}" if batch.kinds and done + skipped else ""
+        place = f"; outputs are in {batch.folder}" if batch.order.kinds and done + skipped else ""
         tell(f"{done:,} done, {skipped:,} skipped, {failed:,} failed{place}", output)
     if failed:
         raise typer.Exit(1)
@@ -170,21 +169,22 @@ def _as_typed(name: str, value: object) -> str:
     return f"{terminal.flag(name)} {setting_text(value)}"
 
 
-def _workers(batch: Batch) -> Workers:
+def _workers(order: Order) -> Workers:
     """Return the workers that --tile and --scheduler ask for, or refuse what they can't do."""
     from segcrf.batch.outputs import OUTPUTS
 
-    is_tiled, address = batch.options["tile"] is not None, batch.options["scheduler"]
+    is_tiled, address = order.tiling.tile is not None, order.tiling.scheduler
     if is_tiled:
-        whole_only = {kind: True for kind in batch.kinds if OUTPUTS[kind].tiled is None}
-        refuse_with("--tile", time_limit=batch.options["time_limit"], **whole_only)
+        whole_only = [kind for kind in order.kinds if OUTPUTS[kind].tiled is None]
+        refuse_with("--tile", [*order.settings, *order.kinds], "time_limit", *whole_only)
     if is_tiled or address:
         needed_by = keyword("tile" if is_tiled else "scheduler")
         require_extra("dask", needed_by, "dask", "distributed", "zarr")
     if address:
         return cluster(address, is_tiled, terminal.note)
     # Tiles and a network each keep all cores busy, so their inputs run one by one.
-    return nullcontext(map) if is_tiled else threads(1 if batch.options.get("network") else None)
+    has_network = getattr(order.request, "network", None)
+    return nullcontext(map) if is_tiled else threads(1 if has_network else None)
 
 
 def _print(path: Path, outcome: Outcome, as_json: bool, is_alone: bool) -> None:

@@ -1,63 +1,37 @@
 """``segcrf segment``."""
 
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
-from typer import Option
-
-from segcrf.batch.items import Item, Job, Outcome
-from segcrf.cli.classes import Classes
-from segcrf.cli.counting import Counting
-from segcrf.cli.options import (
-    Images,
-    Output,
-    Palette,
-    Reading,
-    Solving,
-    Tiling,
-    Uncertainty,
-    paired_option,
-    refuse_to_overwrite,
-    refuse_with,
-    usage_error,
-)
+from segcrf.base.options import option
+from segcrf.batch.items import Item, Order, Outcome
+from segcrf.batch.options import Reading, Tiling, Writing
+from segcrf.cli.groups import Typed
+from segcrf.cli.options import Images, Output, refuse_to_overwrite, refuse_with, usage_error
 from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
-from segcrf.cli.terminal import counted
+from segcrf.cli.terminal import counted, flag
 from segcrf.io.annotations.hints_csv import TABLE_SUFFIXES, HintsTable
+from segcrf.problem.solving import SolverChoice
+from segcrf.tasks.matting.request import CutoutRequest
+from segcrf.tasks.segmenting.request import SegmentRequest
 
-
-@dataclass(frozen=True)
-class Cutting:
-    """The keywords of `cutout`."""
-
-    soft: Annotated[
-        bool | None,
-        Option("--soft/--no-soft", help="Give the cut-out a soft edge, or a hard one."),
-    ] = None
-    crop: Annotated[bool, Option("--crop", help="Crop the cut-out to the object.")] = False
+_UNHINTED = ("subject", "polarity", "object_size", "classes", "model")
 
 
 def segment(
     images: Images,
     *,
-    classes: Classes,
-    hints: Annotated[
-        Path | None,
-        paired_option("A CSV of each image's box or clicks, or the STEM.hints.json of paint."),
-    ] = None,
-    cutting: Cutting,
-    counting: Counting,
-    solving: Solving,
+    request: SegmentRequest,
+    hints: Path | None = option(
+        "A CSV of each image's box or clicks, or the STEM.hints.json of paint."
+    ),
+    writing: Writing,
     reading: Reading,
     output: Output,
-    palette: Palette = True,
-    uncertainty: Uncertainty = False,
-    save_model: Annotated[
-        Path | None, Option(metavar="FILE", help="Store the classes, to use with --model.")
-    ] = None,
+    save_model: Path | None = option("Store the classes, to use with --model.", metavar="FILE"),
     tiling: Tiling,
+    typed: Typed,
 ) -> None:
     """Give each pixel a class, with or without hints.
 
@@ -68,52 +42,41 @@ def segment(
     """
     table = hints if hints and hints.suffix.lower() in TABLE_SUFFIXES else None
     if table:
-        refuse_with("--hints", box=classes.box, points=classes.points, **classes.unhinted)
+        refuse_with("--hints", typed, "box", "points", *_UNHINTED)
+        if request.find not in (None, "object", "alike"):
+            raise usage_error(f"--find {request.find} can't be used with --hints")
     elif hints:
-        unfit = {"tile": tiling.tile, "uncertainty": uncertainty, "save_model": save_model}
-        refuse_with("--hints", **_changed(classes), **_changed(solving), **unfit)
-    elif counting.objects and counting.object_classes is None:
-        classes = _finding_foreground(classes)
-    is_one_object = bool(classes.box or classes.points or table or (hints and _changed(cutting)))
-    if _changed(cutting) and not is_one_object:
-        raise usage_error("--soft, --no-soft and --crop shape a cut-out: give --box or --point")
-    kinds = [
-        "labels",
-        *wanted(ink=classes.find == "foreground", objects=counting.objects, overlay=True),
-        *wanted(cutout=is_one_object, compare=True, uncertainty=uncertainty),
-    ]
-    options = classes, cutting, counting, solving, reading, tiling, {"palette": palette}
-    batch = batch_of("segment", images, kinds, output, *options)
-    inputs = batch.inputs
+        decided = (field.name for field in fields(SegmentRequest) + fields(SolverChoice))
+        refuse_with("--hints", typed, *decided, "tile", "uncertainty", "save_model")
+    elif writing.objects and max(writing.objects.object_classes or [1]) == 1:
+        request = _finding_foreground(request)
+    shaping = [field.name for field in fields(CutoutRequest) if field.name in typed]
+    is_main_object = request.network and not request.has_hints
+    is_cut = request.box or request.points or table or is_main_object or (hints and shaping)
+    if shaping and not is_cut:
+        raise usage_error(f"{flag(shaping[0])} shapes a cut-out: give --box or --point")
+    kinds = ["labels", "ink", *wanted(objects=writing.objects, overlay=True, cutout=is_cut)]
+    kinds += wanted(compare=True, uncertainty=writing.uncertainty)
+    order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)
+    batch = batch_of("segment", images, order, output, typed)
+    if table:
+        paired = {role: path for role, path in batch.paired.items() if role != "hints"}
+        batch = replace(batch, paired=paired, own_hints=HintsTable(table, batch.inputs).keywords)
     if save_model is not None:
-        refuse_with("--save-model", skip_existing=output.skip_existing)
-        if len(inputs) > 1:
+        refuse_with("--save-model", typed, "skip_existing")
+        if len(batch.inputs) > 1:
             raise usage_error("--save-model takes one image; segcrf train learns from several")
-        others = filter(None, (classes.scribbles, classes.model, reading.mask, table))
-        refuse_to_overwrite(save_model, "--save-model", [*inputs, *others])
+        refuse_to_overwrite(save_model, "--save-model", batch.reads)
         if tiling.scheduler is not None:
             save_model = save_model.absolute()  # a worker has its own current folder
-    keywords = classes.keywords(has_own_hints=table is not None) | vars(solving)
-    job: Job = partial(_segment, keywords, save_model)
-    if table:
-        batch = replace(batch, own_options=HintsTable(table, inputs).keywords)
-    elif hints:
-        from_the_file = {"hints": hints, "solver": None, "seed": None}
-        batch = replace(batch, options={**batch.options, **from_the_file})
-        job = _segment_annotated
+    job = _segment_annotated if hints and not table else partial(_segment, save_model)
     run_task("Segmenting", batch, job, output)
 
 
-def _finding_foreground(classes: Classes) -> Classes:
-    """Objects need a ground of label 0, which the other ways without hints don't give."""
-    is_told = classes.has_hints or classes.find or classes.classes or classes.model
-    return classes if is_told else replace(classes, find="foreground")
-
-
-def _changed(group: Any) -> dict[str, Any]:
-    """Return the options of a group that differ from their defaults."""
-    defaults = vars(type(group)())
-    return {name: value for name, value in vars(group).items() if value != defaults[name]}
+def _finding_foreground(request: SegmentRequest) -> SegmentRequest:
+    """Objects need to be class 1 on a ground, which the other ways without hints don't give."""
+    is_told = request.has_hints or request.find or request.classes or request.model
+    return request if is_told or request.network else replace(request, find="foreground")
 
 
 def _segment_annotated(item: Item) -> Outcome:
@@ -126,15 +89,13 @@ def _segment_annotated(item: Item) -> Outcome:
     return replace(outcome, details=[]) if product.result.energy is None else outcome
 
 
-def _segment(keywords: dict[str, Any], save_model: Path | None, item: Item) -> Outcome:
-    keywords = keywords | item.keywords("box", "points")
-    product = produce("segment", item, **keywords)
+def _segment(save_model: Path | None, item: Item) -> Outcome:
+    product, request = produce("segment", item), item.request
     result = product.result
     if item.is_one_object:
         chosen = f"an object of {int((result.labels != 0).sum()):,} pixels"
     else:
-        source = " from scribbles" if keywords["scribbles"] else ""
-        source = " from the model" if keywords["model"] else source
+        source = " from scribbles" if request.scribbles else " from the model" * bool(request.model)
         chosen = counted(len(result.class_ids), "class") + source
     outcome = deliver(product, chosen)
     if save_model is None or result.model is None:

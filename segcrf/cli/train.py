@@ -9,20 +9,14 @@ from typer import Argument, Option
 
 import segcrf
 from segcrf.base.errors import InputError, keyword, warn
+from segcrf.batch.options import Reading
 from segcrf.batch.workers import threads
 from segcrf.cli import terminal
-from segcrf.cli.options import (
-    Ignore,
-    Images,
-    Json,
-    Reading,
-    Seed,
-    amount_option,
-    refuse_to_overwrite,
-    usage_error,
-)
+from segcrf.cli.groups import Without
+from segcrf.cli.options import Images, Output, refuse_to_overwrite, usage_error
 from segcrf.io.folders import Companions, find_files
-from segcrf.io.outputs.folder import drafting
+from segcrf.io.outputs.drafts import drafting
+from segcrf.tasks.training.request import TrainRequest
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -37,13 +31,9 @@ def train(
     ],
     *,
     model: Annotated[Path, Option(metavar="FILE", help="Where to store the model.")],
-    ignore: Ignore = None,
-    smoothness: Annotated[
-        float | None, amount_option("The strength of smoothing; by default learnt.")
-    ] = None,
+    request: TrainRequest,
     reading: Reading,
-    seed: Seed = 0,
-    json: Json = False,
+    output: Annotated[Output, Without(["out", "report", "skip_existing"])],
 ) -> None:
     """Learn classes from labelled images, for segment --model.
 
@@ -66,12 +56,10 @@ def train(
         return segcrf.train(
             [file.pixels.reshape(*answer.shape, -1) for file, answer in examples],
             list(answers),
-            ignore=ignore,
-            smoothness=smoothness,
             mask=[file.mask for file in files],
             spacing=_shared_spacing(files),
             channel_axis=-1,
-            seed=seed,
+            **vars(request),
         )
 
     with (
@@ -82,7 +70,7 @@ def train(
     ):
         (learnt,) = map_elsewhere(learn, [inputs])
         learnt.save(model)
-    _describe(learnt, inputs, model, round(time.perf_counter() - started, 3), json)
+    _describe(learnt, inputs, model, round(time.perf_counter() - started, 3), output.json)
 
 
 def _example(

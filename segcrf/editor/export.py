@@ -15,7 +15,7 @@ from segcrf.editor.folder import Folder
 from segcrf.editor.saving import output_stems, product_of, publish, withdraw
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.labels import labels_suffix, write_labels
-from segcrf.io.outputs.folder import Outputs, drafting
+from segcrf.io.outputs.publisher import publishing
 
 _COCO_FILE = "coco.json"
 
@@ -101,12 +101,12 @@ class Exporter:
         for count, (class_id, window, mask) in enumerate(answer.stack.regions(), 1):
             numbers[window][mask] = count
             annotations.append(coco_annotation(mask, class_id, session.shape, window))
-        with folder.writing, drafting(folder.out) as drafts:
-            item = Item(folder.paths[number], Outputs(folder.out, drafts, stem))
+        with folder.writing, publishing(folder.out) as publisher:
+            item = Item(folder.paths[number], publisher.outputs(stem))
             OUTPUTS["labels"].whole(product_of(item, session, answer, folder.project.colors))
             draft = item.outputs.draft("objects", labels_suffix(numbers, session.image))
             write_labels(draft, numbers, like=session.image)
-            publish(item.outputs, item.outputs.names)
+            publish(publisher, item)
         return CocoImage(name, session.shape, annotations)
 
     def _summary(self, images: dict[int, CocoImage], coco: Path) -> str:

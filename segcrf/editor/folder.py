@@ -20,9 +20,10 @@ from segcrf.editor.results import Results
 from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
 from segcrf.io.annotations.hints_file import Annotation, Reading
-from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile, relative
+from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile
+from segcrf.io.identity import relative
 from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.io.outputs.folder import distinct_stems, shared_depth
+from segcrf.io.outputs.stems import distinct_stems, shared_depth
 
 # The image on show, the next and the last.
 _OPEN_IMAGES = 3

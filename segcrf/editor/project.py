@@ -6,7 +6,8 @@ from pathlib import Path
 
 from segcrf.base.errors import InputError
 from segcrf.io.annotations.hints_file import LabelClass, Project, read_project
-from segcrf.io.annotations.hints_folder import KeptFile, relative, resolved
+from segcrf.io.annotations.hints_folder import KeptFile
+from segcrf.io.identity import relative, resolved
 from segcrf.io.palette import Color, label_colors
 
 _FILE_NAME = "paint.json"

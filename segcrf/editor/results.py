@@ -15,6 +15,7 @@ import segcrf
 from segcrf.editor.journal import Journal
 from segcrf.io.annotations.hints_file import Layer, Settings
 from segcrf.io.annotations.hints_folder import hints_stem, mask_file
+from segcrf.io.identity import digest, digest_of
 from segcrf.io.outputs import receipts
 from segcrf.tasks.annotating.layers import classless
 from segcrf.tasks.annotating.stacking import Figures, Patch
@@ -42,7 +43,7 @@ class Results:
         self._journal, hints, reading = journal, journal.file.path, journal.header.reading
         self._place = hints.parent, f"{hints_stem(hints)}.results.npz"
         mask = mask_file(reading, hints)
-        self._source = receipts.digest_of([_code_digest(), path, mask, reading])
+        self._source = digest_of([_code_digest(), path, mask, reading])
         self._kept: dict[tuple[Layer, Settings], Solved] = {}
 
     def get(self, layer: Layer, settings: Settings) -> Solved | None:
@@ -89,15 +90,15 @@ class Results:
 
     def _name(self, layer: Layer, settings: Settings) -> str:
         network = _network_digest(settings.network)
-        return receipts.digest_of([self._source, classless(layer), settings, network])
+        return digest_of([self._source, classless(layer), settings, network])
 
 
 @cache
 def _code_digest() -> str:
     """A version number stays the same between releases, while the labels may change."""
-    return receipts.digest_of(sorted(Path(segcrf.__file__).parent.rglob("*.py")))
+    return digest_of(sorted(Path(segcrf.__file__).parent.rglob("*.py")))
 
 
 @cache
 def _network_digest(network: bool | str) -> str:
-    return receipts.digest(Path(network)) if isinstance(network, str) else ""
+    return digest(Path(network)) if isinstance(network, str) else ""

@@ -16,10 +16,12 @@ from segcrf.editor.session import Answer, Session
 from segcrf.io.annotations.hints_file import OFF, ON, Layer
 from segcrf.io.annotations.hints_folder import hints_stem, mask_file
 from segcrf.io.annotations.layers import is_crisp
+from segcrf.io.identity import digest
 from segcrf.io.images import write_image
 from segcrf.io.labels import write_labels
-from segcrf.io.outputs import receipts
-from segcrf.io.outputs.folder import Outputs, distinct_stems, drafting
+from segcrf.io.outputs.publisher import Publisher, publishing, sources_of
+from segcrf.io.outputs.receipts import PAINTED
+from segcrf.io.outputs.stems import distinct_stems
 from segcrf.io.palette import Color
 from segcrf.problem.result import full_mask
 from segcrf.tasks.annotating.marks import layer_marks
@@ -31,43 +33,35 @@ _GREEN = (0, 200, 0)
 def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[Path]:
     """Write the outputs of an image, the scribbles last."""
     (stem,) = output_stems(folder, [session.journal])
-    with folder.writing, drafting(folder.out) as drafts:
-        item = Item(folder.paths[number], Outputs(folder.out, drafts, stem))
+    with folder.writing, publishing(folder.out) as publisher:
+        item = Item(folder.paths[number], publisher.outputs(stem))
         product = product_of(item, session, answer, folder.project.colors)
         for kind in ("labels", "overlay"):
             OUTPUTS[kind].whole(product)
         product.result = replace(product.result, labels=answer.stack.kept())
         OUTPUTS["cutout"].whole(product)
-        redrawn = list(item.outputs.names)  # scribbles are the user's work, and are never removed
         layer = _scribbled(answer.stack.layers)
         if (marks := layer_marks(layer, session.shape)).any():
             colors = folder.project.colors if layer.object_class is None else _side_colors(marks)
             write_scribbles(product.draft("scribbles", ".png"), marks, colors)
-        return publish(item.outputs, redrawn)
+        return publish(publisher, item)
 
 
-def publish(outputs: Outputs, names: Sequence[str]) -> list[Path]:
-    """Publish the drafts, and remove what the editor had written for other labels.
-
-    `names` are the drafts that hold only for these labels, whose own file comes first.
-    """
-    files = {name: receipts.digest(outputs.drafts / name) for name in names}
-    earlier = receipts.read_receipt(outputs.folder, _receipt(outputs.stem))
-    published = outputs.publish()
-    if earlier.get(names[0]) != files[names[0]]:
-        receipts.remove_unchanged(outputs.folder, {n: earlier[n] for n in earlier.keys() - files})
-        earlier = {}
-    receipts.write_receipt(outputs.folder, _receipt(outputs.stem), earlier | files)
-    return published
+def publish(publisher: Publisher, item: Item) -> list[Path]:
+    """Publish the drafts, the labels first. What the editor wrote for other labels is removed."""
+    outputs, labels = item.outputs, item.outputs.names[0]
+    earlier = publisher.last_run(outputs.stem, PAINTED).files
+    is_same = earlier.get(labels) == digest(outputs.drafts / labels)
+    sources = sources_of(outputs.folder, item.path)
+    return publisher.publish(
+        outputs, PAINTED, sources, still_holds=lambda name: is_same or ".scribbles." in name
+    )
 
 
 def withdraw(out: Path, stem: str) -> None:
     """Remove what the editor wrote for an image that no longer has labels."""
-    receipts.remove_unchanged(out, receipts.read_receipt(out, _receipt(stem)))
-
-
-def _receipt(stem: str) -> str:
-    return f"{stem}.painted"
+    with publishing(out) as publisher:
+        publisher.withdraw(stem, PAINTED, still_holds=lambda name: ".scribbles." in name)
 
 
 def output_stems(folder: Folder, journals: Collection[Journal]) -> list[str]:

@@ -16,8 +16,8 @@ _READABLE = re.compile(
     r"|nii|nii\.gz|dcm)",
     re.IGNORECASE | re.DOTALL,
 )
-# What segcrf draws for people to look at. These are never inputs unless they are named.
-_VIEWS = ("overlay", "compare", "cutout", "uncertainty", "errors", "solvers", "energy")
+# What segcrf draws for people to look at, or has set aside: never inputs unless they are named.
+_PASSED_OVER = re.compile(r"overlay|compare|cutout|uncertainty|errors|solvers|energy|kept(-\d+)?")
 # The words that say what a file is to an image, as in cat.mask.png or cat_gt.png.
 _ROLE_WORDS = {
     "image": ("image", "img", "noisy"),
@@ -195,7 +195,7 @@ def _listed(path: Path) -> list[Path]:
         for file in map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True)))
         if _READABLE.fullmatch(file.name)
         and not is_folder(file)
-        and Path(stem_of(file)).suffix[1:] not in _VIEWS
+        and not _PASSED_OVER.fullmatch(Path(stem_of(file)).suffix[1:])
     ]
 
 

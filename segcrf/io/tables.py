@@ -46,4 +46,4 @@ def _cell(value: Any) -> Any:
 
 
 def _reader(path: Path) -> csv.DictReader:
-    return csv.DictReader(io.StringIO(path.read_bytes().decode(), newline=""))
+    return csv.DictReader(io.StringIO(path.read_bytes().decode("utf-8-sig", "replace"), newline=""))

@@ -1,8 +1,10 @@
 """Figures as captions, reports and the editor word them."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from segcrf.solvers.solution import Solution, Status
 
@@ -75,6 +77,8 @@ def setting_text(value: object) -> str:
     if isinstance(value, tuple | list):
         separator = " " if any(isinstance(each, tuple) for each in value) else ","
         return separator.join(map(setting_text, value))
+    if isinstance(value, Path):  # a report can be sent as it is, so it holds no folder's name
+        return Path(os.path.abspath(value)).name
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

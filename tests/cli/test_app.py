@@ -16,6 +16,8 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 # The command, with a task that says when it starts and then never ends.
 ENDLESS = """
 import threading
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
 from segcrf.cli.app import main
 from segcrf.batch import outputs
 outputs.result_sheet = lambda *_, **__: print("working", flush=True) or threading.Event().wait()
@@ -31,8 +33,9 @@ main()
         ("segment a.png --box 9,9,3,3", "left, top, right, bottom"),
         ("segment a.png --box 1,2,3", "four whole numbers"),
         ("segment a.png --classes 0", "--classes"),
-        ("segment a.png --classes 2 --box 1,1,9,9", "--box can't be used with --classes"),
-        ("segment a.png --model m --scribbles s", "--scribbles can't be used with --model"),
+        ("segment a.png --classes 2 --box 1,1,9,9", "--classes can't be used with --box"),
+        ("segment a.png --split", "--split needs --objects"),
+        ("segment a.png --box 1,1,5,9,9,5", "X0,Y0,Z0,X1,Y1,Z1"),
         ("segment a.png b.png --save-model m", "one image"),
         ("segment a.png --solver magic", "graphcut"),
         ("segment a.png --solver icm --maxflow grid", "maxflow"),

@@ -68,3 +68,5 @@ def test_a_trimap_may_have_127_for_its_band(command, photo, square):
 def test_a_batch_of_one_is_drawn_on_its_image(command, photo, square):
     np.save("s.npy", square[None, None] * 1.0)
     command("refine s.npy --class-axis 1 --batch --image a.png")
+    assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.png"), square)
+    assert segcrf.read_image("segcrf-out/s.overlay.png").shape == photo.shape

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import segcrf
-from segcrf.cli.network import with_network_named
+from segcrf.cli.parsers import with_network_named
 
 each_way = pytest.mark.parametrize("tiles", ["", "--tile 16"])
 
@@ -66,13 +66,12 @@ def test_each_image_takes_its_own_rows_and_is_redone_when_they_change(
     [
         ("--point 1", "X,Y,ID"),
         ("--point 1,2,0", "1 on the object and 2 off it"),
-        ("--point 1,2 --classes 2", "--point can't be used with --classes"),
-        ("--point 1,2 --polarity dark", "--point can't be used with --polarity"),
+        ("--point 1,2 --classes 2", "--classes can't be used with --point"),
+        ("--point 1,2 --polarity dark", "--polarity can't be used with --point"),
         ("--find tones --polarity dark", "--polarity applies to --find foreground"),
         ("--hints h.csv --box 1,1,9,9", "--box can't be used with --hints"),
-        ("--hints h.csv --find tones", "--find can't be used with --hints"),
+        ("--hints h.csv --find tones", "--find tones can't be used with --hints"),
         ("--box h.csv", "give a file of boxes to segment --hints"),
-        ("--network", "--network needs hints"),
     ],
 )
 def test_options_that_cannot_apply(command, photo, written, options, message):

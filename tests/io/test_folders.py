@@ -4,7 +4,7 @@ import pytest
 
 from segcrf import InputError, SegcrfWarning
 from segcrf.io.folders import Companions, find_files
-from segcrf.io.outputs.folder import distinct_stems
+from segcrf.io.outputs.stems import distinct_stems
 
 
 @pytest.fixture

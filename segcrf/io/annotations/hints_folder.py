@@ -19,6 +19,7 @@ from segcrf.io.annotations.hints_file import (
     read_hints,
     write_record,
 )
+from segcrf.io.identity import resolved
 from segcrf.io.outputs.atomic import replacing
 
 
@@ -146,20 +147,6 @@ def back_up(path: Path) -> Path:
 def hints_stem(path: Path) -> str:
     """Return the STEM of ``STEM.hints.json``."""
     return path.name.removesuffix(HINTS_SUFFIX)
-
-
-def relative(path: Path, record: Path) -> str:
-    """Return `path` as the file `record` stores it, so that the two can be moved together."""
-    target = Path(os.path.realpath(path.parent), path.name)
-    try:
-        return Path(os.path.relpath(target, os.path.realpath(record.parent))).as_posix()
-    except ValueError:  # on another drive
-        return target.as_posix()
-
-
-def resolved(stored: str, record: Path) -> Path:
-    """Undo `relative`."""
-    return Path(os.path.normpath(Path(os.path.realpath(record.parent), stored)))
 
 
 def mask_file(reading: Reading, hints: Path) -> Path | None:

@@ -16,7 +16,7 @@ from segcrf.io.formats.nifti import NIFTI_SUFFIXES
 from segcrf.io.formats.tiff_writing import TIFF_TILE, write_tiff
 from segcrf.io.formats.zarr_files import zarr_attributes
 from segcrf.io.outputs.atomic import PathLike, replacing
-from segcrf.io.outputs.folder import drafting
+from segcrf.io.outputs.drafts import drafting
 from segcrf.io.raster import Raster
 
 _SLAB_BYTES = 1 << 26  # how much is gathered at once, to be written in the order of a TIFF

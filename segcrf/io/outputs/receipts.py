@@ -1,15 +1,15 @@
-"""What the commands wrote in an output folder, and from what.
+"""What was written in an output folder, and from what.
 
-With these a rerun can tell which inputs are done, and which old files are its own to remove. They
-are only a memory: where one is missing or damaged, the work is done again and nothing is removed.
+Each stem has a receipt, with the last run of each family of outputs. A family is named by its first
+kind, so `segment` and `refine` share "labels". Receipts are only a memory: where one is missing or
+damaged, the work is done again, and the files that it spoke of count as the user's.
 """
 
-import hashlib
 import json
 import os
-import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,47 +19,55 @@ from segcrf.io.outputs.atomic import write_text
 if TYPE_CHECKING:
     import numpy as np
 
-_FOLDER = ".segcrf"
-_FORMAT = 1
+FOLDER = ".segcrf"
+# The stem of the files that belong to no one input, such as counts.csv.
+SHARED = ""
+# The editor's family. Its files hold a person's work, so no other family replaces them.
+PAINTED = "painted"
+_FORMAT, _ARRAYS_FORMAT = 2, 1
 
 
-def digest(path: Path) -> str:
-    """Return a hash of what a file or a Zarr folder holds, or "" if it can't be read."""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as stream:
-                return hashlib.file_digest(stream, "sha256").hexdigest()
-        if path.is_dir():
-            return digest_of({part.name: digest(part) for part in path.iterdir()})
-    return ""
+@dataclass(frozen=True)
+class Run:
+    """One family's `files` by their digests, and the `notes` that its writer wants to recall.
+
+    `sources` has the digest of the input by its path from the folder, and then that of the picture
+    which the input describes, if any. Version 1 did not record them.
+    """
+
+    files: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+    def is_from(self, sources: Mapping[str, str]) -> bool:
+        """Whether it was made from the same content, wherever that lay."""
+        return _is_same(list(self.sources.values()), list(sources.values()))
+
+    def is_from_place(self, sources: Mapping[str, str]) -> bool:
+        """Whether it was made from the same path, whatever that held."""
+        return _is_same(list(self.sources), list(sources))
 
 
-def digest_of(values: object) -> str:
-    """Return a hash of plain values, in which a path stands for what it holds."""
-
-    def plain(value: object) -> str:
-        return digest(value) if isinstance(value, Path) else repr(value)
-
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=plain).encode()).hexdigest()
+def _is_same(first: list[str], second: list[str]) -> bool:
+    return not (first and second) or first[0] in second or second[0] in first
 
 
-def read_receipt(folder: Path, name: str) -> dict[str, Any]:
-    """Return what `write_receipt` stored, or an empty dict."""
-    with suppress(OSError, ValueError):
-        match json.loads((folder / _FOLDER / name).read_bytes()):
-            case {"format": version, "receipt": receipt} if version == _FORMAT:
-                return receipt
+def read_runs(folder: Path, stem: str) -> dict[str, Run]:
+    """Return the last run of each family that has written under `stem`."""
+    with suppress(TypeError, KeyError, AttributeError):
+        version, runs = _read(_path(folder, stem))
+        if version != _FORMAT:
+            runs = _from_version_1(folder, stem, runs)
+        return {
+            family: Run({Path(n).name: each for n, each in run.pop("files").items()}, **run)
+            for family, run in runs.items()
+        }
     return {}
 
 
-def intact_receipt(folder: Path, name: str) -> dict[str, Any]:
-    """Return a receipt if all its "files" are still as they were written, or an empty dict."""
-    receipt = read_receipt(folder, name)
-    return receipt if receipt and changed_files(folder, receipt["files"]) == [] else {}
-
-
-def write_receipt(folder: Path, name: str, receipt: dict[str, Any]) -> None:
-    write_text(folder / _FOLDER / name, json.dumps({"format": _FORMAT, "receipt": receipt}))
+def write_runs(folder: Path, stem: str, runs: Mapping[str, Run]) -> None:
+    receipt = {family: vars(run) for family, run in runs.items()}
+    write_text(_path(folder, stem), json.dumps({"format": _FORMAT, "receipt": receipt}))
 
 
 def read_arrays(folder: Path, name: str) -> "dict[str, np.ndarray]":
@@ -67,7 +75,7 @@ def read_arrays(folder: Path, name: str) -> "dict[str, np.ndarray]":
     from segcrf.io.formats.archive import read_archive
 
     with suppress(InputError):
-        return read_archive(folder / _FOLDER / name, "receipt", _FORMAT)
+        return read_archive(folder / FOLDER / name, "receipt", _ARRAYS_FORMAT)
     return {}
 
 
@@ -76,19 +84,28 @@ def write_arrays(folder: Path, name: str, arrays: "dict[str, np.ndarray]") -> No
     from segcrf.io.formats.archive import write_archive
 
     with suppress(OSError):
-        write_archive(folder / _FOLDER / name, "receipt", _FORMAT, arrays)
+        write_archive(folder / FOLDER / name, "receipt", _ARRAYS_FORMAT, arrays)
 
 
-def changed_files(folder: Path, digests: dict[str, str]) -> list[Path] | None:
-    """Return those of the named files that no longer have their digest; None if one is gone."""
-    now = {name: digest(folder / name) for name in digests}
-    return [folder / n for n in now if now[n] != digests[n]] if all(now.values()) else None
+def _path(folder: Path, stem: str) -> Path:
+    return folder / FOLDER / ("shared" if stem == SHARED else f"{stem}.json")
 
 
-def remove_unchanged(folder: Path, digests: dict[str, str], protected: Iterable[str] = ()) -> None:
-    """Remove the named files that are still as we wrote them, but for `protected` real paths."""
-    for name, written in digests.items():
-        path = folder / Path(name).name
-        is_ours = not path.is_symlink() and os.path.realpath(path) not in protected
-        if is_ours and written and digest(path) == written:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _read(path: Path) -> tuple[int, dict[str, Any]]:
+    with suppress(OSError, ValueError):
+        match json.loads(path.read_bytes()):
+            case {"format": version, "receipt": receipt} if version in (1, _FORMAT):
+                return version, receipt
+    return 0, {}
+
+
+def _from_version_1(folder: Path, stem: str, runs: dict[str, Any]) -> dict[str, Any]:
+    """It kept the notes beside the files, and the editor's and the tables' runs apart."""
+    if stem == SHARED:
+        runs = {name: _read(folder / FOLDER / name)[1] for name in ("objects", "contact-sheet")}
+        if tables := runs["objects"]:
+            pairs = tables["entries"]
+            tables["entries"] = {its or os.path.splitext(name)[0]: name for name, its in pairs}
+    elif files := _read(folder / FOLDER / f"{stem}.painted")[1]:
+        runs[PAINTED] = {"files": files}
+    return {name: {"files": run.pop("files"), "notes": run} for name, run in runs.items() if run}

@@ -8,18 +8,17 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import (
     ChannelAxis,
-    finite_number,
     frozen,
     grid_spacing,
     integer_array,
     pixels_under,
-    whole_number,
 )
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import checked_mask
 from segcrf.problem.result import Segmentation
 from segcrf.tasks.counting.measures import measure
+from segcrf.tasks.counting.request import ObjectsRequest
 
 _BYTES_PER_PIXEL = 60
 
@@ -100,7 +99,7 @@ def objects(
     >>> len(things), things.table["class"], things.table["area"]
     (2, array([1, 2]), array([1.  , 0.25]))
     """
-    check_object_options(split, min_size, split_size)
+    ObjectsRequest(split=split, split_size=split_size, min_size=min_size)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     sizes = _pixel_sizes(spacing, labels.ndim)
@@ -119,16 +118,6 @@ def objects(
     table = measure(ids, labels, pixels, sizes, valid)
     columns = {name: frozen(column) for name, column in table.items()}
     return Objects(frozen(ids), columns, tuple(sizes.tolist()), guesses)
-
-
-def check_object_options(split: bool, min_size: int | None, split_size: float | None) -> None:
-    """Refuse the keywords that are wrong whatever the labels."""
-    if min_size is not None:
-        whole_number(min_size, "min_size")
-    if split_size is not None:
-        finite_number(split_size, "split_size", positive=True)
-        if not split:
-            raise InputError(f"{keyword('split_size')} applies only with {keyword('split', True)}")
 
 
 def _checked_labels(

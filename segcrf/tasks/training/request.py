@@ -10,7 +10,9 @@ from segcrf.base.options import option
 class TrainRequest:
     """How to learn from labelled images. The fields are the keywords of `train`."""
 
-    ignore: Sequence[int] | None = option("Label values that mean 'not labelled'.", metavar="IDS")
+    ignore: Sequence[int] | None = option(
+        "A label that means 'not labelled'; repeatable.", metavar="VALUE"
+    )
     smoothness: float | None = option("The strength of smoothing; by default learnt.")
     seed: int = option("Seeds the choice of pixels and the starting weights.", 0)
 

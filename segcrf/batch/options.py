@@ -1,0 +1,55 @@
+"""The options of a batch that belong to no task: how to read inputs, and what to write."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from segcrf.base.errors import InputError, keyword
+from segcrf.base.options import option
+from segcrf.tasks.counting.request import ObjectsRequest
+from segcrf.tasks.matting.request import CutoutRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to take the pixels of an input."""
+
+    mask: Path | None = option("Leave out the pixels where this is 0.")
+    nodata: float | None = option("Leave out the pixels with this value.", metavar="VALUE")
+    spacing: tuple[float, ...] | None = option(
+        "The pixel size; by default the file's. A Z of inf keeps slices apart.", metavar="[Z,]Y,X"
+    )
+    channel_axis: int | Literal["auto"] | None = option(
+        "The stored axis with the channels, or none for a volume.", "auto", metavar="AXIS"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """What to make of labels."""
+
+    cutout: CutoutRequest = field(default_factory=CutoutRequest)
+    objects: ObjectsRequest | None = option("Also write the objects' ids, table and outlines.")
+    palette: bool = option(
+        "Give label files colours, or leave them plain grey, for training code.", True
+    )
+    uncertainty: bool = option("Also draw where the labelling is in doubt.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tiling:
+    """Work on Dask."""
+
+    tile: int | None = option(
+        "Work in tiles of this side, for data larger than memory.", metavar="N"
+    )
+    scheduler: str | None = option(
+        "Run the tiles, or the batch, on this Dask cluster.", metavar="ADDRESS"
+    )
+    zarr: bool = option("With --tile: write Zarr, not TIFF.", False)
+
+    def __post_init__(self) -> None:
+        if self.tile is not None and self.tile < 1:
+            raise InputError(f"{keyword('tile')} must be at least 1; got {self.tile}")
+        if self.zarr and self.tile is None:
+            raise InputError(f"{keyword('zarr')} needs {keyword('tile')}")
