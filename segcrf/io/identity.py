@@ -5,6 +5,10 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy import ndarray
 
 
 def digest(path: Path) -> str:
@@ -25,6 +29,18 @@ def digest_of(values: object) -> str:
         return digest(value) if isinstance(value, Path) else repr(value)
 
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=plain).encode()).hexdigest()
+
+
+def content_of(path: Path, pixels: "ndarray") -> tuple[str, str]:
+    """Return the hashes of an image's file and of its pixels, by which `holds` knows it again."""
+    return digest(path), hashlib.sha256(pixels.ravel()).hexdigest()
+
+
+def holds(path: Path, content: tuple[str, str]) -> bool:
+    """Whether a file is the image of `content_of`, though its tags or its format have changed."""
+    from segcrf.io.images import open_image
+
+    return digest(path) == content[0] or content_of(path, open_image(path).pixels)[1] == content[1]
 
 
 def relative(path: Path, record: Path) -> str:

@@ -60,6 +60,8 @@ class Segmentation(TaskResult):
         Each pixel's best class with no smoothing.
     class_ids : tuple of int
         The id of each label of `crf`.
+    class_names : mapping
+        The classes' names by their ids, where a model or annotations gave any.
     mask : ndarray of bool
         False at the pixels that were left out.
     model : Model or None
@@ -81,6 +83,7 @@ class Segmentation(TaskResult):
 
     labels: np.ndarray = field(repr=False)
     class_ids: tuple[int, ...]
+    class_names: Mapping[int, str] = field(default_factory=dict)
     model: Model | None = field(default=None, repr=False)
     probabilities: np.ndarray | None = field(default=None, repr=False)
     guesses: Mapping[str, object] = field(default_factory=dict)

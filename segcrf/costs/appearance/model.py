@@ -1,7 +1,7 @@
 """What the classes look like, kept for use on other images."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self
 
@@ -52,6 +52,8 @@ class Model:
     ----------
     class_ids : tuple of int
         The labels that `segment` gives with this model.
+    class_names : mapping
+        The classes' names by their ids, where `train` was given any.
     smoothness : float
         The strength of smoothing that `segment` uses unless it is given another.
     """
@@ -61,6 +63,7 @@ class Model:
     # An edge of unit length weighs ``_constant + _contrast · exp(-|Δ colour|² / 2 mean)``.
     _constant: float = field(repr=False)
     _contrast: float = field(repr=False)
+    class_names: Mapping[int, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def smoothness(self) -> float:
@@ -90,6 +93,7 @@ class Model:
         arrays = {_APPEARANCE_PREFIX + name: array for name, array in own.items()}
         arrays["appearance"] = np.array(self._appearance.KIND)
         arrays["class_ids"] = np.array(self.class_ids, np.int64)
+        arrays["class_names"] = np.array([self.class_names.get(i, "") for i in self.class_ids])
         arrays["strengths"] = np.array([self._constant, self._contrast])
         write_archive(path, _FILE_KIND, _FORMAT, arrays)
 
@@ -125,4 +129,6 @@ def _model_of(arrays: dict[str, np.ndarray]) -> Model:
     constant, contrast = map(float, arrays["strengths"])
     if not (min(constant, contrast) >= 0 and np.isfinite(constant + contrast)):
         raise ValueError("a pairwise strength is negative or not finite")
-    return Model(appearance, tuple(ids.tolist()), constant, contrast)
+    pairs = zip(ids.tolist(), arrays.get("class_names", ()), strict=False)
+    names = {id_: str(name) for id_, name in pairs if name}
+    return Model(appearance, tuple(ids.tolist()), constant, contrast, class_names=names)

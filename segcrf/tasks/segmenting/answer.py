@@ -41,7 +41,8 @@ def answer(
     guesses = learnt.guesses | {"smoothness": learnt.problem.smoothness}
     given = vars(request) | {"find": request.route}
     guesses = {name: value for name, value in guesses.items() if given[name] is None}
-    return found.describing(learnt.problem, model=learnt.model, guesses=guesses)
+    names = request.model.class_names if request.model else {}
+    return found.describing(learnt.problem, model=learnt.model, class_names=names, guesses=guesses)
 
 
 def case_of(request: SegmentRequest, image: Image, marks: Marks | None = None) -> Case:
