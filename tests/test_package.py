@@ -44,7 +44,7 @@ def test_a_folder_imports_only_from_those_before_it():
         return FOLDERS.split().index(module.split(".")[1])
 
     edges = [(module, other) for module, others in imports().items() for other in others]
-    assert ("segcrf.batch.whole", "segcrf.tasks.refining.refine") in edges
+    assert ("segcrf.batch.pipeline", "segcrf.tasks.refining.refine") in edges
     assert [edge for edge in edges if rank(edge[0]) < rank(edge[1])] == []
 
 

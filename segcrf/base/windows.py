@@ -2,10 +2,10 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -58,6 +58,24 @@ class Tiles:
 
     def _at(self, place: Sequence[int | np.integer]) -> Window:
         return tuple(slice(c[i], c[i + 1]) for c, i in zip(self.cuts, place, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """An array whose windows are computed when they are read. Each has all the channels."""
+
+    read: Callable[[Window], np.ndarray]
+    grid: Shape
+    shape: Shape
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, read: Callable[[Window], np.ndarray], grid: Shape) -> "Computed":
+        corner = read(whole((1,) * len(grid)))
+        return cls(read, grid, grid + corner.shape[len(grid) :], corner.dtype)
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        return self.read(window[: len(self.grid)])
 
 
 def whole(shape: Shape) -> Window:
@@ -123,3 +141,16 @@ def side_for(shape: Shape, pixels: int) -> int:
         return math.prod(min(side, length) for length in shape)
 
     return max(1, bisect_right(range(1, max(shape) + 1), pixels, key=size))
+
+
+def window_of(array: Any, window: Window) -> np.ndarray:
+    """Read a result's array. That of a tiled job is on disk, so no cluster need be asked."""
+    part = array[window]
+    return part if isinstance(part, np.ndarray) else part.compute(scheduler="synchronous")
+
+
+def tiles_of(array: Any) -> Tiles | None:
+    """Return the tiles in which a result's mask or labels are stored; None if they are whole."""
+    if isinstance(array, np.ndarray):
+        return None
+    return Tiles(tuple((0, *np.cumsum(lengths).tolist()) for lengths in array.chunks))

@@ -1,18 +1,21 @@
 """The table of outputs. To add one, write a function of a `Product` and give it a row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from typing import NamedTuple
 
+import numpy as np
+
+from segcrf.base.windows import Tiles, Window, placed_in, window_of
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
-from segcrf.io.derived import as_cutout, as_page, cropped, with_pixels
+from segcrf.io.derived import as_cutout, as_page
 from segcrf.io.formats.choice import TIFF_SUFFIXES
-from segcrf.io.image_file import channels_of, placement_of
-from segcrf.io.images import image_suffix, write_pixels
-from segcrf.io.labels import labels_suffix, write_classes, write_in_palette
+from segcrf.io.image_file import ImageFile, channels_of
+from segcrf.io.images import image_suffix
+from segcrf.io.labels import labels_suffix, write_in_palette
+from segcrf.io.source import Source
+from segcrf.io.writing import restored, write_classes, write_source
 from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.objects import overlay_of
@@ -20,46 +23,51 @@ from segcrf.render.sheet import PANEL_SIDE, result_sheet
 from segcrf.tasks.matting.cutout import Cutter
 
 
-class Writers(NamedTuple):
-    """How an output is written from a whole result, and from a tiled one if that can be done."""
+class Output(NamedTuple):
+    """How an output is drafted, and whether a result has one."""
 
-    whole: Callable[[Product], None]
-    tiled: Callable[[Product], None] | None
+    write: Callable[[Product], None]
     applies: Callable[[Product], bool] = lambda _: True
 
 
 def write_outputs(product: Product) -> None:
-    """Draft each kind of output that the product's item asks for."""
-    for whole, tiled, applies in (OUTPUTS[kind] for kind in product.item.kinds):
-        write = whole if product.preview is None else tiled
-        assert write is not None
+    """Draft each kind of output that the product's item asks for, and its result has."""
+    for write, applies in (OUTPUTS[kind] for kind in product.item.kinds):
         if applies(product):
             write(product)
 
 
 def _labels(product: Product) -> None:
-    result, image = product.result, product.image
-    has_palette = product.item.options.get("palette", True)
-    placement = placement_of(image).with_legend(
-        colors=product.colors or {}, has_palette=has_palette
-    )
-    grid = replace(image, _placement=placement)
-    draft = product.draft("labels", labels_suffix(result.labels, grid))
-    write_classes(draft, result.labels, result.class_ids, grid)
+    result, has_palette = product.result, product.item.writing.palette
+    source = product.source.with_legend(colors=product.colors or {}, has_palette=has_palette)
+    plainest = labels_suffix(product.shown.labels, source.corner(), result.class_ids)
+    draft = product.draft("labels", _suffix(product, plainest))
+    write_classes(draft, result.labels, result.class_ids, source)
 
 
 def _denoised(product: Product) -> None:
     """Keep the input's format if it holds any data; else write a PNG, which adds no noise."""
-    image, result, own = product.image, product.result, product.item.path.suffix.lower()
-    restored = with_pixels(image, result.image)
-    suffix = own if own in (".npy", *TIFF_SUFFIXES) else image_suffix(restored)
-    keeps_palette = image._palette is not None and image._alpha is None and result.class_ids
-    write = write_in_palette if keeps_palette else write_pixels
-    write(product.draft("denoised", suffix), restored)
+    source, own = restored(product.source, product.result.image), product.item.path.suffix.lower()
+    like, suffix = product.image, own if own in (".npy", *TIFF_SUFFIXES) else None
+    if like._palette is not None and like._alpha is None and product.result.class_ids:
+        image = source.image()
+        write_in_palette(product.draft("denoised", suffix or image_suffix(image)), image)
+    else:
+        _write_image(product, "denoised", source, suffix)
 
 
-def _written_by_the_task(_: Product) -> None:
-    """A tiled task streams its own result to the draft."""
+def _write_image(product: Product, kind: str, made: Source, suffix: str | None = None) -> None:
+    side, plainest = product.item.tiling.tile, suffix or image_suffix(made.corner())
+    tiles = None if side is None else Tiles.regular(made.shape, side)
+    write_source(product.draft(kind, _suffix(product, plainest)), made, tiles)
+
+
+def _suffix(product: Product, plainest: str) -> str:
+    """In tiles, take a format that can be written in parts, or NIfTI, which came whole."""
+    tiling = product.item.tiling
+    if tiling.tile is None:
+        return plainest
+    return ".zarr" if tiling.zarr else plainest if plainest == ".nii.gz" else ".tif"
 
 
 def _overlay(product: Product) -> None:
@@ -67,29 +75,31 @@ def _overlay(product: Product) -> None:
 
 
 def _cutout(product: Product) -> None:
-    pixels, kept = channels_of(product.image), product.result.labels != 0
-    edge = product.item.keywords("soft", "crop")
-    cutter = Cutter.of(lambda part: (pixels[part], kept[part]), kept, **edge)
-    clipped = as_cutout(cutter.cut(cutter.window), cropped(product.image, cutter.window))
-    write_pixels(product.draft("cutout", image_suffix(clipped)), clipped)
+    source, kept = product.source, product.result.labels != 0
+
+    def read(window: Window) -> tuple[np.ndarray, np.ndarray]:
+        return channels_of(source.part(window)), window_of(kept, window)
+
+    def cut(image: ImageFile, window: Window) -> ImageFile:
+        return as_cutout(cutter.cut(placed_in(window, cutter.window)), image)
+
+    cutter = Cutter.of(read, kept, **vars(product.item.writing.cutout))
+    _write_image(product, "cutout", source.cropped(cutter.window).made(cut))
 
 
 def _ink(product: Product) -> None:
-    page = as_page(product.result.labels, product.image)
-    write_pixels(product.draft("ink", image_suffix(page)), page)
+    source, labels = product.source, product.result.labels
+    page = source.made(lambda image, window: as_page(window_of(labels, window), image))
+    _write_image(product, "ink", page)
 
 
 def _is_ink(product: Product) -> bool:
-    return (product.item.options["subject"] or product.result.guesses.get("subject")) == "ink"
+    request = product.item.request
+    return "ink" in (request and request.subject, product.result.guesses.get("subject"))
 
 
 def _is_flat(product: Product) -> bool:
     return product.result.mask.ndim == 2
-
-
-def _in_tiles(name: str) -> Callable[[Product], None]:
-    """Return a writer of `tiled`, which is imported late as it needs the dask extra."""
-    return lambda product: getattr(import_module("segcrf.batch.tiled"), name)(product)
 
 
 def _compare(product: Product) -> None:
@@ -109,14 +119,14 @@ def _report(product: Product) -> None:
     product.write_report(partial(report.result_report, things=product.objects, unit=product.unit))
 
 
-OUTPUTS: Mapping[str, Writers] = {
-    "labels": Writers(_labels, _written_by_the_task),
-    "objects": Writers(write_objects_of, None),
-    "denoised": Writers(_denoised, _written_by_the_task),
-    "overlay": Writers(_overlay, _overlay),
-    "cutout": Writers(_cutout, _in_tiles("stream_cutout"), _is_flat),
-    "ink": Writers(_ink, _in_tiles("stream_ink"), _is_ink),
-    "compare": Writers(_compare, _compare),
-    "uncertainty": Writers(_uncertainty, None),
-    "report": Writers(_report, None),
+OUTPUTS: Mapping[str, Output] = {
+    "labels": Output(_labels),
+    "objects": Output(write_objects_of),
+    "denoised": Output(_denoised),
+    "overlay": Output(_overlay),
+    "cutout": Output(_cutout, _is_flat),
+    "ink": Output(_ink, _is_ink),
+    "compare": Output(_compare),
+    "uncertainty": Output(_uncertainty),
+    "report": Output(_report),
 }

@@ -1,11 +1,9 @@
 """What is made of an image, on its way back to a file that means what the input meant."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from segcrf.base.windows import Window
 from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.image_file import ImageFile, channels_of, placement_of, voids_of
 from segcrf.io.placement import Display, Placement
@@ -73,14 +71,6 @@ def _kept_off(nodata: float, pixels: np.ndarray, old: np.ndarray) -> np.ndarray:
     else:
         pixels[hit] = np.where(old[hit] > nodata, nodata + 1, nodata - 1)
     return pixels
-
-
-def cropped(image: ImageFile, window: Window) -> ImageFile:
-    """Return a window of an image, with its place on the map."""
-    arrays = {name: vars(image)[name] for name in ("pixels", "mask", "_alpha", "_voids")}
-    parts: dict[str, Any] = {name: at[window] for name, at in arrays.items() if at is not None}
-    placement = image._placement.from_corner([side.start for side in window])
-    return replace(image, **parts, _placement=placement)
 
 
 def as_cutout(rgba: np.ndarray, image: ImageFile) -> ImageFile:

@@ -22,7 +22,7 @@ from segcrf.io.image_file import (
     require_same_size,
     voids_of,
 )
-from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code, void_label
+from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Legend, Placement
@@ -197,21 +197,6 @@ def write_labels(
     _write(path, array, replace(placement, legend=legend), like)
 
 
-def write_classes(
-    path: PathLike, labels: np.ndarray, class_ids: Collection[int], like: ImageFile
-) -> None:
-    """Write a task's labels. Where `like` has no data, they get a value that is no class."""
-    placement = placement_of(like)
-    # Around a picture with a clear ground, an object's label 0 says all there is to say.
-    is_on_clear_ground = like._alpha is not None and suffix_of(path) == ".png"
-    is_marked = like._nodata is not None or like._voids is not None
-    if not is_marked or is_on_clear_ground or suffix_of(path) in NIFTI_SUFFIXES:
-        _write(path, labels, placement, like)
-        return
-    nodata = void_label(class_ids, placement.legend)
-    _write(path, np.where(voids_of(like), np.int32(nodata), labels), placement, None, nodata)
-
-
 def write_in_palette(path: PathLike, image: ImageFile) -> None:
     """Write an image that has only the colours of its file's palette as indices of that palette."""
     assert image._palette is not None
@@ -253,12 +238,12 @@ def _write(
     write_raster(path, replace(coding.raster(coding.samples(labels)), valid=valid))
 
 
-def labels_suffix(labels: np.ndarray, like: ImageFile | None) -> str:
-    """Return the extension of the plainest format that holds the labels and what `like` says."""
+def labels_suffix(labels: np.ndarray, like: ImageFile | None, ids: Collection[int] = ()) -> str:
+    """Return the extension of the plainest format for the labels, other `ids` and `like`."""
     placement = Placement() if like is None else placement_of(like)
     if placement.nifti_header is not None:
         return ".nii.gz"
-    extremes = [int(labels.min()), int(labels.max()), placement.legend.nodata or 0]
+    extremes = [int(labels.min()), int(labels.max()), placement.legend.nodata or 0, *ids]
     fits_png = labels.ndim == 2 and all(0 <= value < 2**16 for value in extremes)
     return ".png" if fits_png and not placement.is_calibrated else ".tif"
 

@@ -1,7 +1,6 @@
 """Reading a classifier's scores, and tables of costs."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,44 +11,14 @@ from segcrf.io.image_file import (
     ImageFile,
     as_image,
     channels_of,
-    grid_shape,
-    missing_pixels,
-    narrowed,
-    placement_of,
-    voids_of,
 )
 from segcrf.io.labels import label_raster, opaque_part, stored_values
 from segcrf.io.outputs.atomic import PathLike
-from segcrf.io.palette import Color, palette_colors
-from segcrf.io.placement import Placement
+from segcrf.io.palette import palette_colors
 from segcrf.io.raster import Raster, can_hold, with_depth
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreFile:
-    """Scores with their axes as stored, and what the file says of them.
-
-    Attributes
-    ----------
-    class_axis : int or None
-        The axis that the file calls bands or channels; None for a volume with a voxel size, and
-        otherwise -1.
-    mask : ndarray of bool or None
-        False where the file is fully transparent, or its mask band is 0.
-    colors : dict
-        The colours of a palette or RGB file's labels.
-    """
-
-    values: np.ndarray = field(repr=False)
-    class_axis: int | None
-    mask: np.ndarray | None = field(repr=False)
-    nodata: float | None
-    colors: dict[int, Color]
-    placement: Placement
-    nan_is_nodata: bool = False
-
-
-def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
+def read_scores(path: PathLike, *, are_labels: bool = False) -> Raster:
     """Read probabilities, logits or a hard mask from an .npy, .npz, TIFF or PNG file."""
     with reading(path, "a file of scores") as file:
         raster = read_raster(file)
@@ -62,66 +31,34 @@ def read_scores(path: PathLike, *, are_labels: bool = False) -> ScoreFile:
         return as_scores(grey_map(raster) or raster, are_labels)
 
 
-def as_scores(raster: Raster, are_labels: bool) -> ScoreFile:
-    """Take a raster's samples as they are."""
+def as_scores(raster: Raster, are_labels: bool) -> Raster:
+    """Take a raster's samples as they are, with the colours of labels in its legend.
+
+    Its `channel_axis` is that of the classes: the one that the file calls bands or channels, None
+    for a volume with a voxel size, and otherwise -1.
+    """
     axis, placement = raster.channel_axis, raster.placement
     # Plain pages may be classes as well as slices, but pages with a spacing are slices.
     is_volume = len(raster.samples.shape) == len(placement.spacing or ()) == 3
-    class_axis = axis if isinstance(axis, int) else None if is_volume else -1
     colors = dict(placement.legend.colors or placement.class_colors) if are_labels else {}
     if raster.palette is not None:
         colors = palette_colors(raster.palette, np.arange(len(raster.palette)))
-    valid = None if are_labels and raster.is_sparse else raster.valid
-    placement = placement.with_legend(colors=colors)
-    scores = ScoreFile(
-        raster.samples, class_axis, valid, None, colors, placement, raster.nan_is_nodata
+    scores = Raster(
+        raster.samples,
+        axis if isinstance(axis, int) else None if is_volume else -1,
+        valid=None if are_labels and raster.is_sparse else raster.valid,
+        nan_is_nodata=raster.nan_is_nodata,
+        placement=placement.with_legend(colors=colors),
     )
     return marking_nodata(scores, raster.nodata, are_labels)
 
 
-def marking_nodata(scores: ScoreFile, nodata: float | None, are_labels: bool) -> ScoreFile:
+def marking_nodata(scores: Raster, nodata: float | None, are_labels: bool) -> Raster:
     """Return `scores` with a no-data value, unless that is None. Labels pass theirs on."""
     if nodata is None:
         return scores
     label = int(nodata) if are_labels and can_hold(np.dtype(np.int32), nodata) else None
     return replace(scores, nodata=nodata, placement=scores.placement.with_legend(nodata=label))
-
-
-def scored_grid(
-    scores: ScoreFile, by_pixel: np.ndarray, image: ImageFile | None, spacing: Any
-) -> tuple[ImageFile, ScoreFile]:
-    """Return the `image` of some scores, or a blank, with the no-data and metadata of both files.
-
-    `by_pixel` are the scores' values with the classes last. The scores are returned too, with all
-    their no-data in their mask.
-    """
-    stored = Raster(
-        by_pixel,
-        by_pixel.ndim - 1,
-        nodata=scores.nodata,
-        valid=scores.mask,
-        nan_is_nodata=scores.nan_is_nodata,
-    )
-    (mask, voids), cells = missing_pixels(stored, by_pixel), by_pixel.shape[:-1]
-    grid = image or ImageFile(np.broadcast_to(False, cells), None)
-    if voids is not None:  # labels mark these even on a clear ground
-        grid = replace(grid, _alpha=None)
-    if (shape := grid_shape(grid)) == cells:
-        placement = scores.placement.on_grid(shape, spacing)
-        placement = placement if image is None else placement.over(placement_of(image))
-        unscored = voids = grid._voids if voids is None else voids | voids_of(grid)
-    else:
-        placement, unscored = scores.placement.enlarged_to(placement_of(grid)), voids
-        nearest = np.ix_(
-            *((2 * np.arange(n) + 1) * k // (2 * n) for n, k in zip(shape, cells, strict=True))
-        )
-        mask = None if mask is None else mask[nearest]
-        voids = grid._voids if voids is None else voids[nearest] | voids_of(grid)
-    nodata = grid._nodata if scores.nodata is None else scores.nodata
-    grid = replace(
-        grid, spacing=placement.spacing, _voids=voids, _nodata=nodata, _placement=placement
-    )
-    return narrowed(grid, mask), replace(scores, mask=None if unscored is None else ~unscored)
 
 
 def _has_colors(raster: Raster) -> bool:

@@ -4,8 +4,6 @@ from segcrf.base.errors import require_extra
 
 require_extra("dask", "segcrf.tiled", "dask", "zarr")
 
-from segcrf.tiled.denoising import denoise  # noqa: E402
-from segcrf.tiled.refining import refine  # noqa: E402
-from segcrf.tiled.segmenting import segment  # noqa: E402
+from segcrf.tiled.tasks import denoise, refine, segment  # noqa: E402
 
 __all__ = ["denoise", "refine", "segment"]

@@ -7,7 +7,7 @@ import tifffile
 import zarr
 
 import segcrf
-from segcrf.batch import tiled
+from segcrf.batch import pipeline
 
 
 def test_segment_matches_the_whole_image(command, photo, written):
@@ -21,7 +21,7 @@ def test_segment_matches_the_whole_image(command, photo, written):
 
 
 def test_the_preview_is_reduced(command, photo, monkeypatch):
-    monkeypatch.setattr(tiled, "_PREVIEW_PIXELS", 100)
+    monkeypatch.setattr(pipeline, "_PREVIEW_PIXELS", 100)
     command("segment a.png --classes 2 --tile 10")
     assert segcrf.read_image("segcrf-out/a.overlay.png").shape == (8, 11, 3)
 

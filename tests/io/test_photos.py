@@ -122,14 +122,14 @@ def test_a_mask_in_alpha_is_read_from_its_alpha(tmp_path, name, ink, hidden):
     assert_array_equal(read_labels(path), DISC * 255)
     for are_labels in (False, True):
         scores = read_scores(path, are_labels=are_labels)
-        assert_array_equal(scores.values, DISC * 255)
-        assert scores.mask is None
+        assert_array_equal(scores.samples, DISC * 255)
+        assert scores.valid is None
 
 
 def test_a_translucent_layer_is_a_whole_mask(tmp_path):
     Image.fromarray(DISC[..., None] * np.uint8([255, 0, 0, 80])).save(tmp_path / "a.png")
     assert_array_equal(read_labels(tmp_path / "a.png"), DISC * 255)
-    assert_array_equal(read_scores(tmp_path / "a.png").values, DISC * 255)
+    assert_array_equal(read_scores(tmp_path / "a.png").samples, DISC * 255)
 
 
 @pytest.mark.parametrize("photo", [PHOTO, PHOTO[..., 0], PHOTO * np.uint16(257)])

@@ -13,8 +13,8 @@ def test_arrays_keep_their_axes(tmp_path):
     batch = np.moveaxis(SCORES, -1, 0)[np.newaxis].astype(np.float16)
     np.savez_compressed(tmp_path / "a.npz", softmax=batch, names=["a", "b", "c", "d"])
     scores = read_scores(tmp_path / "a.npz")
-    np.testing.assert_array_equal(scores.values, batch, strict=True)
-    assert scores.class_axis == -1
+    np.testing.assert_array_equal(scores.samples, batch, strict=True)
+    assert scores.channel_axis == -1
 
 
 def test_an_archive_of_several_maps_is_refused_with_their_names(tmp_path):
@@ -28,8 +28,8 @@ def test_the_bands_of_a_tiff_are_classes_even_if_one_is_marked_as_alpha(tmp_path
     stored = np.moveaxis(SCORES, -1, axis)
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", planarconfig=planar)
     scores = read_scores(tmp_path / "a.tif")
-    np.testing.assert_array_equal(scores.values, stored)
-    assert scores.class_axis == axis
+    np.testing.assert_array_equal(scores.samples, stored)
+    assert scores.channel_axis == axis
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
@@ -37,7 +37,7 @@ def test_a_grey_map_is_one_channel_however_it_was_saved(tmp_path, mode):
     grey = np.arange(0, 216, 4, np.uint8).reshape(6, 9)
     picture = Image.fromarray(grey)
     (picture.quantize(54) if mode == "P" else picture.convert(mode)).save(tmp_path / "a.png")
-    np.testing.assert_array_equal(read_scores(tmp_path / "a.png").values, grey)
+    np.testing.assert_array_equal(read_scores(tmp_path / "a.png").samples, grey)
 
 
 def test_a_color_palette_is_never_taken_for_probabilities(tmp_path):
@@ -45,7 +45,7 @@ def test_a_color_palette_is_never_taken_for_probabilities(tmp_path):
     with pytest.raises(InputError, match='kind="labels"'):
         read_scores(tmp_path / "a.png")
     scores = read_scores(tmp_path / "a.png", are_labels=True)
-    assert (scores.values.tolist(), scores.colors[200]) == ([[0, 200]], (1, 2, 3))
+    assert (scores.samples.tolist(), scores.placement.legend.colors[200]) == ([[0, 200]], (1, 2, 3))
 
 
 def test_tables_as_text_and_as_arrays(tmp_path):

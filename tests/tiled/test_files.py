@@ -12,15 +12,15 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import InputError, tiled
-from segcrf.base.windows import Tiles
+from segcrf.base.windows import Tiles, whole
 from segcrf.io.formats import streaming
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.lazy import open_raster
 from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
-from segcrf.tiled.results import write_restored
-from segcrf.tiled.source import open_image_source
+from segcrf.io.writing import restored, write_source
+from segcrf.tiled.strategy import Tiled
 from tests.geotiffs import VOID, VOID_MAPS, read_map
 
 RNG = np.random.default_rng(0)
@@ -45,13 +45,12 @@ GEO_TAGS = [(33550, 12, 3, (2.0, 2.0, 0.0), True), (34737, 2, 0, "WGS 84|", True
 )
 def test_a_box_of_a_tiff_is_what_the_whole_file_shows(tmp_path, samples, options):
     tifffile.imwrite(path := tmp_path / "a.TIF", samples, **options)
-    whole, box = segcrf.open_image(path), np.s_[5:33, 17:39]
-    source = open_image_source(path, "image", "auto", None, Scratch(tmp_path))
-    source.read(box)
-    pixels, valid, _ = pickle.loads(pickle.dumps(source)).read(box)
-    assert isinstance(source.raster.samples, FileArray)
-    assert_array_equal(pixels, np.atleast_3d(whole.pixels)[box])
-    assert valid.all() if whole.mask is None else np.array_equal(valid, whole.mask[box])
+    shown, box = segcrf.open_image(path), np.s_[5:33, 17:39]
+    source = Tiled(None, Scratch(tmp_path)).open(path)
+    pixels, valid = pickle.loads(pickle.dumps(source)).read(box)
+    assert isinstance(open_raster(path).samples, FileArray)
+    assert_array_equal(pixels, np.atleast_3d(shown.pixels)[box])
+    assert valid is None if shown.mask is None else np.array_equal(valid, shown.mask[box])
 
 
 def test_a_turned_tiff_and_a_fortran_npy(tmp_path):
@@ -95,14 +94,12 @@ def test_an_ome_zarr_time_lapse_keeps_its_axes_even_by_way_of_zarr(tmp_path):
 
 def copy(given, made):
     """Write a file again in parts, with 1 at the pixels that it leaves out."""
-    scratch = Scratch(given.parent)
-    source = open_image_source(given, "image", "auto", None, scratch)
-    tiles, stored = Tiles.regular(source.shape, 25), None
-    for tile in tiles:
-        pixels, valid, _ = source.read(tile)
-        stored = stored or scratch.array(tiles, pixels.dtype, pixels.shape[-1:])
-        stored[tile] = np.where(valid[..., None], pixels, 1)
-    write_restored(made, stored, source)
+    source = Tiled(None, Scratch(given.parent)).open(given)
+    scene = source.crop(whole(source.shape))
+    pixels = (
+        scene.pixels if scene.mask is None else np.where(scene.mask[..., None], scene.pixels, 1)
+    )
+    write_source(made, restored(source, pixels), Tiles.regular(source.shape, 25))
 
 
 @pytest.mark.parametrize("kind", VOID_MAPS)

@@ -8,7 +8,7 @@ from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.reading import reading
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
-from segcrf.io.scores import ScoreFile, as_scores, grey_map, read_scores
+from segcrf.io.scores import as_scores, grey_map, read_scores
 
 
 def open_raster(path: PathLike) -> Raster:
@@ -18,8 +18,8 @@ def open_raster(path: PathLike) -> Raster:
         return raster if isinstance(raster.samples, FileArray) else checked(raster)
 
 
-def open_scores(path: PathLike, *, are_labels: bool) -> ScoreFile:
-    """Like `read_scores`, but the values are a `FileArray` if the format can be read in parts."""
+def open_scores(path: PathLike, *, are_labels: bool) -> Raster:
+    """Like `read_scores`, but the samples are a `FileArray` if the format can be read in parts."""
     raster = open_raster(path)
     # Whether channels hold colours, or a mask in alpha, can be told only from the whole picture.
     is_picture = (

@@ -1,7 +1,7 @@
 """Restoring a noisy image as the most probable labelling of a field."""
 
-import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,28 +9,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channel_index, finite_number, one_of, real_array
+from segcrf.base.checks import ChannelAxis, channel_index
 from segcrf.base.errors import InputError, keyword
-from segcrf.base.memory import require_memory
-from segcrf.base.scene import Scene, checked_scene
-from segcrf.problem.result import TaskResult, full_mask, solution_fields
+from segcrf.base.scene import Image, Scene
+from segcrf.base.windows import Computed, Window, extent
+from segcrf.io.image_file import channels_of
+from segcrf.io.source import Source
+from segcrf.io.survey import with_rare_values
+from segcrf.problem.result import TaskResult, full_mask
 from segcrf.problem.solving import SolverChoice
-from segcrf.solvers.solution import HistoryEntry, Solution
-from segcrf.tasks.denoising.contexts import UNKNOWN
+from segcrf.problem.strategy import IN_MEMORY, Strategy
 from segcrf.tasks.denoising.grey import GreyPlan, plan_grey
+from segcrf.tasks.denoising.grey_tiles import restore_grey
 from segcrf.tasks.denoising.labels import (
     MOST_LABELS,
     LabelPlan,
     distinct_values,
-    labels_of,
     looks_labelled,
     plan_labels,
 )
+from segcrf.tasks.denoising.request import DenoiseRequest, Noise
 from segcrf.tasks.denoising.sensor import learn_sensor
 
-NOISES = ("gaussian", "salt-and-pepper", "flips")
-_MOST_SMOOTHNESS = 1e6  # far past flat, and short of overflow
-_BYTES_PER_PIXEL, _BYTES_PER_VALUE = 160, 40  # measured at the peak, with grey levels
+_BYTES_PER_PIXEL, _BYTES_PER_VALUE = 200, 45  # measured at the peak, with grey levels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,7 +77,7 @@ class Denoised(TaskResult):
 def denoise(
     noisy: ArrayLike,
     *,
-    noise: str | None = None,
+    noise: Noise | None = None,
     sigma: float | None = None,
     amount: float | None = None,
     smoothness: float | None = None,
@@ -131,62 +132,79 @@ def denoise(
     ('gaussian', 20.0, True)
     """
     choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
-    image = real_array(noisy, "noisy")
-    axis = channel_index(image.shape, channel_axis)
-    pixel_count = image.size // (1 if axis is None else image.shape[axis])
-    require_memory(
-        _BYTES_PER_PIXEL * pixel_count + _BYTES_PER_VALUE * image.size,
-        f"denoising {pixel_count:,} pixels",
-        "work in tiles (--tile, or segcrf.tiled)",
+    request = DenoiseRequest(
+        noise=noise, sigma=sigma, amount=amount, smoothness=smoothness, solving=choice
     )
-    scene = checked_scene(image, channel_axis, mask, spacing)
-    plan = plan_denoise([scene], noise=noise, sigma=sigma, amount=amount, smoothness=smoothness)
+    source = IN_MEMORY.open(noisy, "noisy", channel_axis=channel_axis, spacing=spacing, mask=mask)
+    return with_channels_as_given(run_denoise(request, source, IN_MEMORY), noisy, channel_axis)
+
+
+def run_denoise(request: DenoiseRequest, source: Source, strategy: Strategy) -> Denoised:
+    """Denoise a surveyed source. The result has its channels last, and no axis for only one."""
+    like = channels_of(source.corner())
+    tiles = strategy.tiles(source.shape, _BYTES_PER_PIXEL + _BYTES_PER_VALUE * like.size)
+    image = strategy.image(source)
+    plan = plan_denoise(request, source.patches())
+    # A label that the plan lacked would be erased, however large its regions.
+    if isinstance(plan, LabelPlan) and (wider := with_rare_values(source, MOST_LABELS + 1)):
+        plan = plan_denoise(request, wider.patches())
     if isinstance(plan, LabelPlan):
-        pixels, fields = _restore_labels(plan, scene, choice)
+        found = strategy.solve(plan.problem(image), request.solving, plan.values)
+        pixels, fields = found.labels, found.figures
     else:
-        pixels, fields = _restore_grey(plan, scene, choice)
+        pixels, fields = restore_grey(plan, image, request.solving, strategy, tiles)
 
-    def as_given(values: np.ndarray) -> np.ndarray:
-        return np.array(
-            values[..., 0] if axis is None else np.moveaxis(values, -1, axis), order="C"
-        )
+    def viewed(read: Callable[[Window], np.ndarray]) -> Any:
+        return strategy.view(Computed.of(read, source.shape), tiles)
 
+    before = viewed(partial(_pixels, image))
     return Denoised(
-        image=as_given(pixels),
-        before=as_given(scene.pixels),
-        mask=full_mask(scene.mask, scene.shape),
+        image=pixels[..., 0] if like.size == 1 else pixels,
+        before=before[..., 0] if like.size == 1 else before,
+        mask=viewed(partial(_mask, image)),
         smoothness=plan.smoothness,
-        **noise_fields(plan, noise),
+        **_noise_fields(plan, request.noise),
         **fields,
     )
 
 
-def plan_denoise(
-    samples: Sequence[Scene],
-    *,
-    noise: str | None = None,
-    sigma: float | None = None,
-    amount: float | None = None,
-    smoothness: float | None = None,
-) -> LabelPlan | GreyPlan:
-    """Learn the kind of image and its noise from patches of it. The keywords are `denoise`'s.
+def with_channels_as_given(result: Denoised, noisy: Any, channel_axis: ChannelAxis) -> Denoised:
+    """Give the images of a result the axes of the array `noisy`. For a file, they stay."""
+    if isinstance(noisy, str | os.PathLike):
+        return result
+    if (axis := channel_index(np.shape(noisy), channel_axis)) is None:
+        return result
 
-    Either plan has `smoothness`, `amount`, `halo` and ``restore(scene)``.
-    """
-    check_noise(noise, sigma, amount)
-    strength = 1.0 if smoothness is None else finite_number(smoothness, "smoothness")
-    if strength > _MOST_SMOOTHNESS:
-        raise InputError(f"smoothness is 1 by default and at most 1e6; got {smoothness!r}")
+    def as_given(pixels: Any) -> Any:
+        moved = np.moveaxis(
+            pixels[..., None] if pixels.ndim == result.mask.ndim else pixels, -1, axis
+        )
+        return np.ascontiguousarray(moved) if isinstance(moved, np.ndarray) else moved
+
+    return replace(result, image=as_given(result.image), before=as_given(result.before))
+
+
+def plan_denoise(request: DenoiseRequest, samples: Sequence[Scene]) -> LabelPlan | GreyPlan:
+    """Learn the kind of image and its noise from patches of it."""
+    noise, sigma, strength = request.noise, request.sigma, float(request.strength)
     values = _label_values(samples, noise, sigma)
     if values is not None:
-        return plan_labels(samples, values, amount, strength)
-    sensor = learn_sensor(samples, 0.0 if noise == "gaussian" or not strength else amount)
+        return plan_labels(samples, values, request.amount, strength)
+    sensor = learn_sensor(samples, 0.0 if noise == "gaussian" or not strength else request.amount)
     if sigma is None and noise == "salt-and-pepper":
         sigma = 0.0
     return plan_grey(samples, sensor, None if sigma is None else float(sigma), strength)
 
 
-def noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, Any]:
+def _pixels(image: Image, window: Window) -> np.ndarray:
+    return image.crop(window).pixels.copy()
+
+
+def _mask(image: Image, window: Window) -> np.ndarray:
+    return full_mask(image.crop(window).mask, extent(window))
+
+
+def _noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, Any]:
     """Return the fields of a `Denoised` that say what the plan found. `noise` is the caller's."""
     if isinstance(plan, LabelPlan):
         ids = tuple(row[0] if len(row) == 1 else tuple(row) for row in plan.values.tolist())
@@ -194,21 +212,6 @@ def noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, Any
     noise = noise or ("salt-and-pepper" if plan.amount else "gaussian")
     amount = None if noise == "gaussian" else plan.amount
     return {"noise": noise, "sigma": plan.sigma, "amount": amount}
-
-
-def check_noise(noise: str | None, sigma: float | None, amount: float | None) -> None:
-    """Refuse the noise keywords that are wrong whatever the image."""
-    if noise is not None:
-        one_of(noise, "noise", NOISES)
-    if sigma is not None:
-        finite_number(sigma, "sigma")
-        if noise == "flips":
-            raise InputError("sigma is for Gaussian noise: give the share of flips as amount")
-    if amount is not None:
-        if finite_number(amount, "amount") >= 1:
-            raise InputError(f"amount is a share of the pixels, below 1; got {amount!r}")
-        if noise == "gaussian":
-            raise InputError("amount is for impulses and flips: give Gaussian noise as sigma")
 
 
 def _label_values(
@@ -229,49 +232,3 @@ def _label_values(
             'this image has more: use "salt-and-pepper" or "gaussian"'
         )
     return values if values is None or noise == "flips" or looks_labelled(samples, values) else None
-
-
-def _restore_labels(
-    plan: LabelPlan, scene: Scene, choice: SolverChoice
-) -> tuple[np.ndarray, dict[str, Any]]:
-    crf = plan.energy(scene)
-    solution = choice.solve(crf)
-    seen = labels_of(scene, plan.values)
-    return plan.values[solution.labels], {
-        "before_energy": crf.energy(np.where(seen == UNKNOWN, 0, seen)),
-        # The scene may be a view of the caller's array, which may change before `crf` is read.
-        "_build_crf": partial(plan.energy, replace(scene, pixels=scene.pixels.copy())),
-        **solution_fields(solution),
-    }
-
-
-def _restore_grey(
-    plan: GreyPlan, scene: Scene, choice: SolverChoice
-) -> tuple[np.ndarray, dict[str, Any]]:
-    restored = plan.solve(scene, choice)
-    return restored.pixels, {
-        "before_energy": restored.before_energy,
-        "outliers": int(np.count_nonzero(restored.outliers)),
-        **solution_fields(_summed(restored.solutions)),
-    }
-
-
-def _summed(solutions: Sequence[Solution]) -> Solution:
-    """Report on independent energies as on one, whose iterations take all of them a step on."""
-
-    def total(bounds: list[float | None]) -> float | None:
-        return None if None in bounds else math.fsum(filter(None, bounds))
-
-    history = []
-    for index in range(max(len(part.history) for part in solutions)):
-        entries = [part.history[min(index, len(part.history) - 1)] for part in solutions]
-        _, seconds, energies, bounds = zip(*entries, strict=True)
-        history.append(HistoryEntry(index + 1, sum(seconds), math.fsum(energies), total([*bounds])))
-    least_finished = ("time_limit", "max_iter", "converged", "optimal").index
-    return replace(
-        min(solutions, key=lambda part: least_finished(part.status)),
-        energy=math.fsum(part.energy for part in solutions),
-        lower_bound=total([part.lower_bound for part in solutions]),
-        history=tuple(history),
-        _least_unary=math.fsum(part._least_unary for part in solutions),
-    )

@@ -90,10 +90,6 @@ class GreyPlan:
         """The share of the pixels that are salt or pepper."""
         return self.sensor.amount
 
-    def restore(self, scene: Scene) -> np.ndarray:
-        """Return the denoised pixels, with the shape and dtype of ``scene.pixels``."""
-        return self.solve(scene, SolverChoice()).pixels
-
     def solve(self, scene: Scene, choice: SolverChoice) -> Restoration:
         if choice.time_limit is not None:
             choice = replace(choice, time_limit=choice.time_limit / len(self.planes))

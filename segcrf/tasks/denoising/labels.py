@@ -7,7 +7,6 @@ import numpy as np
 
 from segcrf.base.scene import Image, Scene
 from segcrf.costs.edges import Uniform
-from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
 from segcrf.problem.problem import Problem
 from segcrf.solvers.solve import solve
@@ -81,16 +80,9 @@ class LabelPlan:
             observed=self._seen,
         )
 
-    def energy(self, scene: Scene) -> GridCRF:
-        return self.problem(scene).crf()
-
     def _seen(self, scene: Scene, _: np.ndarray) -> np.ndarray:
         seen = labels_of(scene, self.values)
         return np.where(seen == UNKNOWN, 0, seen)
-
-    def restore(self, scene: Scene) -> np.ndarray:
-        """Return the denoised pixels, with the shape and dtype of ``scene.pixels``."""
-        return self.values[solve(self.energy(scene)).labels]
 
 
 def plan_labels(
@@ -104,7 +96,7 @@ def plan_labels(
         rates = np.full(len(values), amount / max(len(values) - 1, 1))
     rates *= _MOST_NOISE / max(rates.sum(), _MOST_NOISE)
     light = LabelPlan(values, learn_contexts(maps, spacing, rates), _PILOT_WEIGHT, 1.0)
-    pilots = [solve(light.energy(scene)).labels for scene in samples]
+    pilots = [solve(light.problem(scene).crf()).labels for scene in samples]
     far, near = (sum(_changes(pilot, stride) for pilot in pilots) for stride in (_STRIDE, 1))
     weight = float(np.interp(far / max(near, 1), _RATIOS, _WEIGHTS))
     weight = max(weight * min(light.amount / _CLUMPING_AMOUNT, 1), _LEAST_WEIGHT)
@@ -113,7 +105,7 @@ def plan_labels(
 
 def distinct_values(samples: Sequence[Scene]) -> np.ndarray | None:
     """Return the sorted pixel values, a row for each, or None if there are over `MOST_LABELS`."""
-    pixels = np.concatenate([known_pixels(scene) for scene in samples])
+    pixels = np.concatenate([scene.valid_pixels() for scene in samples])
     # A few pixels are enough to rule most images out.
     for part in (pixels[:: 1 + len(pixels) // (16 * MOST_LABELS)], pixels):
         ordered = part[np.lexsort(part.T[::-1])]
@@ -127,7 +119,7 @@ def looks_labelled(samples: Sequence[Scene], values: np.ndarray) -> bool:
     """Say whether an image with these few `values` is a label map, or has grey levels."""
     if len(values) <= 2:
         return True
-    size = sum(len(known_pixels(scene)) for scene in samples)
+    size = sum(len(scene.valid_pixels()) for scene in samples)
     if len(values) > min(_MOST_GUESSED_LABELS, size / _LEAST_PIXELS_PER_LABEL):
         return False
     # Along every axis: in a ramp of grey levels, all neighbours agree along one.
@@ -148,13 +140,6 @@ def labels_of(scene: Scene, values: np.ndarray) -> np.ndarray:
     if scene.mask is not None:
         labels[~scene.mask] = UNKNOWN
     return labels
-
-
-def known_pixels(scene: Scene) -> np.ndarray:
-    """Return the pixels that are not masked, with shape ``(count, channels)``."""
-    if scene.mask is None:
-        return scene.pixels.reshape(-1, scene.pixels.shape[-1])
-    return scene.pixels[scene.mask]
 
 
 def _changes(labels: np.ndarray, stride: int) -> int:

@@ -10,7 +10,6 @@ from segcrf.base.scene import Scene
 from segcrf.imaging.blur import blurred
 from segcrf.imaging.hot_pixels import hot_pixels, picture_range
 from segcrf.tasks.denoising.contexts import UNKNOWN, LabelContexts, learn_contexts
-from segcrf.tasks.denoising.labels import known_pixels
 from segcrf.tasks.denoising.noise import impulse_rates
 
 _PEPPER, _ORDINARY, _SALT = range(3)
@@ -128,7 +127,7 @@ def learn_sensor(samples: Sequence[Scene], amount: float | None) -> Sensor:
 
     With an `amount` of 0, no pixel is an impulse, hot or dead.
     """
-    pixels = np.concatenate([known_pixels(scene) for scene in samples])
+    pixels = np.concatenate([scene.valid_pixels() for scene in samples])
     origin = np.quantile(pixels.astype(np.float64), 0.5, axis=0, method="lower")
     channels = [channel for scene in samples for channel in _channels(scene)]
     # Until the noise is known, a hot pixel has to jump by more than the picture's whole range.

@@ -8,32 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from segcrf.base.scene import Scene
+from segcrf.base.patches import WHOLE_PIXELS
+from segcrf.base.windows import thinned, whole
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import offsets
 from segcrf.imaging.resample import shrunk
+from segcrf.io.scattered import steps_for
 from segcrf.problem.result import Segmentation
-from segcrf.tasks.refining.scores import Scores
+from segcrf.tasks.refining.score_map import ScoreMap
 
 _CELLS = 16  # on a side: enough to tell pictures apart, and few enough to average noise away
+_MOST_SLICES = 64
 _UNLIKE = 1.15  # pure noise gives 1
 
 
-def looks_like_batch(scores: Scores) -> bool:
+def looks_like_batch(score_map: ScoreMap) -> bool:
     """Whether slices differ more than neighbouring parts of one slice, as a volume's don't."""
-    count, *sides = scores.best.shape
-    means = shrunk(np.exp(-scores.costs), (count, *(min(_CELLS, side) for side in sides)))
-    steps = [np.abs(np.diff(means, axis=axis)) for axis in range(3)]
-    across, *along = (float(step.mean()) if step.size else 0.0 for step in steps)
+    count, *sides = score_map.cells.shape
+    count = min(count, _MOST_SLICES)
+    steps = steps_for(tuple(sides), WHOLE_PIXELS // count)
+    costs = score_map.read_cells(thinned(whole((count, *sides)), (1, *steps))).costs
+    means = shrunk(np.exp(-costs), (count, *(min(_CELLS, side) for side in costs.shape[1:3])))
+    changes = [np.abs(np.diff(means, axis=axis)) for axis in range(3)]
+    across, *along = (float(each.mean()) if each.size else 0.0 for each in changes)
     return across > _UNLIKE * max(along)
-
-
-def picture(scores: Scores, scene: Scene | None, number: int) -> tuple[Scores, Scene | None]:
-    """Return the scores and the image of one picture of a batch."""
-    spacing = tuple(size / min(scores.spacing[1:]) for size in scores.spacing[1:])
-    mask = None if scores.mask is None or scores.mask[number].all() else scores.mask[number]
-    own = Scores(scores.costs[number], scores.best[number], scores.class_ids, mask, spacing)
-    return own, scene and Scene(scene.pixels[number], mask, spacing)
 
 
 def stacked(results: Sequence[Segmentation]) -> Segmentation:

@@ -1,19 +1,19 @@
-"""The fully connected CRF of `refine`: its settings, and the features of its two kernels."""
+"""The fully connected CRF of `refine`: its weights, and the features of its two kernels."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
-from segcrf.energy.pairwise import Pairwise
-from segcrf.problem.solving import SolverChoice
+from segcrf.problem.problem import Problem
+from segcrf.problem.result import Segmentation, full_mask, id_array
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
 from segcrf.solvers.solution import Status
-from segcrf.tasks.refining.learning import checked_strength
+from segcrf.tasks.refining.request import RefineRequest
 from segcrf.tasks.refining.scores import Scores
 
 _ITERATIONS = 5
@@ -32,68 +32,46 @@ _FARTHEST = 1e6
 _OUT_OF_REACH = 16  # sigmas: a longer step, as between frames, would only cost precision
 
 
-@dataclass(frozen=True)
-class DenseSettings:
-    """The keywords of `refine` that shape the dense CRF. None stands for the default."""
-
-    gaussian_sigma: float | None
-    gaussian_weight: float | None
-    bilateral_sigma: float | None
-    bilateral_weight: float | None
-    color_sigma: float | None
-
-    @property
-    def has_weights(self) -> bool:
-        return self.gaussian_weight is not None or self.bilateral_weight is not None
-
-    def completed(self, smoothness: float) -> "DenseSettings":
-        """Return the settings with each missing weight taken from `smoothness`."""
-        shares = {"gaussian_weight": _GAUSSIAN_SHARE, "bilateral_weight": _BILATERAL_SHARE}
-        missing = [name for name in shares if getattr(self, name) is None]
-        return replace(self, **{name: shares[name] * smoothness for name in missing})
-
-    def check(
-        self, dense: bool, has_image: bool, choice: SolverChoice, **automatic: float | None
-    ) -> None:
-        """Refuse bad values, and every option that can't apply beside the others."""
-        if not isinstance(dense, bool | np.bool_):
-            raise InputError(f"dense must be True or False; got {dense!r}")
-        for name, value in vars(self).items():
-            if value is None:
-                continue
-            checked_strength(value, name, positive=name.endswith("sigma"))
-            if not dense:
-                raise InputError(f"{keyword(name)} applies only with {keyword('dense', True)}")
-            if not has_image and not name.startswith("gaussian"):
-                raise InputError(
-                    f"{keyword(name)} needs the image: pass it, or leave {keyword(name)} out"
-                )
-        for name, value in automatic.items():
-            if value is not None and self.has_weights:
-                raise InputError(
-                    f"{keyword(name)} can't apply beside {keyword('gaussian_weight')} or "
-                    f"{keyword('bilateral_weight')}, which take its place"
-                )
-        for name in ("solver", "certify", "maxflow"):
-            if dense and getattr(choice, name) != getattr(SolverChoice, name):
-                raise InputError(
-                    f"{keyword(name)} can't apply with {keyword('dense', True)}, which uses "
-                    "mean field"
-                )
-
-
-def dense_marginals(
+def refine_densely(
+    request: RefineRequest,
     scores: Scores,
-    scene: Scene | None,
-    pairwise: Pairwise,
-    settings: DenseSettings,
-    choice: SolverChoice,
+    guide: Scene,
+    learn: Callable[[], tuple[Problem, dict[str, object]]],
+) -> Segmentation:
+    """A weight that the request lacks follows the smoothness of the problem that `learn` gives."""
+    weights, smoothness = [request.gaussian_weight, request.bilateral_weight], None
+    scene, guesses = None if request.image is None else guide, dict[str, object]()
+    if None in weights[: 1 if scene is None else 2]:
+        problem, chosen = learn()
+        pairs = zip(weights, (_GAUSSIAN_SHARE, _BILATERAL_SHARE), strict=True)
+        weights = [share * problem.smoothness if given is None else given for given, share in pairs]
+        if not request.has_weights:
+            smoothness, guesses = problem.smoothness, chosen
+            scores = replace(scores, costs=problem.evidence(guide))
+    q, status = _marginals(request, scores, scene, weights)
+    ids = id_array(scores.class_ids)
+    return Segmentation(
+        labels=ids[q.argmax(axis=-1)],
+        before=ids[scores.best],
+        class_ids=scores.class_ids,
+        mask=full_mask(scores.mask, scores.best.shape),
+        probabilities=q,
+        smoothness=smoothness,
+        guesses=guesses,
+        solver="meanfield",
+        status=status,
+    )
+
+
+def _marginals(
+    request: RefineRequest, scores: Scores, scene: Scene | None, weights: list[float | None]
 ) -> tuple[np.ndarray, Status]:
     """Return each pixel's mean-field probabilities; a masked pixel's are those of its scores."""
     _require_room(scores, scene)
     used = slice(None) if scores.mask is None else scores.mask.ravel()
     costs = scores.costs.reshape(scores.best.size, -1)
-    gaussians = _gaussians(scores, scene, used, settings)
+    gaussians = _gaussians(request, scores, scene, used, weights)
+    choice, pairwise = request.solving, request.pairwise_costs
     iterations = _ITERATIONS if choice.max_iter is None else choice.max_iter
     q, status = mean_field(costs[used], gaussians, pairwise, iterations, choice.time_limit)
     if scores.mask is not None:
@@ -103,7 +81,11 @@ def dense_marginals(
 
 
 def _gaussians(
-    scores: Scores, scene: Scene | None, used: slice | np.ndarray, settings: DenseSettings
+    request: RefineRequest,
+    scores: Scores,
+    scene: Scene | None,
+    used: slice | np.ndarray,
+    weights: list[float | None],
 ) -> list[Gaussian]:
     indices = np.indices(scores.best.shape, np.float32).reshape(scores.best.ndim, -1)
 
@@ -111,12 +93,12 @@ def _gaussians(
         steps = np.minimum(scores.spacing, _OUT_OF_REACH * sigma).astype(np.float32)
         return _in_sigmas(indices.T[used] * steps, sigma)
 
-    near = places(settings.gaussian_sigma or _GAUSSIAN_SIGMA)
-    gaussians = [Gaussian(near, settings.gaussian_weight or 0)]
+    near = places(request.gaussian_sigma or _GAUSSIAN_SIGMA)
+    gaussians = [Gaussian(near, weights[0] or 0)]
     if scene is not None:
-        colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], settings.color_sigma)
-        far = places(settings.bilateral_sigma or _BILATERAL_SIGMA)
-        gaussians.append(Gaussian(np.hstack([far, colors]), settings.bilateral_weight or 0))
+        colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], request.color_sigma)
+        far = places(request.bilateral_sigma or _BILATERAL_SIGMA)
+        gaussians.append(Gaussian(np.hstack([far, colors]), weights[1] or 0))
     return gaussians
 
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,18 +18,11 @@ _SUMS_CHECKED = 4096
 
 @dataclass(frozen=True)
 class Layout:
-    """The grid of an array of scores, and its class axis. Any other axis has length 1."""
+    """The grid of an array of scores, and its class axis. Any other is a batch axis of length 1."""
 
     grid: Shape
     class_axis: int | None
-
-    def arrange(self, scores: Any) -> Any:
-        """Return a view of shape ``(*grid, K)``; K is 1 without a class axis. Dask stays lazy."""
-        if self.class_axis is None:
-            moved = scores[..., np.newaxis]
-        else:
-            moved = np.moveaxis(scores, self.class_axis, -1)
-        return moved[(0,) * (moved.ndim - 1 - len(self.grid))]
+    has_batch_axis: bool = False
 
 
 def full_scale(dtype: np.dtype) -> int:
@@ -65,7 +58,7 @@ def find_layout(
         grid = layout.grid
     if kind in (None, "probabilities"):
         _check_sums(scores, layout, kind, grid)
-    return layout
+    return replace(layout, has_batch_axis=len(shape) > len(layout.grid) and shape[0] == 1)
 
 
 def _axis(class_axis: int | None) -> str:

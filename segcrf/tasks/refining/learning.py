@@ -8,17 +8,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from segcrf.base.checks import finite_number, has_frames
-from segcrf.base.errors import InputError, keyword
+from segcrf.base.checks import has_frames
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window
 from segcrf.costs.appearance.colors import ColorSpace
 from segcrf.costs.edges import Contrast, color_steps, offsets_of
 from segcrf.costs.weights import Floor, Refine, Snap
 from segcrf.energy.contrast import mean_step
-from segcrf.energy.pairwise import Pairwise
 from segcrf.problem.problem import Problem
 from segcrf.solvers.start import cheapest
+from segcrf.tasks.refining.request import RefineRequest
 from segcrf.tasks.refining.scores import Scores, margins
 from segcrf.tasks.refining.snapping import nearby_colors, snapping_bonus, unsure_width
 from segcrf.tasks.refining.speckle import least_smoothness, speckliness
@@ -26,7 +25,6 @@ from segcrf.tasks.refining.speckle import least_smoothness, speckliness
 # Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
 # The balance grows between them.
 _LIGHT_AND_HARD = (0.2, 0.5)
-_STRONGEST = 1e20  # so that weights, and sums of them, fit in float32
 _PIXELS_SURVEYED = 1 << 14
 _LEAST_UNSURE_WIDTH = 1.0  # pixels
 _CELLS_IN_DOUBT = 3  # across an outline in enlarged scores
@@ -54,92 +52,64 @@ class ScoreTerm:
         return self.bonuses if scene.mask is None else self.bonuses * scene.mask[..., np.newaxis]
 
 
-@dataclass(frozen=True)
-class Refinement:
-    """The keywords of `refine` that shape its energy. None is chosen from the data."""
+def learn_problem(
+    request: RefineRequest, guide: Image, read: Callable[[Window], Scores], cell_side: float
+) -> tuple[Problem, dict[str, object]]:
+    """Return the problem, and the guesses that went into it.
 
-    pairwise: Pairwise
-    smoothness: float | None
-    balance: float | None
-    snap: bool | None
-    has_image: bool
+    `guide` is the image, or a flat one if there is none, with the mask of the scores. If those
+    were enlarged, `cell_side` is how many pixels each spans, and otherwise 0.
+    """
+    patches, may_snap = guide.patches(), request.snap
+    maps, edges = [read(patch.window) for patch in patches], _contrast(patches)
+    if may_snap is None:
+        may_snap = request.image is not None and request.smoothness != 0
+    width = max(_CELLS_IN_DOUBT * cell_side, unsure_width(maps)) if may_snap else 0
+    snap = bool(request.snap) or width >= _LEAST_UNSURE_WIDTH
+    smoothness, balance, bonuses = _strengths(request, patches, maps, edges, snap)
+    term = ScoreTerm(read, bonuses)
+    problem = Problem(
+        guide,
+        maps[0].class_ids,
+        (term, nearby_colors(guide, read, bonuses, width)) if snap else (term,),
+        edges,
+        smoothness,
+        pairwise=request.pairwise_costs,
+        blanks_masked=False,
+        observed=partial(_best, read) if snap else term.best,
+    )
+    chosen = {"smoothness": smoothness, "balance": balance} | ({"snap": snap} if may_snap else {})
+    return problem, {name: at for name, at in chosen.items() if getattr(request, name) is None}
 
-    def __post_init__(self) -> None:
-        if self.smoothness is not None:
-            checked_strength(self.smoothness, "smoothness")
-        if self.balance is not None and finite_number(self.balance, "balance") > 1:
-            raise InputError(f"{keyword('balance')} must be from 0 to 1; got {self.balance!r}")
-        if self.snap and not self.has_image:
-            raise InputError(f"{keyword('snap', True)} needs the {keyword('image')}")
 
-    def learn(
-        self, guide: Image, read: Callable[[Window], Scores], cell_side: float = 0
-    ) -> tuple[Problem, dict[str, object]]:
-        """Return the problem, and the guesses that went into it.
-
-        `guide` is the image, or a flat one if there is none, with the mask of the scores. If those
-        were enlarged, `cell_side` is how many pixels each spans.
-        """
-        patches = guide.patches()
-        maps, edges = [read(patch.window) for patch in patches], _contrast(patches)
-        may_snap = self.has_image and self.smoothness != 0 if self.snap is None else self.snap
-        width = max(_CELLS_IN_DOUBT * cell_side, unsure_width(maps)) if may_snap else 0
-        snap = bool(self.snap) or width >= _LEAST_UNSURE_WIDTH
-        smoothness, balance, bonuses = self._strengths(patches, maps, edges, snap)
-        term = ScoreTerm(read, bonuses)
-        problem = Problem(
-            guide,
-            maps[0].class_ids,
-            (term, nearby_colors(guide, read, bonuses, width)) if snap else (term,),
-            edges,
-            smoothness,
-            pairwise=self.pairwise,
-            blanks_masked=False,
-            observed=partial(_best, read) if snap else term.best,
-        )
-        chosen = {"smoothness": smoothness, "balance": balance} | (
-            {"snap": snap} if may_snap else {}
-        )
-        return problem, {name: at for name, at in chosen.items() if getattr(self, name) is None}
-
-    def _strengths(
-        self, patches: Sequence[Scene], maps: Sequence[Scores], edges: Contrast, snap: bool
-    ) -> tuple[float, float, np.ndarray]:
-        """Return the smoothness, the balance, and the bonus that this gives each class."""
-        surveyed = np.concatenate([_survey(each, _PIXELS_SURVEYED // len(maps)) for each in maps])
-        rarities, smoothness, balance = _rarities(maps, surveyed), self.smoothness, self.balance
-        margin = _margin_at_stake(surveyed, _bonuses(rarities, Refine.balance))
-        if smoothness is None:
-            weights, steps = list(map(edges.weights, patches)), offsets_of(maps[0].best.ndim)
-            least = least_smoothness(maps, weights, steps, _trusted_cost())
-            # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
-            smoothness = max(least, margin * speckliness(maps))
-        if balance is None:
-            hardness = smoothness / margin if margin else 0
-            balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))
-            if snap and rarities.any():
-                balance = max(balance, min(1, snapping_bonus(surveyed) / float(rarities.max())))
-        if snap and self.smoothness is None:
-            smoothness = max(smoothness, Snap.smoothness)
-        return float(smoothness), balance, _bonuses(rarities, balance).astype(np.float32)
+def _strengths(
+    request: RefineRequest,
+    patches: Sequence[Scene],
+    maps: Sequence[Scores],
+    edges: Contrast,
+    snap: bool,
+) -> tuple[float, float, np.ndarray]:
+    """Return the smoothness, the balance, and the bonus that this gives each class."""
+    surveyed = np.concatenate([_survey(each, _PIXELS_SURVEYED // len(maps)) for each in maps])
+    rarities, smoothness, balance = _rarities(maps, surveyed), request.smoothness, request.balance
+    margin = _margin_at_stake(surveyed, _bonuses(rarities, Refine.balance))
+    if smoothness is None:
+        weights, steps = list(map(edges.weights, patches)), offsets_of(maps[0].best.ndim)
+        least = least_smoothness(maps, weights, steps, _trusted_cost())
+        # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
+        smoothness = max(least, margin * speckliness(maps))
+    if balance is None:
+        hardness = smoothness / margin if margin else 0
+        balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))
+        if snap and rarities.any():
+            balance = max(balance, min(1, snapping_bonus(surveyed) / float(rarities.max())))
+    if snap and request.smoothness is None:
+        smoothness = max(smoothness, Snap.smoothness)
+    return float(smoothness), balance, _bonuses(rarities, balance).astype(np.float32)
 
 
 def _best(read: Callable[[Window], Scores], scene: Scene, _: np.ndarray) -> np.ndarray:
     return read(scene.window).best
-
-
-def guide_of(image: Scene | None, scores: Scores) -> Scene:
-    """Return the image with the mask of the scores. No image counts as a flat one."""
-    if image is None:
-        return Scene(np.zeros((*scores.best.shape, 1), np.uint8), scores.mask, scores.spacing)
-    return Scene(image.pixels, scores.mask, image.spacing)
-
-
-def checked_strength(value: float, name: str, positive: bool = False) -> float:
-    """Return a smoothness, weight or reach as a float."""
-    if finite_number(value, name, positive) > _STRONGEST:
-        raise InputError(f"{keyword(name)} must be at most {_STRONGEST:g}; got {value!r}")
-    return float(value)
 
 
 def _trusted_cost() -> float:

@@ -1,6 +1,5 @@
 """Cleaning up the output of any classifier."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -8,23 +7,20 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, grid_spacing, one_of, real_array
+from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.base.scene import Scene, checked_mask, checked_scene, without_missing
-from segcrf.base.windows import Shape, Window, whole
-from segcrf.energy.pairwise import Pairwise, Potts, Table
-from segcrf.imaging.resample import enlarged
-from segcrf.io.scores import ScoreFile
-from segcrf.problem.in_memory import require_room, solve_in_memory
-from segcrf.problem.problem import Problem
-from segcrf.problem.result import Labelling, Segmentation, full_mask, id_array
+from segcrf.base.patches import census_tiles
+from segcrf.base.scene import Scene
+from segcrf.base.windows import tiles_of, window_of
+from segcrf.energy.pairwise import Pairwise
+from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.refining.batches import looks_like_batch, picture, stacked
-from segcrf.tasks.refining.dense import DenseSettings, dense_marginals
-from segcrf.tasks.refining.enlarging import Enlarged, side_of
-from segcrf.tasks.refining.layout import find_layout
-from segcrf.tasks.refining.learning import Refinement, guide_of
-from segcrf.tasks.refining.scores import KINDS, Scores, find_coding
+from segcrf.problem.strategy import IN_MEMORY, Strategy
+from segcrf.tasks.refining.batches import looks_like_batch, stacked
+from segcrf.tasks.refining.dense import refine_densely
+from segcrf.tasks.refining.learning import learn_problem
+from segcrf.tasks.refining.request import Kind, RefineRequest
+from segcrf.tasks.refining.score_map import ScoreMap, open_score_map
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
 
@@ -33,7 +29,7 @@ def refine(
     probabilities: ArrayLike,
     image: ArrayLike | None = None,
     *,
-    kind: str | None = None,
+    kind: Kind | None = None,
     class_axis: int | None = -1,
     batch: bool | None = None,
     pairwise: Pairwise | ArrayLike | None = None,
@@ -120,147 +116,83 @@ def refine(
     >>> result.before[4].tolist(), result.labels[4].tolist()
     ([0, 1, 0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 0, 0, 1, 1, 1, 1])
     """
-    choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
-    settings = DenseSettings(
-        gaussian_sigma, gaussian_weight, bilateral_sigma, bilateral_weight, color_sigma
+    request = RefineRequest(
+        image=image,
+        kind=kind,
+        class_axis=class_axis,
+        batch=batch,
+        pairwise=pairwise,
+        smoothness=smoothness,
+        balance=balance,
+        snap=snap,
+        dense=dense,
+        gaussian_sigma=gaussian_sigma,
+        gaussian_weight=gaussian_weight,
+        bilateral_sigma=bilateral_sigma,
+        bilateral_weight=bilateral_weight,
+        color_sigma=color_sigma,
+        solving=SolverChoice(solver, certify, max_iter, time_limit, maxflow),
     )
-    automatic = {"smoothness": smoothness, "balance": balance, "snap": snap}
-    settings.check(dense, image is not None, choice, **automatic)
-    if image is None and channel_axis != "auto":
-        raise InputError("channel_axis describes the image; for the scores, pass class_axis")
-    wanted = Refinement(checked_pairwise(pairwise), smoothness, balance, snap, image is not None)
-    scene = None if image is None else checked_scene(image, channel_axis, mask, spacing)
-    has_score = None
-    if isinstance(probabilities, ScoreFile):
-        probabilities, has_score = probabilities.values, probabilities.mask
-    given = real_array(probabilities, "probabilities")
-    scores, cells = _checked_scores(
-        given, has_score, scene, kind, class_axis, wanted, mask, spacing
-    )
-    cell_side = side_of(cells, scores.best.shape)
-    solved = partial(_refined, wanted, settings if dense else None, choice, cell_side)
-    guesses = {}
-    if batch is None and scores.best.ndim == 3 and spacing is None and class_axis in (1, -3):
+    scores = open_score_map(request, probabilities, IN_MEMORY, mask, spacing, channel_axis)
+    result = run_refine(request, scores, IN_MEMORY)
+    return stacked([result]) if batch and result.labels.ndim == 2 else result
+
+
+def run_refine(request: RefineRequest, scores: ScoreMap, strategy: Strategy) -> Segmentation:
+    """Refine one picture or volume, or each picture of a batch. A batch of one is a picture."""
+    grid, batch, guesses = scores.grid, request.batch, {}
+    if request.dense and strategy.is_tiled:
+        raise InputError(f"{keyword('dense', True)} joins all pixels, so it can't work in tiles")
+    may_be_batch = len(grid.shape) == 3 and scores.layout.class_axis == 1
+    if batch is None and may_be_batch and grid.placement.spacing is None:
         guesses["batch"] = batch = looks_like_batch(scores)
-    if not batch:
-        result = solved(scores, scene)
-    elif scores.best.ndim == 3:
-        if cells[0] != len(scores.best):
-            raise InputError(
-                f"the scores are of {cells[0]} pictures, but there are {len(scores.best)} images: "
-                f"if they are the slices of a volume, pass {keyword('batch', False)}"
-            )
-        result = stacked([solved(*picture(scores, scene, n)) for n in range(len(scores.best))])
-    elif scores.best.ndim == 2 and given.ndim > 2 and len(given) == 1:
-        result = stacked([solved(scores, scene)])
-    else:
+    if not batch or (len(grid.shape) == 2 and scores.layout.has_batch_axis):
+        result = _refined(request, scores, strategy)
+    elif len(grid.shape) < 3:
         raise InputError(
-            f"{keyword('batch', True)} takes pictures along the first axis; got {given.shape}"
+            f"{keyword('batch', True)} takes pictures along the first axis; got {grid.shape}"
         )
+    elif (count := scores.cells.shape[0]) != grid.shape[0]:
+        raise InputError(
+            f"the scores are of {count} pictures, but there are {grid.shape[0]} images: "
+            f"if they are the slices of a volume, pass {keyword('batch', False)}"
+        )
+    else:
+        pictures = (scores.picture(number, strategy) for number in range(count))
+        result = stacked([_refined(request, picture, strategy) for picture in pictures])
     return replace(result, guesses={**guesses, **result.guesses})
 
 
-def checked_pairwise(pairwise: Pairwise | ArrayLike | None) -> Pairwise:
-    """Return the `pairwise` keyword of `refine` as a pairwise cost."""
-    if pairwise is None:
-        return Potts()
-    return pairwise if isinstance(pairwise, Pairwise) else Table(real_array(pairwise, "pairwise"))
-
-
-def _checked_scores(
-    given: np.ndarray,
-    has_score: np.ndarray | None,
-    scene: Scene | None,
-    kind: str | None,
-    class_axis: int | None,
-    wanted: Refinement,
-    mask: ArrayLike | None,
-    spacing: ArrayLike | None,
-) -> tuple[Scores, Shape]:
-    """Return the scores on the image's grid and the grid that they came on."""
-    if kind is not None:
-        one_of(kind, "kind", KINDS)
-    layout = find_layout(given, None if scene is None else scene.shape, kind, class_axis)
-    values, cells = layout.arrange(given), whole(layout.grid)
-    require_room(layout.grid, 4 * values.shape[-1])
-    valid = checked_mask(mask, layout.grid) if scene is None else scene.mask
-    if valid is not None and valid.shape != layout.grid:
-        valid = enlarged(valid, cells, cells)
-    has_voids = kind == "labels" and has_score is not None  # whose value is no class
-    coding = find_coding([values[has_score] if has_voids else values], kind, wanted.pairwise)
-    wanted.pairwise.costs(len(coding.class_ids))  # refuses a table of another size
-    missing = coding.missing(values)
-    valid = without_missing(valid, missing, "probabilities")
-    scores = coding.read(values, valid, grid_spacing(spacing, len(layout.grid)))
-    if scene is None or scene.shape == layout.grid:
-        return scores, layout.grid
-    require_room(scene.shape, 12 * len(coding.class_ids))
-    has_score = ~missing if has_score is None else has_score & ~missing
-    small = replace(scores, mask=None if has_score.all() else has_score)
-    read = Enlarged(small.crop, coding, layout.grid, scene)
-    return read(whole(scene.shape)), layout.grid
-
-
-def _refined(
-    wanted: Refinement,
-    dense: DenseSettings | None,
-    choice: SolverChoice,
-    cell_side: float,
-    scores: Scores,
-    scene: Scene | None,
-) -> Segmentation:
-    learn = partial(wanted.learn, guide_of(scene, scores), scores.crop, cell_side)
-    if dense is not None:
-        result = _on_all_pairs(scores, scene, wanted.pairwise, learn, dense, choice)
+def _refined(request: RefineRequest, scores: ScoreMap, strategy: Strategy) -> Segmentation:
+    guide, read = strategy.image(scores.grid), scores.read
+    if isinstance(guide, Scene):  # where the image is held, so are its costs
+        read = read(guide.window).crop
+    cell_side = 0 if scores.cover is None else scores.cover.cell_side
+    learn = partial(learn_problem, request, guide, read, cell_side)
+    if request.dense:
+        assert isinstance(guide, Scene)
+        result = refine_densely(request, read(guide.window), guide, learn)
     else:
         problem, guesses = learn()
-        result = solve_in_memory(problem, choice).describing(problem, guesses=guesses).result()
-    warn_if_emptied(result, [whole(result.labels.shape)])
+        found = strategy.solve(problem, request.solving)
+        result = found.describing(problem, guesses=guesses).result()
+    _warn_if_emptied(result)
     return result
 
 
-def _on_all_pairs(
-    scores: Scores,
-    scene: Scene | None,
-    pairwise: Pairwise,
-    learn: Callable[[], tuple[Problem, dict[str, object]]],
-    settings: DenseSettings,
-    choice: SolverChoice,
-) -> Segmentation:
-    smoothness, guesses = None, dict[str, object]()
-    if not settings.has_weights:
-        problem, guesses = learn()
-        smoothness, costs = problem.smoothness, problem.evidence(guide_of(scene, scores))
-        scores, settings = replace(scores, costs=costs), settings.completed(smoothness)
-    elif settings.gaussian_weight is None or (scene and settings.bilateral_weight is None):
-        settings = settings.completed(learn()[0].smoothness)
-    q, status = dense_marginals(scores, scene, pairwise, settings, choice)
-    ids = id_array(scores.class_ids)
-    return Segmentation(
-        labels=ids[q.argmax(axis=-1)],
-        before=ids[scores.best],
-        class_ids=scores.class_ids,
-        mask=full_mask(scores.mask, scores.best.shape),
-        probabilities=q,
-        smoothness=smoothness,
-        guesses=guesses,
-        solver="meanfield",
-        status=status,
-    )
-
-
-def warn_if_emptied(found: Labelling | Segmentation, parts: Iterable[Window]) -> None:
-    """Warn if only one class is left in all the `parts`, unless the others were mere specks."""
+def _warn_if_emptied(result: Segmentation) -> None:
+    """Warn if only one class is left, unless the others were mere specks."""
     left: set[int] = set()
+    parts = tiles_of(result.mask) or census_tiles(result.mask.shape)
     for part in parts:
-        labels = found.labels[part][found.mask[part]]
+        labels = window_of(result.labels, part)[window_of(result.mask, part)]
         left |= {labels.min(), labels.max()} if labels.size else set()
         if len(left) > 1:
             return
     from scipy import ndimage
 
     for last, part in product(left, parts):
-        changed = found.mask[part] & (found.before[part] != last)
+        changed = window_of(result.mask, part) & (window_of(result.before, part) != last)
         erased, _ = ndimage.label(changed, np.ones((3,) * changed.ndim))
         if np.bincount(erased.ravel())[1:].max(initial=0) > _LARGEST_SPECK:
             advice = f"lower {keyword('smoothness')} to keep the others"

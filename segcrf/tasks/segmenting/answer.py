@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from segcrf.base.checks import require_shape
 from segcrf.base.errors import keyword, warn
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, checked_channels
 from segcrf.costs.terms import Term
+from segcrf.io.source import Source
 from segcrf.problem.problem import Problem
-from segcrf.problem.result import Labelling
+from segcrf.problem.result import Labelling, Segmentation
+from segcrf.problem.strategy import Strategy
 from segcrf.tasks.segmenting.case import Case
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
@@ -18,8 +22,22 @@ from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.routes import learn
 from segcrf.tasks.segmenting.survey import Survey
 
+_BYTES_PER_SCRIBBLE = 16  # for each pixel, marked or not
 _RETRIES, _SMOOTHNESS_KEPT = 3, 0.25  # at each retry
 _GROWTH = 1.5  # a class that is no more than this many times its marks has collapsed onto them
+
+
+def run_segment(request: SegmentRequest, source: Source, strategy: Strategy) -> Segmentation:
+    """Label a surveyed source. The request's scribbles are read a tile at a time."""
+    marks = None
+    if request.scribbles is not None:
+        scribbles = strategy.readable(request.scribbles, "scribbles")
+        require_shape(scribbles, source.shape, "scribbles", "the image's grid")
+        tiles = strategy.tiles(source.shape, _BYTES_PER_SCRIBBLE)
+        found = strategy.each(lambda tile: Marks.of(scribbles[tile], tile), tiles)
+        marks = Marks(*(np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)))
+    solve = partial(strategy.solve, choice=request.solving)
+    return answer(request, strategy.image(source), marks, solve).result()
 
 
 def answer(

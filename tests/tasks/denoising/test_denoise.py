@@ -10,8 +10,10 @@ from skimage.restoration import denoise_tv_chambolle
 
 import segcrf
 from segcrf.base.scene import checked_scene
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.denoising.denoise import plan_denoise
 from segcrf.tasks.denoising.fidelity import fidelity
+from segcrf.tasks.denoising.request import DenoiseRequest
 
 PHOTO = data.camera()[80:176, 180:276]
 COLOR = data.astronaut()[60:124, 170:234]
@@ -234,9 +236,10 @@ def test_the_other_max_flow_and_a_time_limit():
 def test_a_window_with_its_halo_restores_as_the_whole_does():
     noisy = impulses(gaussian(data.camera()[100:164, 100:400], 20), 0.05)
     whole = checked_scene(noisy, "auto", None, None)
-    plan = pickle.loads(pickle.dumps(plan_denoise([whole])))
+    plan = pickle.loads(pickle.dumps(plan_denoise(DenoiseRequest(), [whole])))
     window = checked_scene(noisy[:, : 120 + plan.halo], "auto", None, None)
-    assert (plan.restore(window)[:, :120] == plan.restore(whole)[:, :120]).all()
+    part, all_of_it = (plan.solve(scene, SolverChoice()).pixels for scene in (window, whole))
+    assert (part[:, :120] == all_of_it[:, :120]).all()
 
 
 @pytest.mark.parametrize(

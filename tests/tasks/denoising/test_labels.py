@@ -5,8 +5,6 @@ from scipy import ndimage
 from skimage import data
 
 import segcrf
-from segcrf.base.scene import checked_scene
-from segcrf.tasks.denoising.denoise import plan_denoise
 
 HORSE = data.horse()[::2, ::2]
 STRIPES = np.array([3, 60, 9, 200], np.uint8)[np.add.outer(np.arange(80), np.arange(80)) // 40]
@@ -118,15 +116,6 @@ def test_faint_noise_on_few_grey_levels_is_not_taken_for_labels():
 def test_a_boolean_image_refuses_gaussian_noise():
     with pytest.raises(segcrf.InputError, match="boolean image"):
         segcrf.denoise(HORSE, sigma=0.1)
-
-
-def test_a_window_with_its_halo_has_the_costs_of_the_whole():
-    noisy = flipped(text(), 0.05)
-    whole = checked_scene(noisy, "auto", None, None)
-    plan = plan_denoise([whole])
-    window = checked_scene(noisy[: 50 + plan.halo, 70 - plan.halo :], "auto", None, None)
-    assert (plan.energy(window).unary[:50, plan.halo :] == plan.energy(whole).unary[:50, 70:]).all()
-    assert plan.energy(whole).weights.max() == pytest.approx(plan.weight, abs=1e-4)
 
 
 def test_a_ramp_of_few_levels_is_no_label_map():

@@ -1,0 +1,130 @@
+"""From an item's files to its `Product`: source, request, strategy, result."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segcrf.base.errors import InputError, keyword
+from segcrf.base.memory import require_memory
+from segcrf.base.windows import thinned, whole, window_of
+from segcrf.batch.items import Item
+from segcrf.batch.product import Product
+from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
+from segcrf.io.image_file import ImageFile
+from segcrf.io.images import open_image
+from segcrf.io.scattered import steps_for
+from segcrf.io.source import Source, plain_image
+from segcrf.problem.result import Segmentation, TaskResult
+from segcrf.problem.strategy import IN_MEMORY, Strategy
+from segcrf.render.regions import Colors
+
+# For each pixel, measured: a large photo's overlay needs more memory than its solve.
+_BYTES_TO_DRAW = 33
+_PREVIEW_PIXELS = 1 << 22
+
+
+def open_input(path: Path, **reading: Any) -> ImageFile:
+    """Open an image whole, with the keywords of `Strategy.opened` in place of its metadata."""
+    image = IN_MEMORY.opened(path, **reading).image()
+    if image.mask is not None and not image.mask.any():
+        raise InputError("no pixel is left: all are transparent, no-data or masked")
+    return image
+
+
+def segment(item: Item) -> Product:
+    from segcrf.tasks.segmenting.answer import run_segment
+
+    with _strategy(item) as strategy:
+        source, request, colors = _source(item, strategy), item.request, None
+        if (path := item.companion("scribbles")) is not None:
+            strokes = _scribbles(path, item, source, strategy)
+            request, colors = replace(request, scribbles=strokes.ids), strokes.colors
+        return _product(item, run_segment(request, source, strategy), source, colors)
+
+
+def denoise(item: Item) -> Product:
+    from segcrf.tasks.denoising.denoise import run_denoise
+
+    with _strategy(item) as strategy:
+        source = _source(item, strategy)
+        return _product(item, run_denoise(item.request, source, strategy), source)
+
+
+def refine(item: Item) -> Product:
+    from segcrf.tasks.refining.refine import run_refine
+    from segcrf.tasks.refining.score_map import open_score_map
+
+    with _strategy(item) as strategy:
+        request = replace(item.request, image=item.companion("image"))
+        scores = open_score_map(request, item.path, strategy, **_reading(item))
+        _reserve_memory(item, scores.grid, strategy, len(scores.coding.class_ids))
+        result = run_refine(request, scores, strategy)
+        product = _product(item, result, scores.grid, scores.grid.placement.legend.colors)
+        return replace(product, pixels=None) if request.image is None else product
+
+
+@contextmanager
+def _strategy(item: Item) -> Iterator[Strategy]:
+    if item.tiling.tile is None:
+        yield IN_MEMORY
+        return
+    from segcrf.tiled.strategy import tiled  # it needs the dask extra
+
+    with tiled(item.tiling.tile, item.outputs.drafts) as strategy:
+        yield strategy
+
+
+def _reading(item: Item) -> dict[str, Any]:
+    return vars(item.reading) | {"mask": item.companion("mask")}
+
+
+def _source(item: Item, strategy: Strategy) -> Source:
+    source = strategy.open(item.path, **_reading(item))
+    _reserve_memory(item, source, strategy)
+    return source
+
+
+def _reserve_memory(item: Item, source: Source, strategy: Strategy, values: int = 1) -> None:
+    if not strategy.is_tiled:
+        count = math.prod(source.shape)
+        job = f"solving and drawing {count:,} pixels"
+        require_memory(_BYTES_TO_DRAW * count, job, f"use {keyword('tile')}")
+        item.reserve_memory(count * values)
+
+
+def _scribbles(path: Path, item: Item, source: Source, strategy: Strategy) -> Scribbles:
+    """Ids can be read in parts, but painted strokes can be told only in the whole picture."""
+    if not strategy.is_tiled:
+        return read_scribbles(path, source.image(), beside_box=item.is_one_object)
+    from segcrf.io.formats.file_arrays import FileArray
+    from segcrf.io.formats.lazy import open_raster
+
+    raster = open_raster(path)
+    if isinstance(raster.samples, FileArray) and not isinstance(raster.channel_axis, int):
+        return Scribbles(raster.samples, {})
+    image = open_image(item.path, channel_axis=item.reading.channel_axis)
+    return read_scribbles(path, image, beside_box=item.is_one_object)
+
+
+def _product(
+    item: Item, result: TaskResult, source: Source, colors: Colors | None = None
+) -> Product:
+    """From tiles, reduce the image and the result for their pictures, but keep the energies."""
+    if item.tiling.tile is None:
+        image = source.image()
+        return Product(item, result, image, image.pixels, colors, source=source)
+    steps, placement = steps_for(source.shape, _PREVIEW_PIXELS), source.placement
+    picks = thinned(whole(source.shape), steps)
+    names = ("labels" if isinstance(result, Segmentation) else "image", "before", "mask")
+    arrays: dict[str, Any] = {name: window_of(getattr(result, name), picks) for name in names}
+    small = replace(
+        plain_image(source.read(picks)[0]),
+        spacing=tuple(np.multiply(placement.spacing or 1, steps).tolist()),
+        _placement=placement if max(steps) == 1 else replace(placement, dpi=None),
+    )
+    return Product(item, result, small, small.pixels, colors, replace(result, **arrays), source)
