@@ -6,8 +6,8 @@ from typing import Any
 
 from segcrf.base.errors import InputError, warn
 from segcrf.batch.items import Item
+from segcrf.batch.pipeline import open_input
 from segcrf.batch.product import Product
-from segcrf.batch.whole import open_input
 from segcrf.io.annotations.hints_file import Annotation, Reading, read_hints
 from segcrf.io.annotations.hints_folder import mask_file
 from segcrf.io.identity import relative

@@ -76,17 +76,6 @@ class Item(Order):
     def companion(self, role: str) -> Path | None:
         return self.companions[role][0] if role in self.companions else None
 
-    @property
-    def options(self) -> dict[str, Any]:
-        groups = self.reading, self.tiling, self.writing.cutout
-        flat = {name: value for group in groups for name, value in vars(group).items()}
-        subject = getattr(self.request, "subject", None)
-        return flat | {"palette": self.writing.palette, "subject": subject, **self.settings}
-
-    def keywords(self, *names: str) -> dict[str, Any]:
-        """Return those of the named options that the batch has."""
-        return {name: self.options[name] for name in names if name in self.options}
-
     def reserve_memory(self, pixel_count: int) -> None:
         """Make large jobs wait for each other, since each checks only that it fits alone."""
         if pixel_count * _BYTES_PER_PIXEL * thread_count() > memory_limit():

@@ -6,8 +6,10 @@ from dataclasses import replace
 from segcrf.batch.product import Product
 from segcrf.io.annotations.objects import unit_of, write_objects
 from segcrf.io.image_file import placement_of
-from segcrf.io.labels import labels_suffix, write_classes
+from segcrf.io.labels import labels_suffix
 from segcrf.io.placement import Legend
+from segcrf.io.source import Source
+from segcrf.io.writing import write_classes
 from segcrf.tasks.counting.objects import objects
 
 
@@ -35,7 +37,7 @@ def write_objects_of(product: Product) -> None:
     legend = Legend(has_palette=item.writing.palette)
     grid = replace(image, _placement=replace(placement, legend=legend))
     draft = product.draft("objects", labels_suffix(things.labels, grid))
-    write_classes(draft, things.labels, range(len(things) + 1), grid)
+    write_classes(draft, things.labels, range(len(things) + 1), Source.of(grid))
 
     names = {".csv": item.name}
     if things.labels.ndim == 2:

@@ -24,17 +24,18 @@ from segcrf.tasks.matting.cutout import Cutter
 
 
 class Output(NamedTuple):
-    """How an output is drafted, and whether a result has one."""
+    """How an output is drafted, whether a result has one, and whether tiles rule it out."""
 
     write: Callable[[Product], None]
     applies: Callable[[Product], bool] = lambda _: True
+    needs_whole: bool = False
 
 
 def write_outputs(product: Product) -> None:
     """Draft each kind of output that the product's item asks for, and its result has."""
-    for write, applies in (OUTPUTS[kind] for kind in product.item.kinds):
-        if applies(product):
-            write(product)
+    for output in (OUTPUTS[kind] for kind in product.item.kinds):
+        if output.applies(product):
+            output.write(product)
 
 
 def _labels(product: Product) -> None:
@@ -121,12 +122,12 @@ def _report(product: Product) -> None:
 
 OUTPUTS: Mapping[str, Output] = {
     "labels": Output(_labels),
-    "objects": Output(write_objects_of),
+    "objects": Output(write_objects_of, needs_whole=True),
     "denoised": Output(_denoised),
     "overlay": Output(_overlay),
     "cutout": Output(_cutout, _is_flat),
     "ink": Output(_ink, _is_ink),
     "compare": Output(_compare),
-    "uncertainty": Output(_uncertainty),
-    "report": Output(_report),
+    "uncertainty": Output(_uncertainty, needs_whole=True),
+    "report": Output(_report, needs_whole=True),
 }

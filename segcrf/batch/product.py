@@ -12,6 +12,7 @@ from segcrf.io.image_file import ImageFile
 from segcrf.io.images import write_picture
 from segcrf.io.outputs.atomic import write_text
 from segcrf.io.palette import Color
+from segcrf.io.source import Source
 from segcrf.render import report
 from segcrf.render.panels import result_stage
 from segcrf.render.stage import Stage
@@ -31,8 +32,8 @@ class Product:
         What to draw on; None for scores that came with no image.
     preview : Segmentation, Denoised or None
         In tiles, `result` reduced for pictures. So are `image` and `pixels` then.
-    source : Source or None
-        In tiles, the image at full size.
+    source : Source
+        The image at full size; by default `image`.
     objects : Objects or None
         Those of `result`, once they are written, with lengths in `unit`.
     record, findings : dict
@@ -53,6 +54,9 @@ class Product:
     record: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, str] = field(default_factory=dict)
     contact: str = ""
+
+    def __post_init__(self) -> None:
+        self.source = self.source or Source.of(self.image)
 
     @property
     def shown(self) -> Any:

@@ -9,7 +9,7 @@ from segcrf.batch.options import Reading
 from segcrf.batch.workers import threads
 from segcrf.cli.groups import Typed, Without
 from segcrf.cli.options import Images, Output
-from segcrf.cli.running import batch_of, described, produce, run_task
+from segcrf.cli.running import batch_of, described, run_task
 from segcrf.cli.terminal import counted
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.request import SegmentRequest
@@ -45,7 +45,9 @@ def _compare(item: Item) -> Outcome:
     from segcrf.solvers.solve import GRID_SOLVERS
 
     limits, unlimited = item.request.solving, replace(item.request, solving=SolverChoice())
-    product = produce("segment", replace(item, request=unlimited))
+    from segcrf.batch import pipeline
+
+    product = pipeline.segment(replace(item, request=unlimited))
     solved = [_solved(product.result.crf, solver, limits) for solver in GRID_SOLVERS]
     solutions = wording.with_best_bound(solved)
     best = min(solutions, key=lambda solution: solution.energy)

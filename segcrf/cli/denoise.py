@@ -8,7 +8,7 @@ from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Reading, Tiling
 from segcrf.cli.groups import Typed
 from segcrf.cli.options import Images, Output, refuse_with
-from segcrf.cli.running import batch_of, deliver, produce, run_task
+from segcrf.cli.running import batch_of, deliver, run_task
 from segcrf.cli.terminal import counted
 from segcrf.tasks.denoising.request import DenoiseRequest
 
@@ -42,7 +42,9 @@ def denoise(
 
 
 def _denoise(item: Item) -> Outcome:
-    product = produce("denoise", item)
+    from segcrf.batch import pipeline
+
+    product = pipeline.denoise(item)
     result = product.result
     product.record |= {name: getattr(result, name) for name in _FINDINGS}
     if (reference := item.companion("reference")) is not None:

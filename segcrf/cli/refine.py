@@ -8,7 +8,7 @@ from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Reading, Tiling, Writing
 from segcrf.cli.groups import Typed, Without
 from segcrf.cli.options import Output, refuse_with, usage_error
-from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
+from segcrf.cli.running import batch_of, deliver, run_task, wanted
 from segcrf.cli.terminal import counted
 from segcrf.tasks.refining.request import RefineRequest
 
@@ -35,7 +35,7 @@ def refine(
     if request.image is None and reading.channel_axis != "auto":
         raise usage_error("--channel-axis describes the --image; for scores, give --class-axis")
     if tiling.tile is not None:
-        refuse_with("--tile", wanted(dense=request.dense, batch=request.batch), "dense", "batch")
+        refuse_with("--tile", wanted(dense=request.dense), "dense")
     kinds = ["labels", *wanted(objects=writing.objects, overlay=request.image)]
     kinds += wanted(compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)
@@ -44,7 +44,9 @@ def refine(
 
 
 def _refine(item: Item) -> Outcome:
-    product = produce("refine", item)
+    from segcrf.batch import pipeline
+
+    product = pipeline.refine(item)
     result = product.result
     share = product.record["changed"] = result.changed / result.mask.size
     changed = f"{share:.1%} of the labels" if share >= 0.001 else counted(result.changed, "label")

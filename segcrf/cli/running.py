@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ import typer
 
 from segcrf.base.errors import keyword, require_extra
 from segcrf.batch.batch import Batch, without_own_outputs
-from segcrf.batch.items import Item, Job, Order, Outcome
+from segcrf.batch.items import Job, Order, Outcome
 from segcrf.batch.summaries import summarised
 from segcrf.batch.workers import Workers, cluster, threads
 from segcrf.cli import terminal
@@ -53,17 +52,6 @@ def batch_of(
 def wanted(**kinds: object) -> list[str]:
     """Return the kinds of output whose conditions hold."""
     return [kind for kind, is_wanted in kinds.items() if is_wanted]
-
-
-def produce(task: str, item: Item) -> "Product":
-    """Run segment, denoise or refine on the item's files, whole or in tiles."""
-    keywords = vars(item.request) | vars(item.request.solving)
-    keywords = {n: v for n, v in keywords.items() if n not in ("solving", "image")}
-    if item.tiling.tile is None:
-        return getattr(import_module("segcrf.batch.whole"), task)(item, **keywords)
-    whole_only = ("time_limit", "batch", "dense", "_sigma", "_weight")
-    keywords = {n: v for n, v in keywords.items() if not n.endswith(whole_only)}
-    return getattr(import_module("segcrf.batch.tiled"), task)(item, **keywords)
 
 
 def deliver(product: "Product", chosen: str) -> Outcome:
@@ -175,7 +163,7 @@ def _workers(order: Order) -> Workers:
 
     is_tiled, address = order.tiling.tile is not None, order.tiling.scheduler
     if is_tiled:
-        whole_only = [kind for kind in order.kinds if OUTPUTS[kind].tiled is None]
+        whole_only = [kind for kind in order.kinds if OUTPUTS[kind].needs_whole]
         refuse_with("--tile", [*order.settings, *order.kinds], "time_limit", *whole_only)
     if is_tiled or address:
         needed_by = keyword("tile" if is_tiled else "scheduler")

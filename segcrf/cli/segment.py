@@ -9,7 +9,7 @@ from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Reading, Tiling, Writing
 from segcrf.cli.groups import Typed
 from segcrf.cli.options import Images, Output, refuse_to_overwrite, refuse_with, usage_error
-from segcrf.cli.running import batch_of, deliver, produce, run_task, wanted
+from segcrf.cli.running import batch_of, deliver, run_task, wanted
 from segcrf.cli.terminal import counted, flag
 from segcrf.io.annotations.hints_csv import TABLE_SUFFIXES, HintsTable
 from segcrf.problem.solving import SolverChoice
@@ -90,7 +90,9 @@ def _segment_annotated(item: Item) -> Outcome:
 
 
 def _segment(save_model: Path | None, item: Item) -> Outcome:
-    product, request = produce("segment", item), item.request
+    from segcrf.batch import pipeline
+
+    product, request = pipeline.segment(item), item.request
     result = product.result
     if item.is_one_object:
         chosen = f"an object of {int((result.labels != 0).sum()):,} pixels"

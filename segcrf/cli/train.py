@@ -76,7 +76,7 @@ def train(
 def _example(
     path: Path, truths: Companions, masks: Companions | None, reading: Reading
 ) -> tuple["ImageFile", "ndarray"]:
-    from segcrf.batch.whole import open_input
+    from segcrf.batch.pipeline import open_input
     from segcrf.io.image_file import grid_shape, narrowed, require_same_size
     from segcrf.io.labels import known_labels
 

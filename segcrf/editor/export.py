@@ -103,7 +103,7 @@ class Exporter:
             annotations.append(coco_annotation(mask, class_id, session.shape, window))
         with folder.writing, publishing(folder.out) as publisher:
             item = Item(folder.paths[number], publisher.outputs(stem))
-            OUTPUTS["labels"].whole(product_of(item, session, answer, folder.project.colors))
+            OUTPUTS["labels"].write(product_of(item, session, answer, folder.project.colors))
             draft = item.outputs.draft("objects", labels_suffix(numbers, session.image))
             write_labels(draft, numbers, like=session.image)
             publish(publisher, item)

@@ -37,9 +37,9 @@ def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[
         item = Item(folder.paths[number], publisher.outputs(stem))
         product = product_of(item, session, answer, folder.project.colors)
         for kind in ("labels", "overlay"):
-            OUTPUTS[kind].whole(product)
+            OUTPUTS[kind].write(product)
         product.result = replace(product.result, labels=answer.stack.kept())
-        OUTPUTS["cutout"].whole(product)
+        OUTPUTS["cutout"].write(product)
         layer = _scribbled(answer.stack.layers)
         if (marks := layer_marks(layer, session.shape)).any():
             colors = folder.project.colors if layer.object_class is None else _side_colors(marks)

@@ -77,7 +77,8 @@ class Tiled(Strategy):
         self, problem: Problem, choice: SolverChoice, values: np.ndarray | None = None
     ) -> Labelling:
         found = solve_in_tiles(problem, choice, self.tile, self.scratch, values)
-        return Labelling(*map(self.view, found[:3]), *found[3:])
+        labels, before, mask = map(self.view, found[:3])
+        return found._replace(labels=labels, before=before, mask=mask)
 
     def _require_fit(self, source: Source) -> None:
         if len(source.shape) < 2:

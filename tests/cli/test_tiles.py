@@ -94,3 +94,24 @@ def test_a_box_writes_its_cutout(command, photo, square, options, suffix):
     assert np.array_equal(cut, np.dstack([photo, 255 * square]) * square[..., None])
     if not options:
         assert np.array_equal(segcrf.open_image("segcrf-out/a.cutout.tif").mask, square)
+
+
+def test_a_batch_keeps_its_pictures_apart(command, square):
+    truths = np.stack([square, ~square, np.roll(square, 9)])
+    logits = np.stack([~truths, truths], axis=1) + np.random.default_rng(0).normal(0, 0.4, (24, 32))
+    np.save("s.npy", logits * np.array([1, 0.1, 1])[:, None, None, None])
+    line = "refine s.npy --kind logits --class-axis 1 --smoothness 0.2 --json"
+    [whole], [record] = command(f"{line} --out whole").records, command(f"{line} --tile 10").records
+    assert (record["guesses"], record["energy"]) == (whole["guesses"], whole["energy"])
+    assert record["guesses"]["batch"]
+    assert np.array_equal(*(segcrf.read_labels(each["outputs"][0]) for each in (whole, record)))
+
+
+@pytest.mark.parametrize("options, suffix", [("", "png"), ("--tile 20", "tif")])
+def test_naming_ink_is_enough_for_its_page(command, options, suffix):
+    ink = np.zeros((48, 64), bool)
+    ink[8::12, 6:58] = ink[9::12, 6:58] = True
+    page = np.random.default_rng(0).normal(np.where(ink, 40, 210), 4)
+    segcrf.write_image("a.png", page.astype(np.uint8))
+    command(f"segment a.png --subject ink {options}")
+    assert np.array_equal(segcrf.read_image(f"segcrf-out/a.ink.{suffix}"), 255 * ~ink)

@@ -126,7 +126,7 @@ def _open_cells(
     if stored.nodata is not None:  # the layout is told by sums, in which these have no part
         values = values * (values != stored.nodata)
     axis: Any = stored.channel_axis if request.class_axis == "auto" else request.class_axis
-    layout = find_layout(values, image and image.shape, request.kind, axis)
+    layout = find_layout(values, None if image is None else image.shape, request.kind, axis)
     if is_file and len(layout.grid) < 2:
         raise InputError(f"scores in a file need a grid of 2 or 3 axes; got {layout.grid}")
     return Source.of_samples(scores, "probabilities", layout.class_axis, layout.grid), layout
@@ -154,5 +154,4 @@ def _with_voids_of(
     if not cells.has_voids:
         return narrowed(image, mask)
     voids, nodata = voids | voids_of(image), image._nodata if own._nodata is None else own._nodata
-    voids = voids if voids.any() else None
-    return replace(narrowed(image, mask), _voids=voids, _nodata=nodata, _alpha=None)
+    return replace(narrowed(image, mask), _voids=voids if voids.any() else None, _nodata=nodata, _alpha=None)
