@@ -154,4 +154,6 @@ def _with_voids_of(
     if not cells.has_voids:
         return narrowed(image, mask)
     voids, nodata = voids | voids_of(image), image._nodata if own._nodata is None else own._nodata
-    return replace(narrowed(image, mask), _voids=voids if voids.any() else None, _nodata=nodata, _alpha=None)
+    return replace(
+        narrowed(image, mask), _voids=voids if voids.any() else None, _nodata=nodata, _alpha=None
+    )
