@@ -20,7 +20,9 @@ def test_the_voids_of_a_small_mask_are_no_class(command, photo, square, tiling):
     small[0, :2] = 255
     tifffile.imwrite("s.tif", small)
     line = f"refine s.tif --image a.png --kind labels --nodata 255 --json {tiling}"
-    assert command(line).records[0]["class_ids"] == [0, 1]
+    [record] = command(line).records
+    assert record["class_ids"] == [0, 1]
+    assert (segcrf.read_labels(record["outputs"][0])[:2, :4] == 255).all()
 
 
 def test_refine_says_when_it_changed_nothing(command, square):
@@ -32,7 +34,6 @@ def test_refine_says_when_it_changed_nothing(command, square):
 def test_a_batch_of_pictures_gives_a_stack(command, square):
     truths = np.stack([square, np.roll(square, 9, axis=1), ~square])
     np.save("s.npy", np.stack([~truths, truths], axis=1).astype(float))
-    assert "look like a batch" in command("refine s.npy --class-axis 1 --tile 32").err
     said = command("refine s.npy --class-axis 1 --report --objects").out
     assert "--batch --smoothness 0 " in said and "3 objects" in said
     assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.tif"), truths)

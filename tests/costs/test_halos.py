@@ -26,6 +26,12 @@ def run_jobs():
     segcrf.segment(photo, points=[(70, 50, 1), (5, 5, 2), (70, 85, 2)])
     segcrf.segment(photo, model=segcrf.train([photo], [cup]))
     segcrf.segment(page, subject="ink")
+    discs = np.hypot(*np.indices((120, 150)) % 30 - 15) < 8
+    plain = np.random.default_rng(0).normal(100 * discs, 4)
+    marks = np.zeros(discs.shape, np.uint8)
+    marks[15, 9:21] = marks[45, 9:21] = marks[75, 9:21] = 1
+    marks[0] = marks[30] = marks[104:107, 134:137] = 2  # the last takes one disc from its like
+    segcrf.segment(plain, scribbles=marks)
     segcrf.segment(nuclei, subject="blobs")
     segcrf.segment(np.where(cup[..., None], photo, np.uint8(250)), subject="product")
     segcrf.refine(0.1 + 0.8 * cup[::5, ::5], photo, mask=mask)
@@ -63,5 +69,6 @@ def test_those_jobs_use_every_term(uses):
     texts = (path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
     blocks = (block for text in texts for block in re.split(r"\n(?=class |def )", text))
     terms = {found[1] for found in map(signature.match, blocks) if found}
+    terms = {name for name in terms if not name.startswith("_")}  # these only wrap others
     assert len(terms) > 8
     assert terms - {type(term).__name__ for term, *_ in uses} == set()
