@@ -31,12 +31,12 @@ class _Borders(NamedTuple):
     length: np.ndarray
 
     def renumbered(self, numbers: np.ndarray) -> "_Borders":
-        a, b, count = numbers[self.first], numbers[self.second], numbers.max() + 1
-        apart = a != b
-        keys = (np.minimum(a, b) * count + np.maximum(a, b))[apart]
-        pairs, pair_of = np.unique(keys, return_inverse=True)
-        weight, length = (np.bincount(pair_of, sums[apart]) for sums in (self.weight, self.length))
-        return _Borders(pairs // count, pairs % count, weight, length)
+        """Give each region its new number, and join the borders between the same two."""
+        count, total = numbers.max() + 1, len(self.first)
+        joined = _Borders(*np.empty((2, total), np.intp), *np.empty((2, total)))
+        links = np.full(count, -1), np.empty(total, np.intp)
+        kept = _join_borders(self, numbers, *links, joined)
+        return _Borders(*(column[:kept] for column in joined))
 
 
 class Partition(NamedTuple):
@@ -63,7 +63,7 @@ class Partition(NamedTuple):
         region_words[regions] = words[valid]
         counts = overlap[region_words] * np.bincount(regions).astype(np.float32)[:, np.newaxis]
         shares = 1 / lengths.reshape(flat.shape)[direction, pixel]
-        borders = _Borders(here, there, flat[direction, pixel], shares)
+        borders = _Borders(here, there, *np.array([flat[direction, pixel], shares], np.float64))
         return cls(regions, counts, borders.renumbered(regions))
 
     def coarser(self, fewest: int, smoothness: float = math.inf) -> Iterator["Partition"]:
@@ -88,7 +88,7 @@ def _next_merges(counts: np.ndarray, borders: _Borders, smoothness: float) -> np
     """
     a, b, weight, length = borders
     price = (merging_loss(counts, a, b) + _LEAST_LOSS) / weight
-    price /= 1 + _SHADING * (weight / length) ** 8
+    price /= 1 + _SHADING * np.square(np.square(np.square(weight / length)))
     count = int(_ROUND_SHARE * len(price))
     cheap = np.flatnonzero((price <= np.partition(price, count)[count]) & (price < smoothness))
     order = cheap[np.argsort(price[cheap], kind="stable")[: count + 1]]
@@ -149,6 +149,29 @@ def _log(x: np.float32) -> np.float32:
     t = (m - np.float32(1)) / (m + np.float32(1))
     series = np.float32(2 / 3) + t * t * (np.float32(2 / 5) + t * t * np.float32(2 / 7))
     return np.float32(np.int32(n)) * np.float32(math.log(2)) + t * (np.float32(2) + t * t * series)
+
+
+@kernel
+def _join_borders(
+    borders: _Borders, numbers: np.ndarray, last: np.ndarray, before: np.ndarray, joined: _Borders
+) -> int:
+    """Each region has a linked list of its borders with those of lower numbers, which are few."""
+    kept = 0
+    for old in range(len(borders.first)):
+        a, b = numbers[borders.first[old]], numbers[borders.second[old]]
+        if a == b:
+            continue
+        a, b = min(a, b), max(a, b)
+        new = last[b]
+        while new >= 0 and joined.first[new] != a:
+            new = before[new]
+        if new < 0:
+            new, before[kept], last[b], kept = kept, last[b], kept, kept + 1
+            joined.first[new], joined.second[new] = a, b
+            joined.weight[new] = joined.length[new] = 0
+        joined.weight[new] += borders.weight[old]
+        joined.length[new] += borders.length[old]
+    return kept
 
 
 @kernel

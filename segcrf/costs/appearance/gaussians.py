@@ -94,7 +94,7 @@ def split_colors(colors: np.ndarray, count: int) -> np.ndarray:
     Each round halves the clusters of greatest scatter across their principal axes. Nothing is
     random, so like images get like clusters.
     """
-    groups = np.zeros(colors.shape[1], np.int64)
+    colors, groups = np.ascontiguousarray(colors), np.zeros(colors.shape[1], np.int64)
     while True:
         sizes, means, covariances = moments(colors, groups)
         variances, axes = np.linalg.eigh(covariances)
@@ -107,8 +107,7 @@ def split_colors(colors: np.ndarray, count: int) -> np.ndarray:
         halves = np.arange(len(sizes))
         halves[widest] = len(sizes) + np.arange(len(widest))
         normals = axes[:, :, -1]
-        beyond = np.einsum("np,pn->n", normals[groups], colors) > (normals * means).sum(1)[groups]
-        groups = np.where(beyond, halves[groups], groups)
+        _halve(colors, normals.copy(), (normals * means).sum(axis=1), halves, groups)
 
 
 def fit_palette(colors: np.ndarray, count: int) -> Gaussians:
@@ -137,6 +136,22 @@ def fill_costs(
 def _gaussian_costs(whitening: Whitening, colors: np.ndarray, costs: np.ndarray) -> None:
     for g in range(len(costs)):
         fill_costs(whitening, g, colors, 0, costs[g])
+
+
+@kernel
+def _halve(
+    colors: np.ndarray,
+    normals: np.ndarray,
+    levels: np.ndarray,
+    halves: np.ndarray,
+    groups: np.ndarray,
+) -> None:
+    """Move the colors that lie beyond their group's plane to its other half."""
+    for p in range(len(groups)):
+        group, height = np.uint64(groups[p]), 0.0
+        for i in range(len(colors)):
+            height += normals[group, i] * colors[i, p]
+        groups[p] = halves[group] if height > levels[group] else groups[p]
 
 
 @kernel
