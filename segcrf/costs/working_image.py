@@ -93,8 +93,7 @@ class WorkingImage:
         counts *= math.prod(cells) / self.words.size
         counts = counts.reshape(len(members), *cells, -1)
         near = binomial(counts, range(1, len(cells) + 1), _LOCAL_PASSES)
-        likeness = product(self.overlap, self.overlap.T)
-        densities = product(near.reshape(-1, len(likeness)), likeness)
+        densities = product(near.reshape(-1, len(self.overlap)), self._likeness)
         return np.log(densities + _LOCAL_DOUBT).reshape(len(members), -1).take(bins, axis=1)
 
     def spread(self, planes: np.ndarray) -> np.ndarray:
@@ -142,6 +141,11 @@ class WorkingImage:
         members = np.stack([1 - chance, chance])
         overall, local = self.log_density(members, doubt=0.02), self.local_log_density(members)
         return overall[1] - overall[0], self.spread(local[1:] - local[:1])[0]
+
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        """The symmetric chance that pixels of two words come from one Gaussian."""
+        return product(self.overlap, self.overlap.T)
 
     @cached_property
     def _color_lengths(self) -> np.ndarray:

@@ -36,7 +36,7 @@ _MOST = 0.8  # of the pixels: the rest may be edges, which blend tones
 # marks may, or one in five or more.
 _FIRM, _STRAY = 6.0, 0.01
 _BOX_CLAIM = 0.1  # the background has a tone if this share of it does; less may be noise
-_RARE, _GLANCE = 20, 2000  # pixels
+_RARE = 20  # pixels
 _FEW = 8  # with more tones than this, the boundaries between them are about to go anyway
 
 
@@ -87,13 +87,8 @@ class Tones:
         """Say whether the image is a few flat tones, or grey marks on a ground such as paper."""
         if self.are_grey() and self._have_ground():
             return True
-        # A photo fails on a few pixels already, most often before any merging.
-        glance = self._thinned(self.smooth.shape[1] // _GLANCE | 1)
-        return (
-            glance._are_flat(glance._fine)
-            and glance._are_flat(glance._distinct)
-            and self._are_flat(self._distinct)
-        )
+        # A photo most often fails before any merging.
+        return self._are_flat(self._fine) and self._are_flat(self._distinct)
 
     @cached_property
     def are_flat(self) -> bool:
@@ -108,12 +103,6 @@ class Tones:
         """Say whether the colours all lie on one line."""
         covariance = moments(self.smooth, np.zeros(self.smooth.shape[1], np.int64))[2][0]
         return bool(np.linalg.eigvalsh(covariance)[:-1].sum() < LEAST_SPREAD**2)
-
-    def _thinned(self, every: int) -> "Tones":
-        thin = Tones.__new__(Tones)
-        thin.smooth, thin._raw = self.smooth[:, ::every].copy(), self._raw[:, ::every]
-        thin.noise = self.noise
-        return thin
 
     @cached_property
     def _fine(self) -> np.ndarray:

@@ -116,13 +116,34 @@ def _extend(
 
 @kernel
 def _diffuse(planes: np.ndarray, conductance: np.ndarray, steps: np.ndarray) -> None:
-    size = planes.shape[1]
     for k in range(len(planes)):
         for turn in range(2 * len(steps)):
             d = turn % len(steps)
-            for i in range(size - steps[d]):
-                p, q = np.uint64(i), np.uint64(i + steps[d])
-                planes[k, q] += conductance[d, p] * (planes[k, p] - planes[k, q])
-            for i in range(size - steps[d]):
-                p, q = np.uint64(size - 1 - steps[d] - i), np.uint64(size - 1 - i)
-                planes[k, p] += conductance[d, p] * (planes[k, q] - planes[k, p])
+            if steps[d] == 1:
+                _diffuse_along(planes[k], conductance[d])
+            else:
+                _diffuse_across(planes[k], conductance[d], steps[d])
+
+
+@step
+def _diffuse_along(plane: np.ndarray, conductance: np.ndarray) -> None:
+    """Each value waits for the last, which is therefore kept out of memory."""
+    one, last = np.float32(1), plane[0]
+    for p in range(np.uint64(len(plane) - 1)):
+        q = p + np.uint64(1)
+        plane[q] = last = (one - conductance[p]) * plane[q] + conductance[p] * last
+    for back in range(len(plane) - 1):
+        p = np.uint64(len(plane) - 2 - back)
+        plane[p] = last = (one - conductance[p]) * plane[p] + conductance[p] * last
+
+
+@step
+def _diffuse_across(plane: np.ndarray, conductance: np.ndarray, width: int) -> None:
+    """A whole row moves at once, so that the loop can vectorise."""
+    gaps = len(plane) // width - 1
+    for turn in range(2 * gaps):
+        start = width * (turn if turn < gaps else 2 * gaps - 1 - turn)
+        upper, lower, shares = plane[start:], plane[start + width :], conductance[start:]
+        source, target = (upper, lower) if turn < gaps else (lower, upper)
+        for p in range(np.uint64(width)):
+            target[p] += shares[p] * (source[p] - target[p])

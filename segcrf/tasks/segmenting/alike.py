@@ -23,6 +23,7 @@ from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import (
     fit_class_gaussians,
     fit_tones,
+    is_plain,
     sampled_tones,
     without_blends,
 )
@@ -36,11 +37,10 @@ _FRINGE = 2  # pixels round an object, whose blended colors go with it
 
 def learn_color_only(survey: Survey, hints: Hints) -> Learnt | None:
     """Return the problem if the image is a few flat tones, or a field of like things."""
-    tones, pins = sampled_tones(survey), hints.pins
-    is_plain = tones.are_plain
-    if not is_plain and pins.box is not None:
+    pins, are_tones = hints.pins, is_plain(survey)
+    if not are_tones and pins.box is not None:
         return None
-    tones = sampled_tones(survey, True) if is_plain else tones
+    tones = sampled_tones(survey, True) if are_tones else sampled_tones(survey)
     points = list(pins.points) if len(pins.labels) else [np.zeros(0, np.intp)] * len(survey.shape)
     colors = even_space(survey.space).colors(survey.image.at(points)[0])
 
@@ -59,7 +59,7 @@ def learn_color_only(survey: Survey, hints: Hints) -> Learnt | None:
 
     if pins.box is not None:
         return as_tones()
-    if not is_plain:
+    if not are_tones:
         return as_field()
     return (as_tones() or as_field()) if tones.are_flat else (as_field() or as_tones())
 

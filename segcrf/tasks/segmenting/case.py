@@ -11,7 +11,7 @@ from segcrf.problem.result import full_mask
 from segcrf.tasks.segmenting.alike import learn_color_only
 from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.learnt import Learnt
-from segcrf.tasks.segmenting.plain import sampled_tones
+from segcrf.tasks.segmenting.plain import is_plain, sampled_tones
 from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.survey import Survey
 
@@ -67,7 +67,7 @@ class Case:
     @property
     def is_plain(self) -> bool:
         """Whether it is a few flat tones, or grey marks on one ground."""
-        return sampled_tones(self.survey).are_plain
+        return is_plain(self.survey)
 
     @property
     def is_grey(self) -> bool:

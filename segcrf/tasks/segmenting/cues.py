@@ -25,6 +25,7 @@ from segcrf.tasks.segmenting.survey import Survey
 
 # The colours of a distinct object differ from its background's by at least this total variation.
 _DISTINCT = 0.2
+_THINNING = 3
 
 
 def learn_cues(case: Case) -> Learnt:
@@ -80,13 +81,15 @@ def _standalone(survey: Survey, members: np.ndarray, mixtures: Mixtures) -> Mixt
     image, sample = survey.image, survey.sample
     sizes = members.mean(axis=tuple(range(1, members.ndim)))
     if survey.window != whole(image.shape) and sample.shape == members.shape[1:]:
-        picks = scattered(image.shape, sample.shape, survey.seed)
+        # The image's sample and the window's, each thinned as they serve only for a palette.
+        some = (slice(None, None, _THINNING),) * len(image.shape)
+        picks = scattered(image.shape, sample.crop(some).shape, survey.seed)
         sides = zip(picks, survey.window, strict=True)
         inside = np.all([(side.start <= at) & (at < side.stop) for at, side in sides], axis=0)
         picked, mask = image.at(picks)
-        beyond = full_mask(mask, sample.shape) & ~inside
-        pixels = np.vstack([sample.valid_pixels(), picked[beyond]])
-        members = members[:, full_mask(sample.mask, sample.shape)]
+        beyond = full_mask(mask, inside.shape) & ~inside
+        pixels = np.vstack([sample.crop(some).valid_pixels(), picked[beyond]])
+        members = members[:, *some][:, full_mask(sample.mask, sample.shape)[some]]
         members = np.hstack([members, np.outer([1, 0], np.ones(beyond.sum()))])
         mixtures, sizes = fit_mixtures(mixtures.space, pixels, members), members.mean(axis=1)
     # Half the log of each class's size: all of it would let smoothing erase the small ones.

@@ -23,6 +23,7 @@ from segcrf.solvers.start import cheapest
 from segcrf.tasks.segmenting.survey import Survey
 
 _REFITS = 2
+_GLANCE = 1200  # pixels, at least
 _COHERENT_ODDS = 6.0  # below this, regions are only a few samples wide
 _DETOUR = 1.1  # a blend's color makes the way between two others at most this much longer
 _MOSTLY, _BLUR = 0.8, 8  # and this share of it lies within this many pixels of both
@@ -36,6 +37,18 @@ def sampled_tones(survey: Survey, with_neighbours: bool = False) -> Tones:
     return Tones(
         space.colors(sample.pixels), sample.mask, None if around is None else space.colors(around)
     )
+
+
+@remembered
+def is_plain(survey: Survey) -> bool:
+    """Say whether it is a few flat tones, or grey marks on one ground. A glance settles a photo."""
+    sample = survey.sample
+    step = int((math.prod(sample.shape) / _GLANCE) ** (1 / len(sample.shape)))
+    if step > 1 and sample.mask is None:
+        glance = sample.pixels[(slice(None, None, step),) * len(sample.shape)]
+        if not Tones(even_space(survey.space).colors(glance), None).are_plain:
+            return False
+    return sampled_tones(survey).are_plain
 
 
 @remembered
