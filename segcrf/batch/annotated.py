@@ -66,5 +66,6 @@ def segment(item: Item) -> Product:
     if stack.is_empty and not annotation.done:
         raise InputError(f"{hints} has too few hints to segment: add some with segcrf paint")
     result = stack.segmentation(full_mask(image.mask, annotation.shape), annotation.settings.solver)
+    result = replace(result, class_names={each.id: each.name for each in annotation.classes})
     colors = {each.id: each.color for each in annotation.classes}
     return Product(item, result, image, image.pixels, colors)

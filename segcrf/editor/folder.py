@@ -21,7 +21,7 @@ from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
 from segcrf.io.annotations.hints_file import Annotation, Reading
 from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile
-from segcrf.io.identity import relative
+from segcrf.io.identity import content_of, relative
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.outputs.stems import distinct_stems, shared_depth
 
@@ -204,7 +204,8 @@ class Folder:
             place = relative(self.paths[number], hints)
             journal = journal or Journal(hints, Annotation(place, width, height))
             require_fit(journal.header, hints, image)
-            journal.header = replace(journal.header, image=place, reading=reading)
+            content = content_of(self.paths[number], image.pixels)
+            journal.header = replace(journal.header, image=place, content=content, reading=reading)
             notice = "" if number in self._begun else self._begin(number, journal, image)
         with self.lock:
             self._journals[number] = journal

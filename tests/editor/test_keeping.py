@@ -124,7 +124,7 @@ def test_a_hints_file_that_cannot_be_used_is_left_alone(run, start, out, fault):
     text = path.read_text()
     spoilt = {
         "cut short": text[:-20],
-        "upgrade": text.replace('"version": 1', '"version": 2'),
+        "upgrade": text.replace('"version": 2', '"version": 3'),
         "sizes must be the same": text.replace('"width": 160', '"width": 161'),
     }[fault]
     path.write_text(spoilt)

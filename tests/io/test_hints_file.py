@@ -18,11 +18,18 @@ HINTS = FIXTURES / "coffee-1.hints.json"
 
 
 @pytest.mark.parametrize(
-    "path, read", [(HINTS, read_hints), (FIXTURES / "paint-1.json", read_project)]
+    "name, read", [("coffee-2.hints.json", read_hints), ("paint-1.json", read_project)]
 )
-def test_version_1_opens_whole(path, read, tmp_path):
-    write_record(tmp_path / "again.json", read(path))
-    assert (tmp_path / "again.json").read_text() == path.read_text()
+def test_the_newest_version_opens_whole(name, read, tmp_path):
+    write_record(tmp_path / "again.json", read(FIXTURES / name))
+    assert (tmp_path / "again.json").read_text() == (FIXTURES / name).read_text()
+
+
+def test_version_1_opens_whole(tmp_path):
+    write_record(tmp_path / "again.json", read_hints(HINTS))
+    again = (tmp_path / "again.json").read_text().replace('"version": 2', '"version": 1')
+    added = '  "content": null,\n', ' "snap": false,'
+    assert again.replace(added[0], "").replace(added[1], "") == HINTS.read_text()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -43,7 +50,7 @@ def test_the_file_is_json_that_any_parser_takes(nodata, tmp_path):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ('"version": 1', '"version": 2', "format version 2.*upgrade"),
+        ('"version": 1', '"version": 3', "format version 3.*upgrade"),
         ("segcrf hints", "labelme", "not a file of segcrf paint"),
         ('"clicks": [[290', '"click": [[290', "layers.1.click: no such key"),
         ("[320, 225, 408, 332]", "[320, 225, 88, 107]", "layers.2.box: .*reversed"),

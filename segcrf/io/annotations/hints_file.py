@@ -21,7 +21,6 @@ from segcrf.base.errors import InputError
 from segcrf.io.formats.reading import reading
 from segcrf.io.outputs.atomic import PathLike, replacing
 
-VERSION = 1
 HINTS_SUFFIX = ".hints.json"
 # What a click or a stroke says of an object.
 ON, OFF = 1, 2
@@ -85,13 +84,15 @@ class Layer:
     """The hints of one segmentation: of one object, or of classes painted all over the image.
 
     `scribbles` are marks that came from a file. The strokes lie on top of them. An object with
-    a `polygon` is not segmented: it is that area, as the marks add to it and take from it.
+    a `polygon` is that area, as the marks add to it and take from it. With `snap`, its outline is
+    first moved onto the image's edges.
     """
 
     class_id: ClassId | None = None
     box: Box | None = None
     clicks: tuple[Click, ...] = ()
     polygon: Polygon | None = None
+    snap: bool = False
     strokes: tuple[Stroke, ...] = ()
     scribbles: tuple[Run, ...] = ()
 
@@ -135,6 +136,8 @@ class Annotation:
     ----------
     image : str
         The image's path, from the folder of the hints file.
+    content : (str, str) or None
+        What `identity.content_of` gives for the image. Without it, the path and the size decide.
     started_from : str
         A checksum of the box and scribbles that the work began with, if any.
     """
@@ -142,6 +145,7 @@ class Annotation:
     image: str
     width: _Count
     height: _Count
+    content: tuple[str, str] | None = None
     done: bool = False
     classes: tuple[LabelClass, ...] = ()
     settings: Settings = Settings()
@@ -174,6 +178,8 @@ class Project:
 
 
 _FORMATS = {Annotation: "segcrf hints", Project: "segcrf project"}
+# Version 2 of the hints only adds keys: `content`, and a layer's `snap`.
+_VERSIONS = {Annotation: 2, Project: 1}
 
 
 def read_hints(path: PathLike) -> Annotation:
@@ -189,7 +195,8 @@ def read_project(path: PathLike) -> Project:
 def write_record(path: PathLike, record: Annotation | Project) -> None:
     """Write either file whole or not at all, and wait until it is on the disk."""
     kind: Any = type(record)
-    fields = {"format": _FORMATS[kind], "version": VERSION} | _adapter(kind).dump_python(record)
+    fields = {"format": _FORMATS[kind], "version": _VERSIONS[kind]}
+    fields |= _adapter(kind).dump_python(record)
     with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
         file.write("{\n" + ",\n".join(map(_lines, fields.items())) + "\n}\n")
         file.flush()
@@ -218,9 +225,9 @@ def _read(path: PathLike, kind: type[_Record]) -> _Record:
         if not isinstance(fields, dict) or fields.pop("format", None) != _FORMATS[kind]:
             raise InputError(f'not a file of segcrf paint: its "format" must be "{_FORMATS[kind]}"')
         version = validated(_Count, fields.pop("version", None), "version")
-        if version > VERSION:
+        if version > (newest := _VERSIONS[kind]):
             raise InputError(
-                f"it has format version {version}, and this segcrf reads up to {VERSION}: upgrade"
+                f"it has format version {version}, and this segcrf reads up to {newest}: upgrade"
             )
         return validated(kind, fields)
 
@@ -228,7 +235,7 @@ def _read(path: PathLike, kind: type[_Record]) -> _Record:
 def _lines(member: tuple[str, Any]) -> str:
     """Give each class and layer one line, where ``indent`` would give each number one."""
     key, value = member
-    if isinstance(value, tuple) and value:
+    if isinstance(value, tuple) and value and key != "content":
         return f'  "{key}": [\n' + ",\n".join(f"    {json.dumps(each)}" for each in value) + "\n  ]"
     return f'  "{key}": {json.dumps(value)}'
 

@@ -6,11 +6,11 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, count, takewhile
 from pathlib import Path
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, warn
 from segcrf.io.annotations.hints_file import (
     HINTS_SUFFIX,
     Annotation,
@@ -19,18 +19,20 @@ from segcrf.io.annotations.hints_file import (
     read_hints,
     write_record,
 )
-from segcrf.io.identity import resolved
+from segcrf.io.identity import digest, holds, resolved
 from segcrf.io.outputs.atomic import replacing
 
 
 class HintsFolder:
-    """Pairs images with hints files by the path that each file records.
+    """Pairs images with hints files by the path and the content that each file records.
 
     A name alone won't do: two folders can both hold a cat.png, and be labelled into one place.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # For each image, a file that `find` passed over as another picture's of the same name.
+        self.refused: dict[Path, Path] = {}
 
     @cached_property
     def _stems(self) -> list[str]:
@@ -43,7 +45,7 @@ class HintsFolder:
         """Return the hints file of an image and what it holds, if there is one.
 
         A file whose image is gone serves one of the same name, so a folder can be moved. With
-        `takes_copies`, so does one whose image is still there.
+        `takes_copies`, so does one whose image is still there. None serves another picture.
         """
         namesakes = []
         for path in self._candidates(image.stem):
@@ -54,9 +56,15 @@ class HintsFolder:
                     raise
                 continue  # probably another image's
             recorded = resolved(annotation.image, path)
-            if os.path.realpath(recorded) == os.path.realpath(image):
+            is_in_place = os.path.realpath(recorded) == os.path.realpath(image)
+            is_free = takes_copies or not os.path.exists(recorded)
+            if not (is_in_place or (recorded.name == image.name and is_free)):
+                continue
+            if not is_for(annotation, path, image):
+                self.refused[image] = path
+            elif is_in_place:
                 return path, annotation
-            if recorded.name == image.name and (takes_copies or not os.path.exists(recorded)):
+            else:
                 namesakes.append((_shared_tail(recorded, image), path, annotation))
         return max(namesakes, key=lambda each: each[0])[1:] if namesakes else None
 
@@ -86,19 +94,42 @@ class PairedHints:
             raise InputError(f"{argument}: no such file")
         self._source, self._folder = argument, HintsFolder(argument)
         self.files: list[Path] = []
+        self.all_of = cache(self._all_of)
         for image in inputs:
             with suppress(InputError):  # which fails that image alone, in its turn
                 self.files += self.all_of(image)
 
-    def all_of(self, image: Path) -> list[Path]:
+    def _all_of(self, image: Path) -> list[Path]:
         """Return an image's hints file, and then the mask that it names, if any."""
         if not os.path.isdir(self._source):
             path, annotation = self._source, read_hints(self._source)
+            if not is_for(annotation, path, image):
+                if Path(annotation.image).name == image.name:
+                    raise InputError(of_another_picture(path, image))
+                warn(f"{path} was made on {Path(annotation.image).name}, not on {image.name}")
         elif found := self._folder.find(image, takes_copies=True):
             path, annotation = found
+        elif image in self._folder.refused:
+            raise InputError(of_another_picture(self._folder.refused[image], image))
         else:
             raise InputError(f"{image}: no hints file in {self._source} is for this image")
         return [path, *filter(None, [mask_file(annotation.reading, path)])]
+
+
+def is_for(annotation: Annotation, hints: Path, image: Path) -> bool:
+    """Whether the file `hints` was made on this picture, as far as anything tells."""
+    if annotation.content:
+        return holds(image, annotation.content)
+    recorded = resolved(annotation.image, hints)
+    is_here = not os.path.exists(recorded) or os.path.realpath(recorded) == os.path.realpath(image)
+    return is_here or digest(recorded) == digest(image)
+
+
+def of_another_picture(hints: Path, image: Path) -> str:
+    return (
+        f"{hints} was made on another picture than {image}, or before that was edited. To use it "
+        'all the same, delete its line "content", and make "image" the path to this one'
+    )
 
 
 class KeptFile:
