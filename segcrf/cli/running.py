@@ -28,6 +28,9 @@ from segcrf.io.outputs.publisher import publishing
 if TYPE_CHECKING:
     from segcrf.batch.product import Product
 
+_LEFT_OUT = {
+    "hot_pixels": "hot pixels replaced: {:,} (--keep-hot-pixels keeps them)",
+}
 _FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")
 _STOPS = {
     "max_iter": ", stopped by --max-iter",
@@ -76,6 +79,8 @@ def described(product: "Product", chosen: str) -> Outcome:
         record["guesses"] = guesses
     # A batch prints only headlines, which always have the classes and the smoothness.
     untold = [] if product.item.is_alone else [name for name in guesses if name not in record]
+    if left_out := dict(getattr(result, "left_out", {})):
+        record["left_out"] = left_out
     masked = result.mask.size - int(result.mask.sum())
     headline = [
         size_text(result.mask.shape) + (f" ({masked:,} masked)" if masked else ""),
@@ -83,6 +88,7 @@ def described(product: "Product", chosen: str) -> Outcome:
         "" if things is None else count_text(things),
         "" if result.smoothness is None else f"smoothness {result.smoothness:.3g}",
         *(_as_typed(name, guesses[name]) for name in untold),
+        *(_LEFT_OUT[name].format(count) for name, count in left_out.items()),
         gap_text(result.status, result.relative_gap),
         *(f"{title} {words}" for title, words in product.findings.items()),
     ]

@@ -72,6 +72,10 @@ class Segmentation(TaskResult):
         The strength of smoothing, as given or as chosen from the data.
     guesses : mapping
         What the task chose by itself, under the keyword that overrides each choice.
+    background : int or None
+        The class id of the ground, if it is known. `objects` and `cutout` leave it out.
+    left_out : mapping
+        How many pixels were taken for ``"hot_pixels"`` or for ``"borders"``, if any.
     crf : GridCRF or None
         The energy of the whole image, which forbids only what the hints forbid.
     energy, before_energy : float or None
@@ -87,6 +91,8 @@ class Segmentation(TaskResult):
     model: Model | None = field(default=None, repr=False)
     probabilities: np.ndarray | None = field(default=None, repr=False)
     guesses: Mapping[str, object] = field(default_factory=dict)
+    background: int | None = None
+    left_out: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def changed(self) -> int:

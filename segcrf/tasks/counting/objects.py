@@ -83,7 +83,7 @@ def objects(
     split_size : float, optional
         For `split`, the width of a typical object in pixels; measured by default.
     object_classes : int or sequence of int, optional
-        The labels whose regions are objects. By default all but 0.
+        The labels whose regions are objects. By default all but the result's `background`, or 0.
     mask : array_like of bool, optional
         False at the pixels that belong to no object. A `Segmentation` brings its own.
     channel_axis : int, None or "auto"
@@ -103,7 +103,7 @@ def objects(
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     sizes = _pixel_sizes(spacing, labels.ndim)
-    counted = _in_classes(labels, object_classes)
+    counted = _in_classes(labels, object_classes, getattr(result_or_labels, "background", None))
     ids = _blobs(labels, counted if valid is None else counted & valid, np.isinf(sizes[0]))
     guesses = {}
     if split and ids.any():
@@ -144,14 +144,16 @@ def _pixel_sizes(spacing: ArrayLike | None, ndim: int) -> np.ndarray:
     return sizes
 
 
-def _in_classes(labels: np.ndarray, object_classes: ArrayLike | None) -> np.ndarray:
+def _in_classes(
+    labels: np.ndarray, object_classes: ArrayLike | None, background: int | None
+) -> np.ndarray:
     if object_classes is None:
-        if labels.all() and labels.min() != labels.max():
+        if background is None and labels.all() and labels.min() != labels.max():
             warn(
                 "no pixel has label 0, so the background counts as objects too: pass "
                 f"{keyword('object_classes')} to choose"
             )
-        return labels != 0
+        return labels != (background or 0)
     return np.isin(labels, integer_array(object_classes, "object_classes"))
 
 

@@ -45,7 +45,8 @@ def cutout(
     result : Segmentation, or array_like of int or bool
         The labels of the image.
     keep : int or sequence of int, optional
-        The labels of the object: by default all but 0, or 1 if `result` has the classes 1 and 2.
+        The labels of the object: by default all but the result's `background` or 0; or else 1, if
+        the classes are 1 and 2.
     soft : bool, optional
         False gives the hard edge of the labels. By default only a volume has that.
     crop : bool
@@ -158,6 +159,8 @@ def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) ->
         if not kept.any():
             warn(f"no pixel has a label of {keyword('keep', keep)}, so the cut-out is empty")
         return kept
+    if isinstance(result, Segmentation) and result.background is not None:
+        return (labels != result.background) & (labels != 0)
     if not is_result and not labels.all():
         return labels != 0
     ids = getattr(result, "class_ids", None) or tuple(np.unique(labels).tolist())

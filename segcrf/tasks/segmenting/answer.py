@@ -59,8 +59,15 @@ def answer(
     guesses = learnt.guesses | {"smoothness": learnt.problem.smoothness}
     given = vars(request) | {"find": request.route}
     guesses = {name: value for name, value in guesses.items() if given[name] is None}
-    names = request.model.class_names if request.model else {}
-    return found.describing(learnt.problem, model=learnt.model, class_names=names, guesses=guesses)
+    left_out = {"hot_pixels": case.survey.hot_pixels} | learnt.left_out
+    return found.describing(
+        learnt.problem,
+        model=learnt.model,
+        class_names=request.model.class_names if request.model else {},
+        guesses=guesses,
+        background=_background(case, learnt, found),
+        left_out={name: count for name, count in left_out.items() if count},
+    )
 
 
 def case_of(request: SegmentRequest, image: Image, marks: Marks | None = None) -> Case:
@@ -71,7 +78,7 @@ def case_of(request: SegmentRequest, image: Image, marks: Marks | None = None) -
     survey = remembered(Survey)(image, request.seed, hints and hints.surroundings(image.shape))
     # A model may have been taught that specks are a class. And what is removed depends on the box,
     # while a network must see the same pixels under any hints to encode them only once.
-    if request.model is None and not request.network:
+    if request.model is None and not (request.network or request.keep_hot_pixels):
         survey = survey.without_hot_pixels()
     return Case(request, survey, hints)
 
@@ -98,6 +105,15 @@ def _with_fewer_classes(
         learnt = learn(replace(case, request=fewer))
         found = solve(learnt.problem)
     return learnt, found
+
+
+def _background(case: Case, learnt: Learnt, found: Labelling) -> int | None:
+    ids = learnt.problem.class_ids
+    if learnt.background is not None:
+        return learnt.background
+    if learnt.guesses.get("find") == "tones" and case.request.route is None and case.stands_out:
+        return ids[found.sizes.argmax()]
+    return 0 if 0 in ids else None
 
 
 def _collapsed(problem: Problem, found: Labelling) -> np.ndarray:

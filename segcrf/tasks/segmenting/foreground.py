@@ -141,7 +141,7 @@ def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) ->
     if found is None or found.is_empty:
         nothing = Prior(np.array([0, 1], np.float32, ndmin=len(survey.shape) + 1), survey.window)
         problem = Problem(survey.image, ids, (nothing,), Uniform(), Blobs.least_smoothness)
-        return Learnt(problem, None)
+        return Learnt(problem, None, background=ids[0])
     if found.subject == "ink":
         smoothness = Ink.smoothness
     else:
@@ -154,6 +154,7 @@ def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) ->
         Problem(survey.image, ids, (term,), found.terms, smoothness),
         _model(survey, found, ids, is_first),
         {"subject": found.subject, "polarity": polarity, "object_size": found.size},
+        background=ids[is_first],
     )
 
 

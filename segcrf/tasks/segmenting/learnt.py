@@ -14,12 +14,17 @@ from segcrf.tasks.segmenting.survey import Survey
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
-    """`is_distinct` is False if a box holds nothing that differs from its surroundings."""
+    """`is_distinct` is False if a box holds nothing that differs from its surroundings.
+
+    `background` and `left_out` are as in `Segmentation`.
+    """
 
     problem: Problem
     model: Model | None
     guesses: dict[str, object] = field(default_factory=dict)
     is_distinct: bool = True
+    background: int | None = None
+    left_out: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, survey: Survey, model: Model, pins: Pins | None = None) -> "Learnt":

@@ -40,6 +40,7 @@ class SegmentRequest:
     object_size: float | None = option(
         "The width of an object or stroke; by default measured.", metavar="PIXELS"
     )
+    keep_hot_pixels: bool = option("Take lone specks for real, not for hot pixels.", False)
     classes: int | None = option("The number of classes; by default chosen.", metavar="K")
     box: Sequence[float] | None = option("Cut out the object in this box.", metavar="L,T,R,B")
     points: "ArrayLike | None" = option(

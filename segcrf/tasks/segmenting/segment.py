@@ -24,6 +24,7 @@ def segment(
     subject: Subject | None = None,
     polarity: Polarity | None = None,
     object_size: float | None = None,
+    keep_hot_pixels: bool = False,
     classes: int | None = None,
     box: Sequence[float] | None = None,
     points: ArrayLike | None = None,
@@ -61,6 +62,8 @@ def segment(
         How the foreground differs from the ground.
     object_size : float, optional
         The width of a typical object or stroke of the foreground, in pixels.
+    keep_hot_pixels : bool
+        Take lone, very bright or dark pixels for real. Else they get their neighbours' median.
     classes : int, optional
         How many classes to find with no hints. They are labelled 1..K, dark to light. By default
         their number is chosen from the image.
@@ -110,6 +113,7 @@ def segment(
         subject=subject,
         polarity=polarity,
         object_size=object_size,
+        keep_hot_pixels=keep_hot_pixels,
         channels=channels,
         classes=classes,
         box=box,

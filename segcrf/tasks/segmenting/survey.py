@@ -26,7 +26,11 @@ class Survey:
     ----------
     cells : tuple of int
         The shape of the window at working size.
+    hot_pixels : int
+        How many were replaced in the image, if that is in memory.
     """
+
+    hot_pixels = 0
 
     def __init__(self, image: Image, seed: int, window: Window | None = None) -> None:
         self.image, self.seed, self.window = image, seed, window or whole(image.shape)
@@ -72,7 +76,12 @@ class Survey:
         """Return a survey of the image without its hot and dead pixels."""
         hot_pixels = HotPixels.beyond(self.sample.valid_pixels(), self.window)
         image = self.image if hot_pixels is None else self.image.without(hot_pixels)
-        return self if image is self.image else Survey(image, self.seed, self.window)
+        if image is self.image:
+            return self
+        mended = Survey(image, self.seed, self.window)
+        if isinstance(image, Scene) and isinstance(self.image, Scene):
+            mended.hot_pixels = int((image.pixels != self.image.pixels).any(axis=-1).sum())
+        return mended
 
     @remembered
     def shrunk(self, cells: Shape) -> Scene:

@@ -173,3 +173,13 @@ def test_the_guesses_of_a_call_with_no_hints_give_its_labels_again(subject):
     again = segcrf.segment(SUBJECTS[subject][0], **guessed.guesses)
     assert np.array_equal(again.labels, guessed.labels)
     assert segcrf.segment(SUBJECTS[subject][0], subject=subject).class_ids == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("image", "truth"), [*SUBJECTS.values(), (noisy(IN_CELLS, 0.01), IN_CELLS)]
+)
+def test_the_background_is_neither_counted_nor_cut_out(image, truth):
+    result = segcrf.segment(image)
+    assert iou(result.labels != result.background, truth) > 0.85
+    assert iou(segcrf.objects(result).labels > 0, truth) > 0.85
+    assert iou(segcrf.cutout(image, result, soft=False)[..., -1] > 0, truth) > 0.85

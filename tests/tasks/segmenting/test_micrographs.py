@@ -58,6 +58,14 @@ def test_hot_pixels_in_one_channel_and_in_tiles():
     assert np.array_equal(tiles.crf.unary, whole.crf.unary)
 
 
+def test_hot_pixels_are_counted_and_can_be_kept():
+    image = spiked(CELLS, 20, 4095)
+    assert segcrf.segment(image, find="tones").left_out == {"hot_pixels": 20}
+    kept = segcrf.segment(image, find="tones", keep_hot_pixels=True, smoothness=0)
+    assert kept.left_out == {}
+    assert np.array_equal(kept.labels == kept.class_ids[-1], image == 4095)
+
+
 def test_sparse_spots_are_no_hot_pixels():
     points = np.zeros((200, 200))
     points[20::40, 20::40] = 1
