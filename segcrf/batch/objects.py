@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from segcrf.batch.product import Product
-from segcrf.io.annotations.objects import unit_of, write_objects
+from segcrf.io.annotations.objects import write_objects
 from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix
 from segcrf.io.placement import Legend
@@ -29,19 +30,25 @@ def write_objects_of(product: Product) -> None:
         product.pixels,
         spacing=spacing,
         channel_axis=product.style["channel_axis"],
+        like=image,
         **vars(item.writing.objects),
     )
-    product.unit = unit_of(things, placement)
     product.record["objects"] = len(things)
 
     legend = Legend(has_palette=item.writing.palette)
     grid = replace(image, _placement=replace(placement, legend=legend))
     draft = product.draft("objects", labels_suffix(things.labels, grid))
-    write_classes(draft, things.labels, range(len(things) + 1), Source.of(grid))
+    write_classes(draft, things.labels, [0, *things.table["label"].tolist()], Source.of(grid))
 
-    names = {".csv": item.name}
-    if things.labels.ndim == 2:
+    write, writing = partial(write_objects, things=things, like=image), item.writing
+    write(product.draft("objects", ".csv"), image_name=item.name)
+    write(product.draft("classes", ".csv"), image_name=item.name, by_class=True)
+    if things.labels.ndim == 2 or writing.lonlat or writing.run_lengths or writing.yolo:
+        write(product.draft("objects", ".geojson"), lonlat=writing.lonlat)
         picture = item.companion("image")  # COCO names the picture, not the scores made of it
-        names |= {".geojson": item.name, ".coco.json": picture.name if picture else item.name}
-    for suffix, name in names.items():
-        write_objects(product.draft("objects", suffix), things, like=image, image_name=name)
+        name = picture.name if picture else item.name
+        write(
+            product.draft("objects", ".coco.json"), image_name=name, run_lengths=writing.run_lengths
+        )
+    if writing.yolo:
+        write(product.draft("txt", ""))  # YOLO pairs STEM.txt with its image, and no other name

@@ -16,8 +16,9 @@ class Reading:
 
     mask: Path | None = option("Leave out the pixels where this is 0.")
     nodata: float | None = option("Leave out the pixels with this value.", metavar="VALUE")
-    spacing: tuple[float, ...] | None = option(
-        "The pixel size; by default the file's. A Z of inf keeps slices apart.", metavar="[Z,]Y,X"
+    spacing: tuple[float, ...] | str | None = option(
+        "The pixel size, as in 0.5,0.5um; by default the file's. A Z of inf keeps slices apart.",
+        metavar="[Z,]Y,X",
     )
     channel_axis: int | Literal["auto"] | None = option(
         "The stored axis with the channels, or none for a volume.", "auto", metavar="AXIS"
@@ -34,6 +35,14 @@ class Writing:
         "Give label files colours, or leave them plain grey, for training code.", True
     )
     uncertainty: bool = option("Also draw where the labelling is in doubt.", False)
+    lonlat: bool = option("With --objects: give GeoJSON longitudes and latitudes.", False)
+    run_lengths: bool = option("With --objects: give COCO run lengths, not polygons.", False)
+    yolo: bool = option("With --objects: also write YOLO's labels, as STEM.txt.", False)
+
+    def __post_init__(self) -> None:
+        for name in ("lonlat", "run_lengths", "yolo"):
+            if getattr(self, name) and self.objects is None:
+                raise InputError(f"{keyword(name)} needs {keyword('objects')}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -117,7 +117,7 @@ def _uncertainty(product: Product) -> None:
 
 
 def _report(product: Product) -> None:
-    product.write_report(partial(report.result_report, things=product.objects, unit=product.unit))
+    product.write_report(partial(report.result_report, things=product.objects))
 
 
 OUTPUTS: Mapping[str, Output] = {

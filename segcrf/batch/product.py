@@ -35,7 +35,7 @@ class Product:
     source : Source
         The image at full size; by default `image`.
     objects : Objects or None
-        Those of `result`, once they are written, with lengths in `unit`.
+        Those of `result`, once they are written.
     record, findings : dict
         What else was found, such as a score: as values for JSON, and in words by their title.
     contact : str
@@ -50,7 +50,6 @@ class Product:
     preview: Any = None
     source: Any = None
     objects: Objects | None = None
-    unit: str = ""
     record: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, str] = field(default_factory=dict)
     contact: str = ""

@@ -127,6 +127,9 @@ def _write_tables(outputs: Outputs, entries: Sequence[_Entry], _: Mapping[str, o
     join_csv(outputs.draft("objects", ".csv"), tables)
     counts = ({"image": as_text(e.name), "count": e.part and count_rows(e.part)} for e in entries)
     write_csv(outputs.draft("counts", ".csv"), ("image", "count"), counts)
+    by_class = (table.with_suffix("").with_suffix(".classes.csv") for table in tables)
+    if parts := list(filter(os.path.exists, by_class)):
+        join_csv(outputs.draft("classes", ".csv"), parts)
     if outlines := [path for table in tables if (path := table.with_suffix(".coco.json")).exists()]:
         try:
             join_coco(outputs.draft("objects", ".coco.json"), outlines)

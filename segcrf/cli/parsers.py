@@ -12,6 +12,7 @@ import segcrf
 from segcrf.base.errors import InputError, about
 from segcrf.cli.options import usage_error
 from segcrf.io.folders import find_files
+from segcrf.io.units import parse_spacing
 
 _NETWORK_ALONE = "default"
 
@@ -60,12 +61,15 @@ def _channels(text: str) -> tuple[int, ...]:
     raise usage_error(f"it takes whole numbers, as in 0,2; got {text!r}")
 
 
-def _spacing(text: str) -> tuple[float, ...]:
+def _spacing(text: str) -> tuple[float, ...] | str:
+    """Sizes with a unit stay text, which `Placement.on_grid` reads."""
     with suppress(ValueError):
-        sizes = tuple(map(float, _listed(text)))
+        sizes, unit = parse_spacing(",".join(_listed(text)))
         if len(sizes) in (2, 3) and all(size > 0 for size in sizes):
-            return sizes
-    raise usage_error(f"it takes sizes above 0 as Y,X or Z,Y,X; got {text!r}")
+            return text if unit else sizes
+    raise usage_error(
+        f"it takes sizes above 0 as Y,X or Z,Y,X, then a unit such as um; got {text!r}"
+    )
 
 
 def _network(text: str) -> bool | str | Path:

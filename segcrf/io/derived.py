@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from segcrf.io.display import Display
 from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.image_file import ImageFile, channels_of, placement_of, voids_of
-from segcrf.io.placement import Display, Placement
+from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster, with_depth
 
 

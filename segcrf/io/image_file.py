@@ -8,6 +8,7 @@ import numpy as np
 
 from segcrf.base.checks import ChannelAxis, channel_index
 from segcrf.base.errors import InputError
+from segcrf.io.display import Band, Display
 from segcrf.io.placement import Placement
 from segcrf.io.raster import ROUNDING, Raster, can_hold, full_scale
 
@@ -173,7 +174,7 @@ def voids_of(image: ImageFile) -> np.ndarray:
     return np.zeros(grid_shape(image), bool) if image._voids is None else image._voids
 
 
-def with_spacing(image: ImageFile, spacing: Sequence[float] | None) -> ImageFile:
+def with_spacing(image: ImageFile, spacing: Sequence[float] | str | None) -> ImageFile:
     """Return `image` with the caller's pixel sizes, if any, in place of its file's."""
     placement = placement_of(image).on_grid(grid_shape(image), spacing)
     return replace(image, spacing=placement.spacing, _placement=placement)
@@ -199,6 +200,14 @@ def grid_shape(image: ImageFile) -> tuple[int, ...]:
 def placement_of(image: ImageFile) -> Placement:
     """Return the metadata to write beside anything on the image's grid."""
     return replace(image._placement, spacing=image.spacing)
+
+
+def calibration_of(image: ImageFile) -> Display | None:
+    """Return what turns each channel's pixels into what they measure, if the file says."""
+    display = image._placement.display
+    bands = tuple(band for index, band in enumerate(display.bands) if index != image._alpha_index)
+    is_calibrated = "cf" in display.calibration or any(band[1:] != Band()[1:] for band in bands)
+    return replace(display, bands=bands) if is_calibrated else None
 
 
 def require_image_file(like: object) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, real_array
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.derived import as_cutout, as_raster, with_pixels
+from segcrf.io.display import Display
 from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
 from segcrf.io.formats.nifti import NIFTI_SUFFIXES
 from segcrf.io.formats.pictures import EIGHT_BIT_FORMATS
@@ -22,7 +23,7 @@ from segcrf.io.image_file import (
     unnamed_channel_axis,
 )
 from segcrf.io.outputs.atomic import PathLike
-from segcrf.io.placement import Display, Placement
+from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster, full_scale
 
 # A last axis this many times shorter than the others is more likely bands than columns.

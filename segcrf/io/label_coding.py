@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from segcrf.io.display import Display
 from segcrf.io.formats.choice import TIFF_SUFFIXES
 from segcrf.io.palette import Color, color_table, label_colors
-from segcrf.io.placement import Display, Legend, Placement
+from segcrf.io.placement import Legend, Placement
 from segcrf.io.raster import Raster, can_hold
 
 COLOR_PLACES = np.array([1 << 16, 1 << 8, 1], np.int32)

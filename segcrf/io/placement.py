@@ -3,32 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from segcrf.base.checks import grid_spacing
 from segcrf.base.errors import warn
 from segcrf.base.windows import Shape
+from segcrf.io.display import Display
 from segcrf.io.formats.geotiff import Affine, GeoTags, decoded, moved_tags
+from segcrf.io.ground import Ground, ground_of
 from segcrf.io.palette import Color, palette_colors, tiff_palette
+from segcrf.io.units import MICRONS, parse_spacing, unit_symbol
 
-MICRONS = {"Å": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "inch": 25400.0, "m": 1e6}
-_SYMBOLS = {
-    "Å": ("\N{ANGSTROM SIGN}", "angstrom"),
-    "nm": ("nanometer",),
-    "um": ("µm", "\N{GREEK SMALL LETTER MU}m", "micron", "microns", "micrometer"),
-    "mm": ("millimeter",),
-    "cm": ("centimeter",),
-    "inch": ("in", "inches"),
-    "m": ("meter", "metre"),
-    "km": ("kilometre",),
-    "ft": ("foot",),
-    "us-ft": ("US survey foot",),
-}
-_SYMBOL_OF = {name: symbol for symbol, names in _SYMBOLS.items() for name in names}
 # Editors and scanners stamp every file with some number of dots per inch between these.
 _LEAST_PRINT_DPI, _MOST_PRINT_DPI = 71, 2401
+# A map whose lengths are everywhere this near to the ground's, as UTM's are, is taken at its word.
+_TRUE_TO_SCALE = 0.005
+_NEARLY_SQUARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -37,51 +29,6 @@ class Timing:
 
     interval: float | None = None
     unit: str = "sec"
-
-
-class Band(NamedTuple):
-    """What GDAL says of a band. It measures ``scale · value + offset``, in `unit`."""
-
-    name: str | None = None
-    scale: float = 1.0
-    offset: float = 0.0
-    unit: str | None = None
-
-
-@dataclass(frozen=True)
-class Display:
-    """How a viewer shows the values of an image. It doesn't hold for the image's labels.
-
-    Attributes
-    ----------
-    profile : bytes or None
-        An ICC profile.
-    min_is_white : bool
-        Whether the least stored value is shown as white.
-    pivot : float or None
-        If the pixels were inverted to look as shown, the sum of a pixel and its stored value.
-    bands : tuple of Band
-        One for each band of a map, alpha included.
-    calibration : mapping
-        ImageJ's entries for the function from stored values to measured ones, and their unit.
-    starts_with_rgb : bool
-        Whether the file calls its first three bands red, green and blue.
-    colormap : tuple of int
-        The TIFF tag that tints one band of values: all reds, then greens, then blues.
-    """
-
-    profile: bytes | None = field(default=None, repr=False)
-    min_is_white: bool = False
-    pivot: float | None = None
-    bands: tuple[Band, ...] = ()
-    calibration: Mapping[str, object] = field(default_factory=dict)
-    starts_with_rgb: bool = False
-    colormap: tuple[int, ...] = field(default=(), repr=False)
-
-    def profile_for(self, channels: int) -> bytes | None:
-        """Return the profile, if it is for the grey or RGB that so many channels show."""
-        space = b"RGB " if channels >= 3 else b"GRAY"
-        return self.profile if self.profile and self.profile[16:20] == space else None
 
 
 @dataclass(frozen=True)
@@ -116,6 +63,10 @@ class Placement:
         The pixel size along each axis, in `unit`. Infinite between frames that aren't neighbours.
     unit : str or None
         Such as "um" or "inch"; None if the file names none.
+    is_distorted : bool
+        Whether pixels differ on the ground from what the map says. `spacing` is then the middle's.
+    plane_spacing : tuple of float or None
+        The size of a pixel within a slice, if no distance between slices completes a `spacing`.
     geo_tags : tuple
         The georeferencing, in the form of tifffile's ``extratags``.
     timing : Timing or None
@@ -135,8 +86,10 @@ class Placement:
     dpi: tuple[float, float] | None = None
     nifti_header: bytes | None = field(default=None, repr=False)
     imagej: Mapping[str, object] | None = None
-    display: Display = Display()
+    display: Display = field(default_factory=Display)
     legend: Legend = Legend()
+    is_distorted: bool = False
+    plane_spacing: tuple[float, ...] | None = None
 
     @property
     def transform(self) -> Affine | None:
@@ -162,10 +115,9 @@ class Placement:
         """Whether this says more than a print resolution, so that no PNG can hold it."""
         if self.has_position or self.spacing is None:
             return self.has_position
-        if self.unit not in ("inch", "cm") or len(set(self.spacing)) > 1:
+        if self.unit not in ("inch", "cm") or len(self.spacing) == 3 or self.dpi is None:
             return True
-        dpi = MICRONS["inch"] / (self.spacing[0] * MICRONS[self.unit])
-        return not _LEAST_PRINT_DPI < dpi < _MOST_PRINT_DPI
+        return not all(_LEAST_PRINT_DPI < dpi < _MOST_PRINT_DPI for dpi in self.dpi)
 
     @property
     def class_colors(self) -> dict[int, Color]:
@@ -182,25 +134,48 @@ class Placement:
     def on_grid(self, shape: Shape, spacing: Any = None) -> "Placement":
         """Return what holds for a grid of `shape`, with the caller's `spacing` if there is one.
 
-        The frames of a time-lapse stay apart unless `spacing` has a number for them too.
+        That is numbers, or text that may name their unit. The frames of a time-lapse stay apart
+        unless it has a number for them too.
         """
         own = self if len(shape) == 3 else replace(self, timing=None)
         if spacing is None:
             return own if len(own.spacing or ()) == len(shape) else replace(own, spacing=None)
+        spacing, unit = parse_spacing(spacing) if isinstance(spacing, str) else (spacing, None)
         if own.is_time_lapse and np.shape(spacing) == (2,):
             spacing = (math.inf, *spacing)
         grid_spacing(spacing, len(shape))
         sizes = tuple(map(float, spacing))
-        keeps_unit = own.is_calibrated or sizes == own.spacing
-        return replace(own, spacing=sizes, unit=own.unit if keeps_unit else None)
+        # Numbers that repeat the file's own along rows and columns are in the file's unit.
+        if unit is None and np.allclose(
+            sizes[-2:], (own.spacing or own.plane_spacing or [0])[-2:], 1e-3, 0
+        ):
+            return replace(own, spacing=sizes)
+        return replace(
+            own, spacing=sizes, unit=unit, is_distorted=False, dpi=None if unit else own.dpi
+        )
 
     def sized_by_map(self, shape: Shape) -> "Placement":
-        """Return this with the pixel size that its position gives, if it has a transform."""
+        """Return this with the size of a pixel on the ground, if it has a transform."""
         if self.transform is None:
             return self
         a, b, _, d, e, _ = self.transform
-        unit = unit_symbol(self.crs.units_factor[0]) if self.crs else None
-        return replace(self, spacing=(math.hypot(b, e), math.hypot(a, d)), unit=unit, dpi=None)
+        unit, metres = self.crs.units_factor if self.crs else (None, 1)
+        sizes = math.hypot(b, e), math.hypot(a, d)
+        stated = replace(self, spacing=sizes, unit=unit_symbol(unit), dpi=None)
+        if (ground := ground_of(self.geo_tags, shape)) is None:
+            return stated
+        metric = np.diag(np.square(sizes)) * metres**2
+        if np.abs(ground.nodes - metric).max() < 2 * _TRUE_TO_SCALE * metric.max():
+            return stated
+        middle = np.sqrt(ground.metrics((np.array([shape]) - 1) / 2)[0].diagonal())
+        if math.isclose(*middle, rel_tol=_NEARLY_SQUARE):
+            middle[:] = math.sqrt(middle.prod())
+        spacing = tuple(float(f"{size:.6g}") for size in middle)
+        return replace(stated, spacing=spacing, unit="m", is_distorted=True)
+
+    def ground(self, shape: Shape) -> Ground | None:
+        """Return the sizes of the pixels of a grid of `shape`, unless `spacing` says it all."""
+        return ground_of(self.geo_tags, shape) if self.is_distorted else None
 
     def over(self, image: "Placement") -> "Placement":
         """Return what holds for scores with this placement that were made of an `image`."""
@@ -243,11 +218,6 @@ def warn_if_apart(scores: Placement, image: Placement) -> None:
             warn("the scores and the image lie at different places: the labels take the image's")
 
 
-def unit_symbol(name: str | None) -> str | None:
-    """Return the one spelling of a unit of length that has several, and any other as it is."""
-    return name and _SYMBOL_OF.get(name, name)
-
-
 def measured(
     axes: str, sizes: Mapping[str, tuple[float, str | None]], timing: Timing | None = None
 ) -> Placement:
@@ -271,4 +241,11 @@ def measured(
     if is_time_lapse:
         spacing, unit = (spacing, unit) if is_known else ((1.0, 1.0), None)
         return Placement((math.inf, *spacing), unit, timing=timing or Timing())
+    if (
+        not is_known
+        and unit
+        and len(axes) == 3
+        and all(0 < size < math.inf for size in spacing[1:])
+    ):
+        return Placement(unit=unit, plane_spacing=spacing[1:])
     return Placement(spacing, unit) if is_known else Placement()

@@ -23,7 +23,8 @@ def overlay_of(stage: Stage, result: Segmentation, things: Objects | None) -> np
     recolored.colors = None
     if len(set(classes)) > 1:
         of_class = label_colors(set(classes), stage.colors)
-        recolored.colors = {id_: of_class[each] for id_, each in enumerate(classes, 1)}
+        ids = things.table["label"].tolist()
+        recolored.colors = {id_: of_class[each] for id_, each in zip(ids, classes, strict=True)}
     return recolored.overlay(things.labels)
 
 
@@ -35,8 +36,11 @@ def count_text(things: Objects) -> str:
     return f"{total} ({parts})" if 1 < len(counts) <= 4 else total
 
 
-def sizes_of(things: Objects, unit: str) -> tuple[np.ndarray, str]:
+def sizes_of(things: Objects) -> tuple[np.ndarray, str]:
     """Return the objects' areas or volumes, and a title for them such as "area in µm²"."""
+    if "volume_ml" in things.table:
+        return things.table["volume_ml"], "volume in mL"
     name, power = ("area", "²") if "area" in things.table else ("volume", "³")
-    shown = {"px": "pixels" if name == "area" else "voxels", "um": f"µm{power}"}
-    return things.table[name], f"{name} in {shown.get(unit, unit + power)}" if unit else name
+    unit = things.unit
+    shown = {"px": "pixels", "voxel": "voxels", "um": f"µm{power}"}.get(unit, unit + power)
+    return things.table[name], f"{name} in {shown}" if unit else name

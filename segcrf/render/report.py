@@ -60,7 +60,6 @@ def result_report(
     settings: Mapping[str, object],
     *,
     things: Objects | None = None,
-    unit: str = "",
     in_batch: bool = False,
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -69,7 +68,7 @@ def result_report(
     """Return the page of one result of `segment`, `refine` or `denoise`.
 
     `settings` are listed with the solver and the smoothness, except those that are None.
-    `things` are the result's objects, if they were counted, with lengths in `unit`.
+    `things` are the result's objects, if they were counted.
     """
     stage = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
     figures = [_slider(before_panel(stage, result), after_panel(stage, result))]
@@ -81,8 +80,8 @@ def result_report(
             overlay = Panel(overlay_of(small, result, things), "Overlay")
             figures.append(_gallery([*input_panels(small), overlay]))
     if things is not None:
-        facts.insert(0, _object_card(things, unit))
-        figures += [_size_card(things, unit)] if len(things) else []
+        facts.insert(0, _object_card(things))
+        figures += [_size_card(things)] if len(things) else []
     if result.history:
         figures.append(_plot_card([result], result.before_energy))
     return _report(name, _summary(stage, result, things), figures, facts, in_batch)
@@ -223,8 +222,8 @@ def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None)
     return card("Classes", table(rows, ("Label", unit, "Share")))
 
 
-def _object_card(things: Objects, unit: str) -> Html:
-    sizes, title = sizes_of(things, unit)
+def _object_card(things: Objects) -> Html:
+    sizes, title = sizes_of(things)
     rows = [("Count", f"{len(things):,}"), ("At an edge", f"{things.table['on_edge'].sum():,}")]
     if len(things):
         rows.append((f"Median {title}", energy_text(float(np.median(sizes)))))
@@ -235,10 +234,10 @@ def _object_card(things: Objects, unit: str) -> Html:
     return card("Objects", table(rows))
 
 
-def _size_card(things: Objects, unit: str) -> Html:
+def _size_card(things: Objects) -> Html:
     from segcrf.render.plots import size_histogram
 
-    return _card_of_plot("Sizes of the objects", partial(size_histogram, *sizes_of(things, unit)))
+    return _card_of_plot("Sizes of the objects", partial(size_histogram, *sizes_of(things)))
 
 
 def _energy_card(result: TaskResult) -> Html:

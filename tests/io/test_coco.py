@@ -6,14 +6,20 @@ from scipy import ndimage
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.annotations.outlines import object_masks
 
+SHAPE = (17, 19)
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
 
-def test_pycocotools_reads_back_every_mask_with_its_holes_and_pieces(tmp_path):
+@pytest.mark.parametrize("runs", [False, True])
+def test_pycocotools_reads_back_every_mask_with_its_holes_and_pieces(tmp_path, runs):
     rng = np.random.default_rng(0)
-    masks = [rng.random((7, 9)) < share for share in np.linspace(0.1, 1, 60)]
+    masks = [rng.random(SHAPE) < share for share in np.linspace(0.1, 1, 60)]
     images = [
-        CocoImage(f"é {n}.png", (7, 9), [coco_annotation(mask, 3, (7, 9)) for mask in masks[n::2]])
+        CocoImage(
+            f"é {n}.png",
+            SHAPE,
+            [coco_annotation(mask, 3, SHAPE, run_lengths=runs) for mask in masks[n::2]],
+        )
         for n in range(2)
     ]
     write_coco(tmp_path / "all.json", [*images, CocoImage("none.png", (2, 3), [])], {3: "cell"})
@@ -24,8 +30,8 @@ def test_pycocotools_reads_back_every_mask_with_its_holes_and_pieces(tmp_path):
         "é 1.png",
         "none.png",
     ]
-    assert coco.cats == {3: {"id": 3, "name": "cell"}}
-    assert {type(each["segmentation"]) for each in coco.anns.values()} == {list, dict}
+    assert coco.cats == {3: {"id": 3, "name": "cell", "supercategory": "object"}}
+    assert {type(each["segmentation"]) for each in coco.anns.values()} == {dict if runs else list}
     for n in range(2):
         for annotation, mask in zip(coco.imgToAnns[n + 1], masks[n::2], strict=True):
             np.testing.assert_array_equal(coco.annToMask(annotation), mask)

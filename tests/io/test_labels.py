@@ -74,7 +74,7 @@ def test_voxel_spacing_carries_over(tmp_path, highest):
 
 
 def test_a_print_resolution_needs_no_tiff(tmp_path):
-    for dpi, suffix in {(300, 300): ".png", (204, 98): ".tif", (50_000, 50_000): ".tif"}.items():
+    for dpi, suffix in {(300, 300): ".png", (204, 98): ".png", (50_000, 50_000): ".tif"}.items():
         Image.fromarray(HALF).save(tmp_path / "a.tif", dpi=dpi)
         assert labels_suffix(HALF, open_image(tmp_path / "a.tif")) == suffix
 

@@ -89,19 +89,20 @@ def test_jpeg_stored_band_by_band(tmp_path, layout):
     [
         ("a.tif", {}),
         ("point.tif", {}),
+        ("1.1.tif", {"geotiff_version": "1.1"}),
         ("a.jp2", LOSSLESS),
         ("gml.jp2", LOSSLESS | {"geojp2": False}),
     ],
 )
 @pytest.mark.parametrize(
-    ("crs", "transform", "unit"),
+    ("crs", "transform", "spacing"),
     [
-        ("EPSG:32633", (10, 0, 500_000, 0, -20, 4_100_000), "m"),
-        ("EPSG:32633", (8, 6, 500_000, 6, -8, 4_100_000), "m"),
-        ("EPSG:4326", (0.5, 0, 5, 0, -0.25, 50), "degree"),
+        ("EPSG:32633", (10, 0, 500_000, 0, -20, 4_100_000), (20, 10)),
+        ("EPSG:32633", (8, 6, 500_000, 6, -8, 4_100_000), (10, 10)),
+        ("EPSG:4326", (0.5, 0, 5, 0, -0.25, 50), (27_780, 39_420)),
     ],
 )
-def test_the_position_is_gdals(tmp_path, name, options, crs, transform, unit):
+def test_the_position_is_gdals(tmp_path, name, options, crs, transform, spacing):
     affine = rasterio.Affine(*transform)
     path = write_map(tmp_path / name, bands(), crs=crs, transform=affine, **options)
     if name == "point.tif":
@@ -111,8 +112,7 @@ def test_the_position_is_gdals(tmp_path, name, options, crs, transform, unit):
     image = open_image(path)
     placement = placement_of(image)
     assert (placement.crs, placement.transform) == (crs, pytest.approx(transform))
-    assert image.spacing == pytest.approx(np.hypot(transform[1::-1], transform[4:2:-1]))
-    assert placement.unit == unit
+    assert (image.spacing, placement.unit) == (pytest.approx(spacing, rel=0.01), "m")
     write_labels(labels := tmp_path / f"b{labels_suffix(RIGHT, image)}", RIGHT, like=image)
     with rasterio.open(labels) as file:
         assert (file.crs, file.transform[:6]) == (crs, pytest.approx(transform))

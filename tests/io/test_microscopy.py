@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
+import segcrf
 from segcrf import InputError, SegcrfWarning, open_image, write_image, write_labels
 from segcrf.io.image_file import placement_of, with_spacing
 from segcrf.io.labels import labels_suffix, open_labels
@@ -176,8 +177,39 @@ def test_the_calibration_of_values_holds_for_an_image_and_not_for_its_labels(tmp
         assert signed.items() <= b.imagej_metadata.items() and "cf" not in c.imagej_metadata
 
 
-def test_a_stack_with_no_slice_spacing_keeps_its_pixel_size(tmp_path):
+def test_a_missing_distance_between_slices_is_not_invented(tmp_path):
     sizes = {"axes": "ZYX", "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.25}
-    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 6, 5), np.uint8), ome=True, metadata=sizes)
-    with pytest.warns(SegcrfWarning, match="no distance between slices"):
-        assert open_image(tmp_path / "a.tif").spacing == (0.5, 0.25, 0.5)
+    tifffile.imwrite(tmp_path / "a.tif", STACK, ome=True, metadata=sizes)
+    image = open_image(tmp_path / "a.tif")
+    assert (image.spacing, segcrf.objects(STACK > 0, like=image).unit) == (None, "voxel")
+    assert placement_of(with_spacing(image, (2, 0.25, 0.5))).unit == "um"
+
+
+@pytest.mark.parametrize(
+    ("spacing", "unit"),
+    [("0.5,0.5um", "um"), ("1 mm, 2 mm", "mm"), ((3, 3), None), ((0.5, 0.25), "nm")],
+)
+def test_a_callers_spacing_has_its_own_unit(tmp_path, spacing, unit):
+    image = imagej(tmp_path / "a.tif", STACK[0], "YX", unit="nm")
+    assert placement_of(with_spacing(image, spacing)).unit == unit
+    for wrong in "1um,1mm", "1,1parsec", "1..2,1", "um":
+        with pytest.raises(InputError, match="one unit"):
+            with_spacing(image, wrong)
+
+
+@pytest.mark.parametrize(
+    ("options", "unit", "area"),
+    [
+        ({"resolution": (1, 1), "resolutionunit": "inch"}, "px", 42),
+        ({"resolution": (204, 98), "resolutionunit": "inch"}, "px", 42),
+        (
+            {"description": "Aperio Image Library v10\n7x6 |AppMag = 20|MPP = 0.5|Left = 2"},
+            "um",
+            10.5,
+        ),
+    ],
+)
+def test_only_a_real_pixel_size_gives_a_unit(tmp_path, options, unit, area):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[0], metadata=None, **options)
+    things = segcrf.objects(STACK[0] > 0, like=open_image(tmp_path / "a.tif"))
+    assert (things.unit, things.table["area"][0]) == (unit, area)

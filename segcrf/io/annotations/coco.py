@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.windows import Shape, Window, whole
-from segcrf.io.annotations.outlines import object_masks, polygons
+from segcrf.io.annotations.outlines import bridged, object_masks, polygons
 from segcrf.io.outputs.atomic import PathLike, write_text
 
 
@@ -21,21 +21,27 @@ class CocoImage(NamedTuple):
 
 
 def coco_annotation(
-    mask: np.ndarray, class_id: int, shape: Shape, window: Window | None = None
+    mask: np.ndarray,
+    class_id: int,
+    shape: Shape,
+    window: Window | None = None,
+    *,
+    run_lengths: bool = False,
 ) -> dict[str, Any]:
     """Describe one object, whose `mask` isn't empty and covers `window` of an image, or all of it.
 
-    Objects may overlap. More programs read polygons than run lengths, but COCO's polygons can't
-    have holes, so an object with a hole gets run lengths. Both give back exactly the mask.
+    Objects may overlap. Every program reads polygons, and only some read `run_lengths`. From
+    either, pycocotools gives back exactly the mask.
     """
     rows, columns = window or whole(shape)
     mask, (down, across) = next(object_masks(mask.astype(np.uint8)))
     top, left = rows.start + down.start, columns.start + across.start
     height, width = mask.shape
-    pieces = polygons(mask, (slice(top, top + height), slice(left, left + width)))
-    segmentation: object = [outer.ravel().tolist() for outer, *_ in pieces]
-    if any(holes for _, *holes in pieces):
-        segmentation = {"size": list(shape), "counts": _run_lengths(mask, top, left, shape)}
+    if run_lengths:
+        segmentation: object = {"size": list(shape), "counts": _run_lengths(mask, top, left, shape)}
+    else:
+        pieces = polygons(mask, (slice(top, top + height), slice(left, left + width)))
+        segmentation = [bridged(piece).ravel().tolist() for piece in pieces]
     return {
         "category_id": int(class_id),
         "segmentation": segmentation,
@@ -57,7 +63,10 @@ def write_coco(path: PathLike, images: Iterable[CocoImage], classes: Mapping[int
         "info": {"description": "Made with segcrf"},
         "licenses": [],
         "images": listed,
-        "categories": [{"id": int(id_), "name": name} for id_, name in classes.items()],
+        "categories": [
+            {"id": int(id_), "name": name, "supercategory": "object"}
+            for id_, name in classes.items()
+        ],
         "annotations": annotations,
     }
     write_text(path, json.dumps(content, separators=(",", ":")))

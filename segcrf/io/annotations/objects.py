@@ -1,21 +1,23 @@
 """Writing objects as a table or as outlines."""
 
-import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from segcrf.base.checks import require_shape
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, keyword
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.annotations.geojson import write_geojson
-from segcrf.io.annotations.outlines import object_masks
+from segcrf.io.annotations.outlines import bridged, joined, object_masks, polygons
 from segcrf.io.formats.geotiff import on_map
 from segcrf.io.image_file import ImageFile, grid_shape, placement_of, require_image_file
-from segcrf.io.outputs.atomic import PathLike
+from segcrf.io.outputs.atomic import PathLike, write_text
 from segcrf.io.placement import Placement
 from segcrf.io.tables import as_text, write_csv
+
+_SUFFIX_OF_OPTION = {"by_class": ".csv", "lonlat": ".geojson", "run_lengths": ".json"}
 
 
 class Measured(Protocol):
@@ -26,7 +28,14 @@ class Measured(Protocol):
     @property
     def table(self) -> dict[str, np.ndarray]: ...
     @property
+    def class_table(self) -> dict[str, np.ndarray]: ...
+    @property
+    def class_names(self) -> Mapping[int, str]: ...
+    @property
     def spacing(self) -> tuple[float, ...]: ...
+    @property
+    def unit(self) -> str: ...
+    def _like(self, file: ImageFile) -> "Measured": ...
 
 
 def write_objects(
@@ -35,6 +44,9 @@ def write_objects(
     *,
     like: ImageFile | None = None,
     image_name: str | None = None,
+    by_class: bool = False,
+    lonlat: bool = False,
+    run_lengths: bool = False,
 ) -> None:
     """Write the table or the outlines of objects, whole or not at all.
 
@@ -42,51 +54,59 @@ def write_objects(
     ----------
     path : str or path
         A .csv gets the table. In 2-D, a .geojson gets outlines with the table as their properties,
-        and a .json gets COCO's format.
+        a .json gets COCO's format, and a .txt YOLO's.
     things : Objects
         What `objects` returned. `write_labels` writes its image of ids.
     like : ImageFile, optional
-        The image that was labelled. It gives the table its unit, and both the table and GeoJSON
-        their place on the map.
+        The image that was labelled, as for `objects`. It also gives the place on the map.
     image_name : str, optional
         The name of the image's file: the first column of a CSV, and COCO's ``file_name``.
+    by_class : bool
+        Give a .csv the `class_table`.
+    lonlat : bool
+        Give a .geojson longitudes and latitudes, and not the map's own coordinates.
+    run_lengths : bool
+        Give a .json run lengths, and not polygons.
     """
-    if not hasattr(things, "table"):
+    if not hasattr(things, "class_table"):
         raise InputError(f"things must be what objects returns; got {type(things).__name__}")
     require_image_file(like)
     ids, suffix = things.labels, Path(path).suffix.lower()
+    for name, is_on in zip(_SUFFIX_OF_OPTION, (by_class, lonlat, run_lengths), strict=True):
+        if is_on and suffix != _SUFFIX_OF_OPTION[name]:
+            raise InputError(f"{keyword(name, True)} is for a {_SUFFIX_OF_OPTION[name]} file")
     if like is not None:
         require_shape(ids, grid_shape(like), "things", "like")
+        things = things._like(like)
     placement = Placement() if like is None else placement_of(like)
-    columns = _columns(things, placement)
+    columns = _columns(things, things.class_table if by_class else things.table, placement)
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     if suffix == ".csv":
-        named = {} if image_name is None else {"image": as_text(image_name)}
-        write_csv(path, [*named, *columns], (named | row for row in rows))
+        named = {} if image_name is None else {"image": image_name}
+        write_csv(path, [*named, *columns], (_as_cells(named | row) for row in rows))
     elif suffix == ".geojson" and ids.ndim == 2:
-        write_geojson(path, ids, rows, placement)
+        write_geojson(path, ids, rows, placement, things.class_names, lonlat)
     elif suffix == ".json" and ids.ndim == 2:
-        _write_coco(path, ids, columns["class"], image_name or "")
+        annotations = [
+            coco_annotation(mask, class_id, ids.shape, window, run_lengths=run_lengths)
+            for (mask, window), class_id in zip(object_masks(ids), columns["class"], strict=True)
+        ]
+        write_coco(path, [CocoImage(image_name or "", ids.shape, annotations)], things.class_names)
+    elif suffix == ".txt" and ids.ndim == 2:
+        _write_yolo(path, things)
     else:
         raise InputError(
             f"can't write objects of shape {ids.shape} as {path}: .csv holds any table, and "
-            ".geojson and .json (COCO) hold 2-D outlines"
+            ".geojson, .json (COCO) and .txt (YOLO) hold 2-D outlines"
         )
 
 
-def unit_of(things: Measured, placement: Placement) -> str:
-    """Return the unit of the table's lengths, or "" if a spacing came without one."""
-    first = int(math.isinf(things.spacing[0]))  # frames have no length
-    if placement.unit and things.spacing[first:] == (placement.spacing or ())[first:]:
-        return placement.unit
-    return "px" if set(things.spacing) <= {1, math.inf} else ""
-
-
-def _columns(things: Measured, placement: Placement) -> dict[str, list[Any]]:
-    """Return the table as lists, with what only the file knows: the unit and the map."""
-    table = dict(things.table)
-    table["unit"] = np.full(len(table["label"]), as_text(unit_of(things, placement)))
-    if placement.transform is not None and things.labels.ndim == 2:
+def _columns(
+    things: Measured, table: dict[str, np.ndarray], placement: Placement
+) -> dict[str, list[Any]]:
+    """Return a table as lists, with the unit and the place on the map."""
+    table = table | {"unit": np.full(len(table["class"]), things.unit)}
+    if placement.transform is not None and things.labels.ndim == 2 and "label" in table:
         centroids = np.column_stack([table["centroid-1"], table["centroid-0"]])
         # A centroid counts from the middle of the first pixel, and a transform from its corner.
         points = on_map(centroids / things.spacing[::-1] + 0.5, placement.transform)
@@ -94,10 +114,16 @@ def _columns(things: Measured, placement: Placement) -> dict[str, list[Any]]:
     return {name: column.tolist() for name, column in table.items()}
 
 
-def _write_coco(path: PathLike, ids: np.ndarray, classes: list[int], name: str) -> None:
-    annotations = [
-        coco_annotation(mask, class_id, ids.shape, window)
-        for (mask, window), class_id in zip(object_masks(ids), classes, strict=True)
-    ]
-    names = {id_: f"class {id_}" for id_ in sorted(set(classes))}
-    write_coco(path, [CocoImage(name, ids.shape, annotations)], names)
+def _as_cells(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: as_text(each) if isinstance(each, str) else each for name, each in row.items()}
+
+
+def _write_yolo(path: PathLike, things: Measured) -> None:
+    """Write a line for each object: its class, from 0, and one ring in shares of the image."""
+    classes = set(things.class_names)
+    first = 255 if classes == {255} else min([1, *classes])  # a mask of 0 and 255 has one class
+    lines = []
+    for (mask, window), id_ in zip(object_masks(things.labels), things.table["class"], strict=True):
+        ring = joined(list(map(bridged, polygons(mask, window)))) / things.labels.shape[::-1]
+        lines.append(f"{id_ - first} {' '.join(f'{share:.6f}' for share in ring.flat)}\n")
+    write_text(path, "".join(lines))

@@ -11,10 +11,11 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Window
+from segcrf.io.display import Band, Display
 from segcrf.io.folders import sidecars
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.geotiff import encoded, gdal, position_of
-from segcrf.io.placement import Band, Display, Placement
+from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 
 # Some of GDAL's other formats refer to further files and to servers.

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from segcrf.io.formats.reading import require_countable, require_room
-from segcrf.io.placement import MICRONS, Placement, Timing, measured
+from segcrf.io.placement import Placement, Timing, measured
 from segcrf.io.raster import Raster
+from segcrf.io.units import MICRONS
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 _NIFTI_1_HEADER_BYTES = 348

@@ -19,11 +19,12 @@ import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from segcrf.base.errors import InputError, warn
+from segcrf.io.display import Display
 from segcrf.io.folders import sidecars
 from segcrf.io.formats.file_arrays import loaded
 from segcrf.io.formats.maps import with_map_metadata
 from segcrf.io.formats.reading import require_countable, require_room
-from segcrf.io.placement import Display, Placement
+from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster, can_hold, full_scale, upright
 
 # Pillow knows more formats, but some of them it decodes by running another program.

@@ -7,12 +7,15 @@ from xml.etree import ElementTree
 
 import tifffile
 
-from segcrf.base.errors import keyword, warn
+from segcrf.io.display import Display
 from segcrf.io.formats.geotiff import geo_tags_of
-from segcrf.io.placement import MICRONS, Display, Legend, Placement, Timing, measured, unit_symbol
+from segcrf.io.placement import Legend, Placement, Timing, measured
+from segcrf.io.units import MICRONS, unit_symbol
 
 RESOLUTION_UNITS = {"inch": 2, "cm": 3}
 RGB_LABELS = "labels as 0xRRGGBB"  # the name of such a page
+_APERIO_MICRONS = re.compile(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)")
+_LEAST_DPI = 10  # writers that know no resolution store 1 pixel an inch, or a centimetre
 _KEPT_FROM_IMAGEJ = ("xorigin", "yorigin", "zorigin", "mode")
 # ImageJ stores signed 16-bit values, as of a CT scan, with 32,768 added and a function to undo it.
 _CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip")
@@ -25,6 +28,10 @@ def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
         placement = _from_ome(tiff.ome_metadata or "", grid_axes)
     else:
         placement = _from_tags(tiff, grid_axes)
+    if page.is_svs and (found := _APERIO_MICRONS.search(page.description)):
+        placement = measured(
+            grid_axes, dict.fromkeys("YX", (float(found[1].replace(",", ".")), "um"))
+        )
     legend = Legend(is_rgb=page.tags.valueof("PageName") == RGB_LABELS)
     return replace(placement, geo_tags=geo_tags_of(page), legend=legend)
 
@@ -47,12 +54,6 @@ def _from_ome(xml: str, grid_axes: str) -> Placement:
         size = float(given.get(f"PhysicalSize{axis}", 0))
         unit = unit_symbol(given.get(f"PhysicalSize{axis}Unit", "um")) or ""
         sizes[axis] = (size * MICRONS[unit], "um") if unit in MICRONS else (size, unit)
-    if grid_axes == "ZYX" and sizes["X"][0] and not sizes["Z"][0]:
-        sizes["Z"] = sizes["X"]
-        warn(
-            "the OME metadata gives no distance between slices, so a pixel's width stands in for "
-            f"it: {keyword('spacing')} sets another"
-        )
     interval = _number(given.get("TimeIncrement"))
     return measured(grid_axes, sizes, Timing(interval, given.get("TimeIncrementUnit", "s")))
 
@@ -75,6 +76,10 @@ def _from_tags(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
     if print_unit and unit == print_unit and placement.spacing and grid_axes == "YX":
         down, across = (MICRONS["inch"] / MICRONS[unit] / size for size in placement.spacing)
         placement = replace(placement, dpi=(across, down))
+        if max(across, down) < _LEAST_DPI and "unit" not in entries:
+            placement = Placement()
+    if placement.plane_spacing and "unit" not in entries:
+        placement = Placement()  # a print resolution says nothing of a stack
     kept = {name: entries[name] for name in _KEPT_FROM_IMAGEJ if name in entries}
     return replace(placement, imagej=kept if tiff.is_imagej else None)
 

@@ -11,9 +11,11 @@ import tifffile
 from tifffile import EXTRASAMPLE, FILETYPE
 
 from segcrf.base.threads import thread_count
+from segcrf.io.display import Band
 from segcrf.io.formats.tiff_metadata import RESOLUTION_UNITS, RGB_LABELS
-from segcrf.io.placement import MICRONS, Band, Placement
+from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
+from segcrf.io.units import MICRONS
 
 TIFF_TILE = 256
 _CLASSIC_TIFF_BYTES = 1 << 31  # half of what its offsets reach, as compression can expand data

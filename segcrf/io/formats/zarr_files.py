@@ -47,6 +47,8 @@ def open_zarr(folder: Path) -> Raster:
     grid = axes.replace("C", "")
     if scales is None:
         placement = _placement(array.attrs, grid)
+        if grid == "YX":
+            placement = placement.sized_by_map(tuple(shape[axes.index(axis)] for axis in grid))
     else:
         interval, unit = scales.get("T", (None, None))
         timing = Timing(interval, _TIME_UNITS.get(unit, unit)) if unit else None

@@ -2,12 +2,24 @@
 
 import itertools
 import math
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
 from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.io.ground import Ground
 
 Table = dict[str, np.ndarray]
+# What some float values of a channel, given by its number, stand for.
+Calibration = Callable[[np.ndarray, int], np.ndarray]
+
+# The length that a pixel of an object's border stands for, by 2 × its straight neighbours on that
+# border + 10 × its diagonal ones (Benkrid, Crookes and Benkrid 2000).
+_BORDER_LENGTHS = np.zeros(49)
+_BORDER_LENGTHS[[4, 6, 14, 16, 24, 26]] = 1
+_BORDER_LENGTHS[[20, 32]] = math.sqrt(2)
+_BORDER_LENGTHS[[12, 22]] = (1 + math.sqrt(2)) / 2
 
 
 def measure(
@@ -16,8 +28,13 @@ def measure(
     pixels: np.ndarray | None,
     spacing: np.ndarray,
     valid: np.ndarray | None,
+    ground: Ground | None = None,
+    calibration: Calibration | None = None,
 ) -> Table:
-    """Measure the objects 1 to N of `ids`. An axis whose `spacing` is inf is time, not space."""
+    """Measure the objects 1 to N of `ids`. An axis whose `spacing` is inf is time, not space.
+
+    On a `ground`, each pixel has its own area, and each object the metric at its centroid.
+    """
     places = np.nonzero(ids)
     order = np.argsort(ids[places], kind="stable")
     # With each object's pixels in a row, a ufunc's `reduceat` measures all objects in one call.
@@ -27,11 +44,15 @@ def measure(
     in_space = np.isfinite(spacing)
     sizes = spacing[in_space]
     points = np.transpose(places)[:, in_space]
-    extent = counts * math.prod(sizes)
     centroids = np.add.reduceat(points, starts) / counts[:, np.newaxis]
     bounds = np.hstack(
         [np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1]
     )
+    # A step d of pixels is the step d @ `frames` in the table's unit.
+    extent, frames = counts * math.prod(sizes), np.diag(sizes)[np.newaxis]
+    if ground is not None:
+        extent = np.add.reduceat(ground.areas(points), starts)
+        frames = np.linalg.cholesky(ground.metrics(centroids))
 
     table = {"label": np.arange(1, len(counts) + 1), "class": classes[places][starts].astype(int)}
     if not in_space[0]:
@@ -39,15 +60,49 @@ def measure(
     table |= {"num_pixels": counts, "area" if len(sizes) == 2 else "volume": extent}
     table |= _numbered("centroid", centroids * sizes) | _numbered("bbox", bounds)
     table["on_edge"] = np.logical_or.reduceat(_rim(ids.shape, in_space, valid)[places], starts)
-    table |= _ellipse(
-        (points - np.repeat(centroids, counts, axis=0)) * sizes, starts, counts, extent
-    )
+    moments = _covariances(points - np.repeat(centroids, counts, axis=0), starts, counts)
+    table |= _ellipse(frames.swapaxes(1, 2) @ moments @ frames, extent)
     if len(sizes) == 2:
-        table["perimeter"] = _perimeters(ids, sizes, len(counts))
-        table["circularity"] = np.minimum(4 * math.pi * extent / table["perimeter"] ** 2, 1)
+        table |= _perimeters(ids, frames, extent)
     if pixels is not None:
-        table |= _intensities(pixels[places], starts, counts)
+        table |= _intensities(pixels[places], starts, counts, calibration)
     return table
+
+
+def measure_classes(
+    classes: np.ndarray,
+    valid: np.ndarray | None,
+    spacing: np.ndarray,
+    ground: Ground | None,
+    found: Table,
+) -> Table:
+    """Measure all the pixels of each class in each frame, and count the objects `found` of it."""
+    counted = np.ones(classes.shape, bool) if valid is None else valid
+    sizes, has_frames = spacing[np.isfinite(spacing)], np.isinf(spacing[0])
+    frames = zip(classes, counted, strict=True) if has_frames else [(classes, counted)]
+    rows = []
+    for frame, (labels, kept) in enumerate(frames):
+        names, numbers = np.unique(labels[kept], return_counts=True)
+        extents = numbers * math.prod(sizes)
+        if ground is not None:
+            extents = np.bincount(
+                np.searchsorted(names, labels[kept]), ground.areas(np.argwhere(kept))
+            )
+        own = Counter(found["class"][found["frame"] == frame] if has_frames else found["class"])
+        rows += [
+            (int(name), frame, own[name], number, extent, extent / extents.sum())
+            for name, number, extent in zip(names, numbers, extents, strict=True)
+        ]
+    header = (
+        "class",
+        "frame",
+        "objects",
+        "num_pixels",
+        "area" if len(sizes) == 2 else "volume",
+        "share",
+    )
+    columns = {name: np.array([row[index] for row in rows]) for index, name in enumerate(header)}
+    return {name: column for name, column in columns.items() if has_frames or name != "frame"}
 
 
 def _numbered(name: str, columns: np.ndarray) -> Table:
@@ -66,15 +121,18 @@ def _rim(shape: tuple[int, ...], in_space: np.ndarray, valid: np.ndarray | None)
     return ndimage.maximum_filter(unseen, reach, mode="constant", cval=True)
 
 
-def _ellipse(
-    centred: np.ndarray, starts: np.ndarray, counts: np.ndarray, extent: np.ndarray
-) -> Table:
-    """Measure the ball of each object's size, and the ellipsoid with its second moments."""
+def _covariances(centred: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     ndim = centred.shape[1]
     covariances = np.empty((len(counts), ndim, ndim))
     for i, j in itertools.combinations_with_replacement(range(ndim), 2):
         moment = np.add.reduceat(centred[:, i] * centred[:, j], starts) / counts
         covariances[:, i, j] = covariances[:, j, i] = moment
+    return covariances
+
+
+def _ellipse(covariances: np.ndarray, extent: np.ndarray) -> Table:
+    """Measure the ball of each object's size, and the ellipsoid with its second moments."""
+    ndim = covariances.shape[1]
     least, *_, most = np.maximum(np.linalg.eigvalsh(covariances), 0).T
     # Along a half-axis of length a, a solid ellipsoid has a variance of a² / (ndim + 2).
     table = {
@@ -87,34 +145,63 @@ def _ellipse(
     return table
 
 
-def _perimeters(ids: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
-    """Measure outlines, those of holes too, by how often lines in four directions cross them.
+def _perimeters(ids: np.ndarray, frames: np.ndarray, extent: np.ndarray) -> Table:
+    """Measure outlines, those of holes too, in both of scikit-image's ways."""
+    planes = np.pad(ids.reshape(-1, *ids.shape[-2:]), ((0, 0), (1, 1), (1, 1)))
+    steps, size = offsets(2, 2), len(extent) + 1
+    crossings = np.empty((size, len(steps)))
+    border = np.zeros_like(planes)
+    for index, step in enumerate(steps):
+        ends = [(slice(None), *end) for end in edge_ends(step)]
+        crossed = planes[ends[0]] != planes[ends[1]]
+        crossings[:, index] = sum(np.bincount(planes[end][crossed], minlength=size) for end in ends)
+        for end in ends if 0 in step else ():
+            np.copyto(border[end], planes[end], where=crossed)
+    frame, row, column = np.nonzero(border)
+    own = border[frame, row, column]
+    codes = sum(
+        (border[frame, row + way * down, column + way * across] == own)
+        * (10 if down and across else 2)
+        for down, across in steps
+        for way in (1, -1)
+    )
+    traced = np.bincount(own, _BORDER_LENGTHS[codes], size)[1:]
+    crofton, in_pixels = (_crofton(crossings[1:], each) for each in (frames, np.eye(2)[np.newaxis]))
+    return {
+        "perimeter": traced * crofton / in_pixels,  # the tracing itself knows only square pixels
+        "perimeter_crofton": crofton,
+        "circularity": np.minimum(4 * math.pi * extent / crofton**2, 1),
+    }
+
+
+def _crofton(crossings: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Return the length of each outline from how often lines along four `offsets` cross it.
 
     By Crofton's formula, a length is half of Σ crossings · gap between lines · angle, where the
     angle is the share of all directions for which one direction stands.
     """
-    planes = np.pad(ids.reshape(-1, *ids.shape[-2:]), ((0, 0), (1, 1), (1, 1)))
-    diagonal = math.atan2(*sizes)
-    angles: dict[tuple[int, ...], float] = {(0, 1): diagonal, (1, 0): math.pi / 2 - diagonal}
-    lengths = np.zeros(count + 1)
-    for offset in offsets(2, 2):
-        here, there = (planes[:, *end] for end in edge_ends(offset))
-        crossed = here != there
-        crossings = np.bincount(np.append(here[crossed], there[crossed]), minlength=count + 1)
-        gap = math.prod(sizes) / math.hypot(*(sizes * offset))
-        lengths += crossings * gap * angles.get(offset, math.pi / 4) / 2
-    return lengths[1:]
+    steps = np.array(offsets(2, 2)) @ frames
+    gaps = np.linalg.det(frames)[:, np.newaxis] / np.linalg.norm(steps, axis=-1)
+    directions = np.arctan2(steps[..., 0], steps[..., 1])
+    turns = (directions[:, np.newaxis] - directions[..., np.newaxis]) % math.pi
+    _, to_next, _, to_last = np.moveaxis(np.sort(turns, axis=-1), -1, 0)
+    return (crossings * gaps * (to_next + math.pi - to_last) / 4).sum(axis=-1)
 
 
-def _intensities(values: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> Table:
+def _intensities(
+    values: np.ndarray, starts: np.ndarray, counts: np.ndarray, calibration: Calibration | None
+) -> Table:
     """Summarise each channel over each object's finite pixels; NaN if it has none."""
     table: Table = {}
     for index, channel in enumerate(values.T):
-        finite = np.isfinite(channel)
-        known = np.where(finite, channel.astype(np.float64), np.nan)
+        known = channel.astype(np.float64)
+        known = known if calibration is None else calibration(known, index)
+        finite = np.isfinite(known)
+        known[~finite] = np.nan
+        total = np.add.reduceat(np.nan_to_num(known), starts)
         with np.errstate(invalid="ignore"):
             used = np.add.reduceat(finite, starts, dtype=np.int64)
-            mean = np.add.reduceat(np.nan_to_num(known), starts) / used
+            mean = total / used
             squares = np.nan_to_num(known - np.repeat(mean, counts)) ** 2
             spread = np.sqrt(np.add.reduceat(squares, starts) / used)
         suffix = f"-{index}" if values.shape[1] > 1 else ""
@@ -123,5 +210,6 @@ def _intensities(values: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> 
             f"intensity_std{suffix}": spread,
             f"intensity_min{suffix}": np.fmin.reduceat(known, starts),
             f"intensity_max{suffix}": np.fmax.reduceat(known, starts),
+            f"intensity_sum{suffix}": np.where(used > 0, total, np.nan),
         }
     return table

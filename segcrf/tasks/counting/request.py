@@ -19,6 +19,7 @@ class ObjectsRequest:
     object_classes: Sequence[int] | None = option(
         "With --objects: a class to count, not all but the background; repeatable.", metavar="ID"
     )
+    instances: bool = option("With --objects: each label is one object, and keeps its id.", False)
 
     def __post_init__(self) -> None:
         from segcrf.base.checks import finite_number, whole_number
@@ -31,3 +32,8 @@ class ObjectsRequest:
                 raise InputError(
                     f"{keyword('split_size')} applies only with {keyword('split', True)}"
                 )
+        if self.instances and (self.split or self.object_classes is not None):
+            other = keyword("split", True) if self.split else keyword("object_classes")
+            raise InputError(
+                f"{keyword('instances', True)} keeps objects as they are: leave out {other}"
+            )

@@ -34,10 +34,10 @@ def test_the_perimeter_of_a_disc_and_of_a_ring(spacing):
     rows, columns = np.indices((70, 140))
     distance = np.hypot(rows * spacing[0] - 35, columns * spacing[1] - 35)
     disc = segcrf.objects(distance < 30, spacing=spacing).table
-    assert disc["perimeter"] == pytest.approx(60 * math.pi, rel=0.02)
+    assert disc["perimeter_crofton"] == pytest.approx(60 * math.pi, rel=0.02)
     assert disc["circularity"] > 0.97
     ring = segcrf.objects((distance > 15) & (distance < 30), spacing=spacing).table
-    assert ring["perimeter"] == pytest.approx(90 * math.pi, rel=0.02)
+    assert ring["perimeter_crofton"] == pytest.approx(90 * math.pi, rel=0.02)
 
 
 def test_min_size_and_objects_at_an_edge_or_a_void():
