@@ -30,6 +30,7 @@ class Writing:
     """What to make of labels."""
 
     cutout: CutoutRequest = field(default_factory=CutoutRequest)
+    jpeg: bool = option("Write the cut-out as JPEG, on white or on --background.", False)
     objects: ObjectsRequest | None = option("Also write the objects' ids, table and outlines.")
     palette: bool = option(
         "Give label files colours, or leave them plain grey, for training code.", True

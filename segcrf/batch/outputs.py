@@ -1,19 +1,21 @@
 """The table of outputs. To add one, write a function of a `Product` and give it a row."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.windows import Tiles, Window, placed_in, window_of
+from segcrf.base.windows import Tiles, Window, extent, whole, window_of
 from segcrf.batch.objects import write_objects_of
 from segcrf.batch.product import Product
-from segcrf.io.derived import as_cutout, as_page
+from segcrf.io.derived import as_cutout, as_page, limit_alpha
 from segcrf.io.formats.choice import TIFF_SUFFIXES
-from segcrf.io.image_file import ImageFile, channels_of
+from segcrf.io.image_file import ImageFile, channels_of, placement_of
 from segcrf.io.images import image_suffix
 from segcrf.io.labels import labels_suffix, write_in_palette
+from segcrf.io.raster import with_depth
 from segcrf.io.source import Source
 from segcrf.io.writing import restored, write_classes, write_source
 from segcrf.render import report
@@ -76,16 +78,33 @@ def _overlay(product: Product) -> None:
 
 
 def _cutout(product: Product) -> None:
-    source, kept = product.source, product.result.labels != 0
+    source, result, writing = product.source, product.result, product.item.writing
+    kept, request = result.labels != 0, writing.cutout
+    if result.background:
+        kept &= result.labels != result.background
+    if writing.jpeg and request.background is None:
+        request = replace(request, background="white")
 
     def read(window: Window) -> tuple[np.ndarray, np.ndarray]:
         return channels_of(source.part(window)), window_of(kept, window)
 
-    def cut(image: ImageFile, window: Window) -> ImageFile:
-        return as_cutout(cutter.cut(placed_in(window, cutter.window)), image)
+    def part(window: Window) -> ImageFile:
+        cut = with_depth(cutter.cut(window), np.uint8) if writing.jpeg else cutter.cut(window)
+        return as_cutout(cut, placement, has_alpha=request.background is None)
 
-    cutter = Cutter.of(read, kept, **vars(product.item.writing.cutout))
-    _write_image(product, "cutout", source.cropped(cutter.window).made(cut))
+    cutter = Cutter.of(read, lambda cut, at: limit_alpha(cut, source.part(at)), kept, request)
+    placement = source.placement.from_corner([side.start for side in cutter.window])
+    made = Source(source.name, extent(cutter.window), placement_of(part(whole((1, 1)))), part)
+    _write_image(product, "cutout", made, ".jpg" if writing.jpeg else None)
+
+
+def _has_cutout(product: Product) -> bool:
+    """Of the foregrounds only a product has one, unless the options shape it."""
+    item = product.item
+    is_foreground = item.request is not None and item.request.route == "foreground"
+    is_shaped = item.writing.jpeg or item.writing.cutout.is_shaped
+    is_wanted = not is_foreground or is_shaped or _subject(product) == "product"
+    return is_wanted and product.result.mask.ndim == 2
 
 
 def _ink(product: Product) -> None:
@@ -94,13 +113,9 @@ def _ink(product: Product) -> None:
     _write_image(product, "ink", page)
 
 
-def _is_ink(product: Product) -> bool:
+def _subject(product: Product) -> object:
     request = product.item.request
-    return "ink" in (request and request.subject, product.result.guesses.get("subject"))
-
-
-def _is_flat(product: Product) -> bool:
-    return product.result.mask.ndim == 2
+    return (request and request.subject) or product.result.guesses.get("subject")
 
 
 def _compare(product: Product) -> None:
@@ -125,8 +140,8 @@ OUTPUTS: Mapping[str, Output] = {
     "objects": Output(write_objects_of, needs_whole=True),
     "denoised": Output(_denoised),
     "overlay": Output(_overlay),
-    "cutout": Output(_cutout, _is_flat),
-    "ink": Output(_ink, _is_ink),
+    "cutout": Output(_cutout, _has_cutout),
+    "ink": Output(_ink, lambda product: _subject(product) == "ink"),
     "compare": Output(_compare),
     "uncertainty": Output(_uncertainty, needs_whole=True),
     "report": Output(_report, needs_whole=True),

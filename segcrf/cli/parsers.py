@@ -120,5 +120,6 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "channel_axis": _axis,
     "class_axis": _axis,
     "network": _network,
+    "background": lambda text: Path(text).absolute() if os.path.isfile(text) else text,
     **dict.fromkeys([*PAIRED, *LOADERS], Path),
 }

@@ -20,7 +20,7 @@ def refine(
     ],
     *,
     request: RefineRequest,
-    writing: Annotated[Writing, Without(["cutout"])],
+    writing: Annotated[Writing, Without(["cutout", "jpeg"])],
     reading: Reading,
     output: Output,
     tiling: Tiling,

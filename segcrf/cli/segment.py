@@ -13,7 +13,6 @@ from segcrf.cli.running import batch_of, deliver, run_task, wanted
 from segcrf.cli.terminal import counted, flag
 from segcrf.io.annotations.hints_csv import TABLE_SUFFIXES, HintsTable
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.matting.request import CutoutRequest
 from segcrf.tasks.segmenting.request import SegmentRequest
 
 _UNHINTED = ("subject", "polarity", "object_size", "classes", "model")
@@ -37,8 +36,8 @@ def segment(
 
     The classes are found in the image, or come from a box, clicks, scribbles or a model.
 
-    Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for a box or clicks,
-    STEM.cutout.png.
+    Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for one object or a
+    product, STEM.cutout.png.
     """
     table = hints if hints and hints.suffix.lower() in TABLE_SUFFIXES else None
     if table:
@@ -50,11 +49,13 @@ def segment(
         refuse_with("--hints", typed, *decided, "tile", "uncertainty", "save_model")
     elif writing.objects and max(writing.objects.object_classes or [1]) == 1:
         request = _finding_foreground(request)
-    shaping = [field.name for field in fields(CutoutRequest) if field.name in typed]
-    is_main_object = request.network and not request.has_hints
-    is_cut = request.box or request.points or table or is_main_object or (hints and shaping)
+    shaping = [name for name in (*vars(writing.cutout), "jpeg") if name in typed]
+    is_unmarked = not request.has_hints and (request.network or request.route == "foreground")
+    is_cut = request.box or request.points or table or is_unmarked or (hints and shaping)
     if shaping and not is_cut:
-        raise usage_error(f"{flag(shaping[0])} shapes a cut-out: give --box or --point")
+        raise usage_error(f"{flag(shaping[0])} shapes a cut-out: give --network, --box or --point")
+    if writing.jpeg:
+        refuse_with("--jpeg", typed, "tile")
     kinds = ["labels", "ink", *wanted(objects=writing.objects, overlay=True, cutout=is_cut)]
     kinds += wanted(compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)

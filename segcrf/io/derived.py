@@ -74,13 +74,18 @@ def _kept_off(nodata: float, pixels: np.ndarray, old: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def as_cutout(rgba: np.ndarray, image: ImageFile) -> ImageFile:
-    """Return colours and alpha on the grid of `image` with its metadata and its transparency."""
-    alpha = np.where(voids_of(image), rgba.dtype.type(0), rgba[..., -1])
+def limit_alpha(cut: np.ndarray, image: ImageFile) -> None:
+    """Make colours with alpha last no more opaque than `image`, in place."""
+    cut[voids_of(image)] = 0
     if image._alpha is not None:
-        alpha = np.minimum(alpha, with_depth(image._alpha, alpha.dtype))
-    placement = _as_shown(image._placement)
-    return ImageFile(rgba[..., :-1], -1, None, image.spacing, _alpha=alpha, _placement=placement)
+        np.minimum(cut[..., -1], with_depth(image._alpha, cut.dtype), out=cut[..., -1])
+
+
+def as_cutout(cut: np.ndarray, placement: Placement, has_alpha: bool = True) -> ImageFile:
+    """Return colours, with any alpha last, as an image that has this place and profile."""
+    colors, alpha = (cut[..., :-1], cut[..., -1]) if has_alpha else (cut, None)
+    shown = _as_shown(placement)
+    return ImageFile(colors, -1, None, shown.spacing, _alpha=alpha, _placement=shown)
 
 
 def as_page(ink: np.ndarray, image: ImageFile) -> ImageFile:

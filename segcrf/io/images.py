@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, real_array
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.io.derived import as_cutout, as_raster, with_pixels
+from segcrf.io.derived import as_cutout, as_raster, limit_alpha, with_pixels
 from segcrf.io.display import Display
 from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
 from segcrf.io.formats.nifti import NIFTI_SUFFIXES
@@ -95,7 +95,8 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
     elif array.shape == like.pixels.shape:
         image = with_pixels(like, array)
     elif array.shape == (*grid_shape(like), 4):
-        image = as_cutout(array, like)
+        limit_alpha(array := array.copy(), like)
+        image = as_cutout(array, placement_of(like))
     else:
         raise InputError(f"pixels has shape {array.shape}, but like has {like.pixels.shape}")
     write_pixels(path, image)

@@ -11,7 +11,7 @@ from segcrf.base import patches
 from segcrf.base.checks import ChannelAxis, channel_index, grid_spacing, mask_array, real_array
 from segcrf.base.scene import Blemishes, Points, Scene, stretched
 from segcrf.base.threads import each_alone
-from segcrf.base.windows import Shape, Window, extent, grown, placed_in, thinned, whole, within
+from segcrf.base.windows import Shape, Window, extent, grown, thinned, whole, within
 from segcrf.io import scattered
 from segcrf.io.image_file import (
     ImageFile,
@@ -111,12 +111,6 @@ class Source:
         part = partial(_changed, self.image, make)
         return replace(self, part=part, placement=placement_of(part(whole((1,) * len(self.shape)))))
 
-    def cropped(self, window: Window) -> "Source":
-        """Return a window as a source of its own, with its place on the map."""
-        placement = self.placement.from_corner([side.start for side in window])
-        part = partial(_part_within, self.part, window)
-        return Source(self.name, extent(window), placement, part, True, self.has_voids)
-
     def masked(self, mask: Any) -> "Source":
         """Leave out the pixels where an array on the grid is 0."""
         return self.changed(partial(_masked, mask), may_leave_out=True)
@@ -209,10 +203,6 @@ def _part_of_raster(raster: Raster, name: str, axis: int | None, window: Window)
 def _part_of_picture(batch: Source, number: int, window: Window) -> ImageFile:
     values, mask = batch.read((slice(number, number + 1), *window))
     return plain_image(values[0], None if mask is None else mask[0])
-
-
-def _part_within(part: Callable[[Window], ImageFile], outer: Window, window: Window) -> ImageFile:
-    return part(placed_in(window, outer))
 
 
 def _changed(

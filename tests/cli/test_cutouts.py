@@ -13,7 +13,12 @@ SEGMENT = "segment a.tif --box 12,12,80,80"
 
 
 @pytest.mark.parametrize(
-    ("options", "keywords"), [("", {}), ("--no-soft", {"soft": False}), ("--crop", {"crop": True})]
+    ("options", "keywords"),
+    [
+        ("", {}),
+        ("--no-soft", {"soft": False}),
+        ("--crop --margin 60", {"crop": True, "margin": 60}),
+    ],
 )
 def test_the_cutout_is_the_librarys_whole_and_in_tiles(command, options, keywords):
     segcrf.write_image("a.tif", PHOTO)
@@ -36,6 +41,30 @@ def test_a_cropped_cutout_keeps_its_place_on_the_map(command, tiling, shear):
     rows, columns = np.nonzero(segcrf.read_labels("segcrf-out/a.labels.tif"))
     with rasterio.open("segcrf-out/a.cutout.tif") as file:
         assert file.xy(0, 0) == rasterio.transform.xy(transform, rows.min(), columns.min())
+
+
+def test_a_cutout_is_laid_on_a_picture_in_tiles_and_on_white_as_jpeg(command):
+    ground = np.random.default_rng(0).integers(0, 256, (30, 70, 3), np.uint8)
+    segcrf.write_image("a.tif", PHOTO)
+    segcrf.write_image("ground.png", ground)
+    command(f"{SEGMENT} --background ground.png --tile 32")
+    labels = segcrf.read_labels("segcrf-out/a.labels.tif")
+    laid = segcrf.read_image("segcrf-out/a.cutout.tif")
+    assert_array_equal(laid, segcrf.cutout(PHOTO, labels, background=ground))
+    segcrf.write_image("a.tif", PHOTO * np.uint16(257))
+    command(f"{SEGMENT} --jpeg")
+    with Image.open("segcrf-out/a.cutout.jpg") as jpeg:
+        assert np.abs(jpeg - 1.0 * segcrf.cutout(PHOTO, labels, background="white")).mean() < 1
+    assert "--tile" in command(f"{SEGMENT} --jpeg --tile 32", status=2).err
+    assert "--crop" in command(f"{SEGMENT} --margin 3", status=2).err
+    assert "a colour" in command(f"{SEGMENT} --background lost.png", status=2).err
+
+
+@pytest.mark.parametrize(("subject", "is_cut"), [("product", True), ("blobs", False)])
+def test_of_the_foregrounds_a_product_is_cut_out(command, tmp_path, subject, is_cut):
+    segcrf.write_image("a.tif", PHOTO)
+    command(f"segment a.tif --subject {subject}")
+    assert (tmp_path / "segcrf-out/a.cutout.png").exists() == is_cut
 
 
 def test_options_of_a_cutout_need_one(command):

@@ -1,13 +1,14 @@
 """An object on a clear ground."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, pixels_under
 from segcrf.base.errors import InputError, keyword, warn
+from segcrf.base.memory import require_memory
 from segcrf.base.threads import each_alone
 from segcrf.base.windows import (
     Shape,
@@ -21,8 +22,12 @@ from segcrf.base.windows import (
     whole,
     within,
 )
+from segcrf.io.outputs.atomic import PathLike
+from segcrf.io.raster import full_scale
 from segcrf.problem.result import Segmentation
+from segcrf.tasks.matting.background import Background
 from segcrf.tasks.matting.matte import Matte, Reader, fit_matte
+from segcrf.tasks.matting.request import CutoutRequest
 
 _SIDE = 128  # of the tiles in which an edge is softened; most hold none
 
@@ -34,6 +39,8 @@ def cutout(
     keep: int | Sequence[int] | None = None,
     soft: bool | None = None,
     crop: bool = False,
+    margin: int | None = None,
+    background: PathLike | ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
 ) -> np.ndarray:
     """Cut an object out of its image, with a soft edge that holds none of the ground's colour.
@@ -51,6 +58,11 @@ def cutout(
         False gives the hard edge of the labels. By default only a volume has that.
     crop : bool
         Return only the rectangle that holds the object.
+    margin : int, optional
+        With `crop`, the pixels of room on each side, even where the image ends before that.
+    background : str, (red, green, blue), array_like or path, optional
+        A colour, such as "white" or "#e0e0ff", or a picture, which is scaled to fill the cut-out.
+        The result is then RGB, with no alpha.
     channel_axis : int, None or "auto"
         The axis of `image` that holds its channels. "auto" is the last, if the labels lack it.
 
@@ -67,65 +79,105 @@ def cutout(
     >>> (cutout(ramp, ramp > 0)[4, 8:11, 3] / 255).round(1).tolist()
     [0.0, 0.5, 1.0]
     """
+    request = CutoutRequest(soft=soft, crop=crop, margin=margin, background=background)
     kept = _kept(result, keep)
     pixels = pixels_under(image, kept.shape, channel_axis)
     colors = pixels[..., :3] if pixels.shape[-1] == 4 else pixels
-    cutter = Cutter.of(lambda part: (colors[part], kept[part]), kept, soft, crop)
-    cut = cutter.cut(cutter.window)
-    if isinstance(result, Segmentation):
-        cut[~np.asarray(result.mask[cutter.window])] = 0
-    if pixels.shape[-1] == 4:
-        np.minimum(cut[..., 3], pixels[cutter.window][..., 3], out=cut[..., 3], casting="unsafe")
-    return cut[..., [0, 0, 0, 1]] if pixels.shape[-1] == 1 else cut
+
+    def limit(cut: np.ndarray, part: Window) -> None:
+        if isinstance(result, Segmentation):
+            cut[~np.asarray(result.mask[part])] = 0
+        if pixels.shape[-1] == 4:
+            np.minimum(cut[..., 3], pixels[part][..., 3], out=cut[..., 3], casting="unsafe")
+
+    cutter = Cutter.of(lambda part: (colors[part], kept[part]), limit, kept, request)
+    cut = cutter.cut(whole(extent(cutter.window)))
+    return cut[..., [0, 0, 0, 1]] if cut.shape[-1] == 2 else cut
 
 
 @dataclass(frozen=True, eq=False)
 class Cutter:
-    """Gives any part of a cut-out, whose whole is `window`."""
+    """Gives any part of a cut-out, which covers `window` of an image and may reach past its edge.
+
+    `limit` lowers the alpha of a part in place, to what the image itself has there.
+    """
 
     read: Reader
-    matte: Matte | None
+    limit: Callable[[np.ndarray, Window], None]
+    shape: Shape
     window: Window
+    matte: Matte | None = None
+    background: Background | None = None
 
     @classmethod
     def of(
-        cls, read: Reader, kept: np.ndarray, soft: bool | None = None, crop: bool = False
+        cls,
+        read: Reader,
+        limit: Callable[[np.ndarray, Window], None],
+        kept: np.ndarray,
+        request: CutoutRequest,
     ) -> "Cutter":
         """`kept` is True on the object, and may be a Dask array."""
         shape: Shape = kept.shape
-        if soft and len(shape) != 2:
+        if request.soft and len(shape) != 2:
             raise InputError(f"{keyword('soft', True)} needs a picture; got a grid of {shape}")
-        if not kept.any():
-            if crop:
-                raise InputError(
-                    f"there is no object to crop to: leave out {keyword('crop', True)}"
-                )
-            return cls(read, None, whole(shape))
-        bounds, is_soft = hull(kept), soft is not False and len(shape) == 2
-        matte = fit_matte(lambda part: _finite(*read(part)), shape, bounds) if is_soft else None
-        if not crop:
-            return cls(read, matte, whole(shape))
-        around = cls(read, matte, bounds if matte is None else _union(bounds, matte.covered))
-        return cls(read, matte, around._shown() or bounds)
+        cutter = cls(read, limit, shape, whole(shape))
+        if kept.any():
+            cutter = cutter._round(hull(kept), request)
+        elif request.crop:
+            raise InputError(f"there is no object to crop to: leave out {keyword('crop', True)}")
+        if request.background is None:
+            return cutter
+        if len(shape) != 2 or read(whole((1, 1)))[0].shape[-1] not in (1, 3):
+            raise InputError(f"{keyword('background')} needs a grey or RGB picture")
+        picture = np.asarray(request.background)
+        return replace(cutter, background=Background.filling(extent(cutter.window), picture))
 
-    def cut(self, window: Window) -> np.ndarray:
-        """Return a window's channels, and alpha after them. A binary image becomes 8-bit."""
+    def cut(self, part: Window) -> np.ndarray:
+        """Return a part's channels, and alpha after them unless there is a background."""
+        window = placed_in(part, self.window)
+        # A part that lies all in the margin reads one pixel, which shows the dtype and channels.
+        seen = overlap(window, whole(self.shape))
+        cut = self._on_clear(seen if area(seen) else whole((1,) * len(seen)))
+        if seen != window:
+            cut, inner = np.zeros((*extent(window), cut.shape[-1]), cut.dtype), cut
+            if area(seen):
+                cut[within(seen, window)] = inner
+        return cut if self.background is None else self.background.under(cut, part)
+
+    def _round(self, bounds: Window, request: CutoutRequest) -> "Cutter":
+        """Return this with the soft edge and the window of an object that has these `bounds`."""
+        cutter, margin = self, request.margin or 0
+        if request.soft is not False and len(bounds) == 2:
+            matte = fit_matte(lambda part: _finite(*self.read(part)), self.shape, bounds)
+            cutter = replace(self, matte=matte)
+        if not request.crop:
+            return cutter
+        shown = cutter._shown(_union(bounds, cutter.matte and cutter.matte.covered)) or bounds
+        window = tuple(slice(side.start - margin, side.stop + margin) for side in shown)
+        if margin:
+            require_memory(area(window) * 16, f"a margin of {margin:,} pixels", "lower it")
+        return replace(cutter, window=window)
+
+    def _on_clear(self, window: Window) -> np.ndarray:
+        """A binary image becomes 8-bit."""
         pixels, kept = self.read(window)
         is_binary = pixels.dtype == bool
         pixels = pixels * np.uint8(255) if is_binary else pixels
         cut = np.zeros((*kept.shape, pixels.shape[-1] + 1), pixels.dtype)
-        for channel, values in enumerate([*np.moveaxis(pixels, -1, 0), _opaque(cut.dtype)]):
+        for channel, values in enumerate([*np.moveaxis(pixels, -1, 0), full_scale(cut.dtype)]):
             np.copyto(cut[..., channel], values, where=kept)
         if self.matte is not None and not is_binary:
             _soften(self.matte, window, pixels, cut)
+        self.limit(cut, window)
         return cut
 
-    def _shown(self) -> Window | None:
+    def _shown(self, window: Window) -> Window | None:
         """Return the least window that holds all that isn't clear."""
         shown = None
-        for tile in Tiles.regular(extent(self.window), 8 * _SIDE):
-            part = placed_in(tile, self.window)
-            if (alpha := self.cut(part)[..., -1] > 0).any():
+        for tile in Tiles.regular(extent(window), 8 * _SIDE):
+            part = placed_in(tile, window)
+            if (alpha := self._on_clear(part)[..., -1] > 0).any():
                 shown = _union(placed_in(hull(alpha), part), shown)
         return shown
 
@@ -136,14 +188,14 @@ def _soften(matte: Matte, window: Window, pixels: np.ndarray, cut: np.ndarray) -
         seen = pixels[within(part, window)]
         if (blend := matte.blend(part, np.nan_to_num(seen, posinf=0, neginf=0))) is None:
             return
-        values = np.hstack([blend.colors, blend.alpha * float(_opaque(cut.dtype))])
+        values = np.hstack([blend.colors, blend.alpha * float(full_scale(cut.dtype))])
         if cut.dtype.kind != "f":
             values = np.rint(values).clip(np.iinfo(cut.dtype).min, np.iinfo(cut.dtype).max)
         values = values.astype(cut.dtype)
         is_opaque = blend.alpha[:, 0] == 1  # these keep every bit, whatever the depth
         values[is_opaque, :-1], values[is_opaque, -1] = (
             seen[blend.where][is_opaque],
-            _opaque(cut.dtype),
+            full_scale(cut.dtype),
         )
         cut[within(part, window)][blend.where] = values
 
@@ -173,10 +225,6 @@ def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) ->
 
 def _finite(pixels: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels, kept
-
-
-def _opaque(dtype: np.dtype) -> int:
-    return 1 if dtype.kind == "f" else np.iinfo(dtype).max
 
 
 def _union(first: Window, second: Window | None) -> Window:

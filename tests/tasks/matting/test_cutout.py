@@ -194,3 +194,28 @@ def test_a_thin_part_in_the_colour_of_the_ground_stays():
 def test_keeping_an_absent_label_gets_a_warning():
     with pytest.warns(UserWarning, match="keep=7"):
         segcrf.cutout(np.eye(4), np.eye(4, dtype=int), keep=7)
+
+
+@pytest.mark.parametrize(
+    "background", ["#0a14c8", (10, 20, 200), np.full((900, 7, 3), [10, 20, 200])]
+)
+def test_a_background_shows_through_as_pillow_composes_it(background):
+    photo, labels = composite(disc(2)), disc(0) > 0.5
+    clear = Image.fromarray(segcrf.cutout(photo, labels))
+    expected = Image.alpha_composite(Image.new("RGBA", clear.size, "#0a14c8"), clear).convert("RGB")
+    assert_allclose(segcrf.cutout(photo, labels, background=background), expected, atol=1)
+    deep = segcrf.cutout(photo * np.uint16(257), labels, background=background)
+    assert_allclose(deep / 257, expected, atol=2)
+
+
+def test_a_background_picture_fills_the_frame_about_its_middle():
+    stripes = np.repeat(np.uint8([[0, 99, 255]]), 40, axis=1).repeat(40, axis=0)
+    laid = segcrf.cutout(np.ones((20, 20), np.uint8), np.eye(20, dtype=bool), background=stripes)
+    assert laid.shape == (20, 20, 3) and laid[0, -1].tolist() == laid[-1, 0].tolist() == [99] * 3
+
+
+def test_a_margin_is_even_where_the_object_touches_the_edge():
+    labels = np.zeros((20, 30), bool)
+    labels[:5, 10:18] = True
+    cut = segcrf.cutout(labels * np.uint8(9), labels, soft=False, crop=True, margin=4)
+    assert_array_equal(cut[..., 3] > 0, np.pad(np.ones((5, 8), bool), 4))
