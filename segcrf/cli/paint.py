@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -82,15 +83,29 @@ def paint(
     if len(paths) == 1:
         folder.session(0)  # in a folder, an image that can't be opened is only marked
 
+    again = {"out": out, **vars(reading)}
+    if len(paths) > 1:  # for the images that have no hints yet; one image's file has its own
+        again |= {"scribbles": scribbles, **settings}
+    reopen = shlex.join(["segcrf", "paint", *map(os.path.abspath, images), *_flags(again)])
+
     def commands(image: Path, hints: Path) -> tuple[str, str]:
-        place = ["--out", str(folder.out)]
-        same = shlex.join(["segcrf", "segment", str(image), "--hints", str(hints), *place])
-        again = ["segcrf", "paint", *map(os.path.abspath, images), *place]
-        if network:  # for the images that have no hints yet
-            again.append("--network" if network is True else f"--network={model}")
-        return same, shlex.join(again)
+        same = ["segcrf", "segment", str(image), *_flags({"hints": hints, "out": out})]
+        return shlex.join(same), reopen
 
     _serve(folder, Terminal(terminal.say, commands), out, port, not no_browser)
+
+
+def _flags(options: dict[str, Any]) -> Iterator[str]:
+    """Spell the options that were given, so that they hold in any working folder."""
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if value is True:
+            yield flag
+        elif isinstance(value, Path):
+            yield from (flag, os.path.abspath(value))
+        elif value != ("auto" if name == "channel_axis" else None):
+            parts = value if isinstance(value, tuple) else ["none" if value is None else value]
+            yield f"{flag}={','.join(map(str, parts))}"
 
 
 def _found(arguments: list[str]) -> list[Path]:
@@ -115,18 +130,21 @@ def _serve(folder: "Folder", link: "Terminal", out: Path, port: int, opens_brows
     import webbrowser
 
     from segcrf.editor.app import create_app
+    from segcrf.editor.guards import Keys
     from segcrf.editor.server import listening_server
 
-    server = listening_server(create_app(folder, link), port)
+    keys = Keys()
+    server = listening_server(create_app(folder, link, keys), port)
     address = f"http://{server.host}:{server.port}/"
     subject = folder.names[0] if len(folder.names) == 1 else f"{len(folder.names):,} images"
     with terminal.announcing_compilation():
         for work in (folder.survey, folder.warm_up):
             threading.Thread(target=work, daemon=True).start()
-        terminal.say(f"Painting {subject} at {address}")
+        terminal.say(f"Painting {subject} at {address}?token={keys.token}")
         terminal.note(f"Each change is saved at once, in {out}. Ctrl-C here stops the editor.")
         if opens_browser:  # on a thread, since the call waits for some browsers to close
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            once = f"{address}?ticket={keys.ticket}"
+            threading.Thread(target=webbrowser.open, args=[once], daemon=True).start()
         server.serve_forever()
     with folder.writing, folder.lock:
         faults = [file.fault for file in folder.unsaved(retry=True) if file.fault]

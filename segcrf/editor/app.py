@@ -16,10 +16,9 @@ from segcrf.editor.ahead import Ahead
 from segcrf.editor.changes import Changes, OutOfDateError, require_newest
 from segcrf.editor.export import Exporter
 from segcrf.editor.folder import Folder
-from segcrf.editor.guards import guard
+from segcrf.editor.guards import Keys, guard
 from segcrf.editor.session import Session
-from segcrf.io.annotations.hints_file import Layer
-from segcrf.tasks.annotating.marks import layer_marks
+from segcrf.io.annotations.hints_file import ClassId, validated
 from segcrf.tasks.annotating.stacking import Which
 
 _BYTES = "application/octet-stream"
@@ -37,17 +36,10 @@ class Terminal(NamedTuple):
     commands: Callable[[Path, Path], tuple[str, str]]
 
 
-class EarlierRunError(InputError):
-    """A request came from a page that another run of the command had served."""
-
-    def __init__(self) -> None:
-        super().__init__("this page belongs to an earlier run of segcrf paint: reload it")
-
-
-def create_app(folder: Folder, terminal: Terminal) -> Flask:
+def create_app(folder: Folder, terminal: Terminal, keys: Keys) -> Flask:
     """Return the web application. No request names a file to read or to write."""
     app = Flask(__name__, static_folder="page")
-    guard(app)
+    guard(app, keys)
     for kind in (HTTPException, InputError, OSError, MemoryError):
         app.register_error_handler(kind, lambda error: _refusal(folder, error))
     app.before_request(lambda: _read_request(folder))
@@ -73,14 +65,6 @@ def _add_pictures(app: Flask, folder: Folder) -> None:
     @app.get("/thumbnail")
     def thumbnail() -> Response:
         return Response(small(g.image), mimetype="image/jpeg")
-
-    @app.get("/opened")
-    def opened() -> Response:
-        session = folder.session(g.image)
-        if not session.opened:
-            abort(404, "no scribbles were opened")
-        marks = layer_marks(Layer(scribbles=session.opened), session.shape)
-        return Response(messages.labels_message(marks), mimetype=_BYTES)
 
     @app.get("/labels/<any(before, after):layer>")
     def labels(layer: str) -> Response:
@@ -109,14 +93,16 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
     def states() -> dict[str, Any]:
         return {"states": folder.states}
 
-    @app.get("/uses")
+    @app.post("/uses")
     def uses() -> dict[str, Any]:
-        return {"images": len(changes.images_with(request.args.get("class", 0, int)))}
+        return {
+            "images": len(changes.images_with(validated(ClassId, g.fields.get("class"), "class")))
+        }
 
     @app.get("/setup")
     def setup() -> dict[str, Any]:
         session = folder.session(g.image)
-        changes.catch_up(session)
+        folder.catch_up(session.journal)
         return messages.setup_message(folder, g.image, session)
 
     @app.post("/visit")
@@ -131,7 +117,7 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
     def status() -> dict[str, Any]:
         folder.unsaved(retry=True)
         if (session := folder.open_session(g.image)) is not None:
-            changes.catch_up(session)
+            folder.catch_up(session.journal)
         return messages.status_message(folder, g.image, session, exporter.progress)
 
     @app.post("/edits")
@@ -144,7 +130,7 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
     @app.post("/save")
     def save() -> dict[str, Any]:
         session = folder.session(g.image)
-        changes.catch_up(session)
+        folder.catch_up(session.journal)
         return _saved(folder, session, terminal)
 
     @app.post("/export")
@@ -169,15 +155,11 @@ def _saved(folder: Folder, session: Session, terminal: Terminal) -> dict[str, An
 
 
 def _read_request(folder: Folder) -> None:
-    """Set ``g.fields`` and ``g.image``, and refuse a page of another run."""
+    """Set ``g.fields`` and ``g.image``."""
     is_post = request.method == "POST" and request.endpoint is not None
     # A form on another site can post anything but JSON.
     posted = request.get_json() if is_post else request.args.to_dict()
     g.fields = fields = posted if isinstance(posted, dict) else {}
-    # A script may save without naming the run. Only browsers send this header, and pages must.
-    must_name_run = request.endpoint == "edits" or (is_post and "Sec-Fetch-Site" in request.headers)
-    if fields.get("session", None if must_name_run else folder.token) != folder.token:
-        raise EarlierRunError
     image = str(fields.get("image", folder.first))
     if not image.isdecimal() or int(image) >= len(folder.paths):
         abort(404, f"there is no image number {image}")
@@ -191,6 +173,4 @@ def _refusal(folder: Folder, error: Exception) -> tuple[dict[str, Any], int]:
     if isinstance(error, OutOfDateError):
         hints = messages.hints_message(folder, g.image, folder.session(g.image))
         return reply | {"hints": hints}, 409
-    if isinstance(error, EarlierRunError):
-        reply["earlierRun"] = True
     return reply, 400 if isinstance(error, InputError) else 500

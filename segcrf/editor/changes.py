@@ -1,13 +1,13 @@
 """Applying the page's edits to a folder: once each, in order, and saved at once."""
 
-from dataclasses import replace
 from typing import Any
 
 from segcrf.base.checks import finite_number, one_of
 from segcrf.base.errors import InputError
+from segcrf.base.windows import Shape
 from segcrf.editor.edits import edited, used_classes, without_class
 from segcrf.editor.folder import Folder
-from segcrf.editor.journal import Hints
+from segcrf.editor.journal import ClassChange, Hints, Journal
 from segcrf.editor.session import Session
 from segcrf.io.annotations.hints_file import ClassId, LabelClass, validated
 from segcrf.io.annotations.hints_folder import back_up
@@ -38,31 +38,23 @@ class Changes:
     def apply(self, number: int, edit: dict[str, Any]) -> Session:
         """Apply an edit, unless it was applied before: a page that reloads may send one twice."""
         if not isinstance(edit.get("id"), str):
-            raise InputError("an edit must be an object with a session, an id and a type")
+            raise InputError("an edit must be an object with an id and a type")
         folder, session = self._folder, self._folder.session(number)
         with folder.lock:
             if edit["id"] in self._applied:
                 return session
-            self.catch_up(session)
+            folder.catch_up(journal := session.journal)
             if edit.get("type") in _BLIND_EDITS:
-                require_newest(session.journal.hints, edit)
-            earlier = session.journal.hints
-            changes_classes = self._change_classes(edit)
-            if not changes_classes:
-                session.journal.hints = self._edited(session, edit)
+                require_newest(journal.hints, edit)
+            earlier = journal.hints
+            self._change(number, journal, edit)
             self._applied.add(edit["id"])
-            if session.journal.hints is not earlier or (changes_classes and earlier.layers):
+            if journal.hints is not earlier:
                 # The page asks for the labels next. Starting now hides the save and a round trip.
                 session.begin_answer()
-                folder.save(number, session.journal)
+                if journal.file.exists or not _is_only_about_classes(earlier, journal.hints):
+                    folder.save(number, journal)
         return session
-
-    def catch_up(self, session: Session) -> None:
-        """Take up what another program, such as a second editor, wrote to the files."""
-        with self._folder.lock:
-            self._folder.project.catch_up()
-            if session.journal.catch_up():
-                self._folder.include_classes(session.journal)
 
     def images_with(self, class_id: int) -> list[int]:
         """Return the numbers of the images in which a class has an object or a mark."""
@@ -72,60 +64,82 @@ class Changes:
             if class_id in used_classes(journal.hints.layers, journal.header.shape)
         ]
 
-    def _edited(self, session: Session, edit: dict[str, Any]) -> Hints:
-        hints = session.journal.hints
+    def _change(self, number: int, journal: Journal, edit: dict[str, Any]) -> None:
         match edit:
-            case {"type": "undo"}:
-                return hints.undone()
-            case {"type": "redo"}:
-                return hints.redone()
+            case {"type": "undo" | "redo" as direction}:
+                self._step(journal, is_undo=direction == "undo")
+            case {"type": "change-class", "class": id_, "name": name, "color": color}:
+                fields = {"id": id_, "name": name, "color": color}
+                self._change_class(journal, validated(LabelClass, fields))
+            case {"type": "remove-class", "class": id_}:
+                self._remove_class(number, journal, validated(ClassId, id_, "class"))
+            case _:
+                journal.hints = self._edited(journal.hints, journal.header.shape, edit)
+
+    def _edited(self, hints: Hints, shape: Shape, edit: dict[str, Any]) -> Hints:
+        match edit:
             case {"type": "done", "done": bool(done)}:
                 return hints.marked(done)
             case {"type": "solver", "solver": solver}:
-                solver = one_of(solver, "solver", GRID_SOLVERS)
-                return hints.set_to(replace(hints.settings, solver=solver))
+                return hints.set_to(solver=one_of(solver, "solver", GRID_SOLVERS))
             case {"type": "smoothness", "smoothness": given}:
-                smoothness = None if given is None else finite_number(given, "smoothness")
-                return hints.set_to(replace(hints.settings, smoothness=smoothness))
+                return hints.set_to(
+                    smoothness=None if given is None else finite_number(given, "smoothness")
+                )
             case {"type": "network", "network": bool(is_on)}:
-                network = is_on and self._folder.options.settings.get("network", True)
-                return hints.set_to(replace(hints.settings, network=network))
-        layers = edited(hints.layers, edit, session.shape)
-        if (
-            unknown := used_classes(layers, session.shape)
-            - self._folder.project.ids
-            - {*OFFERED_IDS}
-        ):
+                return hints.set_to(
+                    network=is_on and self._folder.options.settings.get("network", True)
+                )
+        layers = edited(hints.layers, edit, shape)
+        if unknown := used_classes(layers, shape) - self._folder.project.ids - {*OFFERED_IDS}:
             raise InputError(f"label {min(unknown)} is not a class that the editor offers")
-        return hints.drawn(layers)
+        return hints.changed(layers, hints.settings)
 
-    def _change_classes(self, edit: dict[str, Any]) -> bool:
-        """Apply an edit of the shared classes. Return whether it was one."""
-        project = self._folder.project
-        match edit:
-            case {"type": "add-class", "class": id_}:
-                project.include([validated(ClassId, id_, "class")])
-                project.save()
-            case {"type": "change-class", "class": id_, "name": name, "color": color}:
-                project.change(validated(LabelClass, {"id": id_, "name": name, "color": color}))
-            case {"type": "remove-class", "class": id_}:
-                self._remove_class(validated(ClassId, id_, "class"))
-            case _:
-                return False
-        return True
+    def _step(self, journal: Journal, is_undo: bool) -> None:
+        """Undo or redo. A change of class is also taken in each image where it comes next."""
+        folder, step = self._folder, journal.hints.next_step(is_undo)
+        journal.hints = journal.hints.stepped(is_undo)
+        if step is None or (change := step.class_change) is None:
+            return
+        if (described := change.before if is_undo else change.after) is not None:
+            folder.project.put(described)
+        for other, its in folder.journals():
+            if (theirs := its.hints.next_step(is_undo)) and theirs.class_change is change:
+                its.hints = its.hints.stepped(is_undo)
+                folder.save(other, its)
+        if described is None and not self.images_with(change.id):
+            folder.project.remove(change.id)
 
-    def _remove_class(self, id_: int) -> None:
-        """In each image this is a step of its own, whose undo brings the class back."""
+    def _change_class(self, journal: Journal, changed: LabelClass) -> None:
+        project, hints = self._folder.project, journal.hints
+        others = (each.name.casefold() for each in project.classes if each.id != changed.id)
+        if changed.name.casefold() in others:
+            raise InputError(f"another class is already called {changed.name}")
+        if (before := project.described(changed.id)) != changed:
+            project.put(changed)
+            change = ClassChange(changed.id, before, changed)
+            journal.hints = hints.changed(hints.layers, hints.settings, change)
+
+    def _remove_class(self, number: int, journal: Journal, id_: int) -> None:
         folder = self._folder
-        journals = {n: found for n in self.images_with(id_) if (found := folder.journal(n))}
-        for journal in journals.values():
-            if journal.file.exists:  # undo lasts only as long as the run
-                back_up(journal.file.path)
+        if folder.project.ids == {id_}:
+            raise InputError("the last class can't be removed: rename it")
+        users = {n: found for n in self.images_with(id_) if (found := folder.journal(n))}
+        for each in users.values():
+            if each.file.exists:  # undo lasts only as long as the run
+                back_up(each.file.path)
+        change = ClassChange(id_, folder.project.described(id_), None)
         folder.project.remove(id_)
-        for number, journal in journals.items():
-            layers = without_class(journal.hints.layers, id_, journal.header.shape)
-            journal.hints = journal.hints.drawn(layers)
-            folder.save(number, journal)
+        for other, its in (users | {number: journal}).items():
+            layers = without_class(its.hints.layers, id_, its.header.shape)
+            its.hints = its.hints.changed(layers, its.hints.settings, change)
+            if other != number:
+                folder.save(other, its)
+
+
+def _is_only_about_classes(earlier: Hints, later: Hints) -> bool:
+    """Whether an image that had no hints file still needs none."""
+    return later.state == earlier.state == "new" and later.settings == earlier.settings
 
 
 def require_newest(hints: Hints, request: dict[str, Any]) -> None:

@@ -40,11 +40,6 @@ def edited(layers: Layers, edit: dict[str, Any], shape: Shape) -> Layers:
     return _without_empty({**layers, key: changed}, shape)
 
 
-def plain_layer(layers: Layers) -> Layer:
-    """Return the layer of the edits that name none: painted classes, or with a box an object."""
-    return layers.get(_plain_key(layers), Layer())
-
-
 def named_classes(layers: Layers) -> set[int]:
     """Return the `used_classes`, and perhaps some whose marks are all erased."""
     ids = {layer.object_class or 0 for layer in layers.values()}

@@ -2,7 +2,6 @@
 
 import math
 import os
-import secrets
 import threading
 import time
 from collections import defaultdict
@@ -35,8 +34,6 @@ class Folder:
 
     Attributes
     ----------
-    token : str
-        Tells this run from an earlier one on the same port.
     states : list of str
         For each image "new", "started", "done" or "unreadable". `survey` fills them in.
     lock : RLock
@@ -50,7 +47,6 @@ class Folder:
         self.out, self.options = out.absolute(), options
         shared = shared_depth(self.paths)
         self.names = [Path(*path.parts[shared:]).as_posix() for path in self.paths]
-        self.token = secrets.token_hex(8)
         self.project = SharedProject(self.out)
         self.states, self.states_version = ["new"] * len(paths), 0
         self.lock, self.writing = threading.RLock(), threading.Lock()
@@ -112,6 +108,7 @@ class Folder:
         """Return an image's work, if it has been opened or has a hints file."""
         with self.lock:
             if number in self._journals:
+                self.catch_up(self._journals[number])
                 return self._journals[number]
             if (found := self._files.find(self.paths[number])) is None:
                 return None
@@ -123,6 +120,7 @@ class Folder:
 
     def journals(self) -> Iterator[tuple[int, Journal]]:
         """Give the number and the work of each image that has any, and note its state."""
+        self._files = HintsFolder(self.out)  # a second editor may have added some
         for number in range(len(self.paths)):
             journal = None
             with self.lock, suppress(InputError), self._marking_faults(number):
@@ -131,6 +129,12 @@ class Folder:
                     self.set_state(number, journal.hints.state)
             if journal is not None:
                 yield number, journal
+
+    def catch_up(self, journal: Journal) -> None:
+        """Take up what another program, such as a second editor, wrote to the files."""
+        with self.lock:
+            if self.project.catch_up() | journal.catch_up():
+                self.include_classes(journal)
 
     def survey(self) -> None:
         """Read every hints file, for its state and its classes."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from segcrf.editor.edits import Layers
 from segcrf.io.annotations.hints_file import Annotation, LabelClass, Settings, read_hints
@@ -9,8 +10,25 @@ from segcrf.io.annotations.hints_folder import KeptFile
 
 
 @dataclass(frozen=True, eq=False)
+class ClassChange:
+    """A class before and after the user added, changed or removed it. None if it isn't there."""
+
+    id: int
+    before: LabelClass | None
+    after: LabelClass | None
+
+
+class Step(NamedTuple):
+    """What an undo or a redo returns to, and the change of class that lies on the way."""
+
+    layers: Layers
+    settings: Settings
+    class_change: ClassChange | None
+
+
+@dataclass(frozen=True, eq=False)
 class Hints:
-    """Everything that decides the labels, with the layers that undo and redo return to.
+    """Everything that decides the labels, with the steps of undo and redo, the nearest first.
 
     `revision` counts the changes, so that a tab can say which hints it shows.
     """
@@ -18,39 +36,43 @@ class Hints:
     layers: Layers
     settings: Settings
     done: bool = False
-    past: tuple[Layers, ...] = ()
-    future: tuple[Layers, ...] = ()
+    past: tuple[Step, ...] = ()
+    future: tuple[Step, ...] = ()
     revision: int = 0
 
     @property
     def state(self) -> str:
         return "done" if self.done else "started" if self.layers else "new"
 
-    def drawn(self, layers: Layers) -> "Hints":
-        if list(layers.values()) == list(self.layers.values()):
+    def changed(
+        self, layers: Layers, settings: Settings, class_change: ClassChange | None = None
+    ) -> "Hints":
+        """Return the hints one step later, unless that step would change nothing."""
+        is_same = list(layers.values()) == list(self.layers.values()) and settings == self.settings
+        if is_same and class_change is None:
             return self
-        return self._next(layers=layers, past=(*self.past, self.layers), future=())
+        past = (Step(self.layers, self.settings, class_change), *self.past)
+        return self._next(layers=layers, settings=settings, past=past, future=())
 
-    def undone(self) -> "Hints":
-        if not self.past:
+    def set_to(self, **settings: Any) -> "Hints":
+        return self.changed(self.layers, replace(self.settings, **settings))
+
+    def next_step(self, is_undo: bool) -> Step | None:
+        return next(iter(self.past if is_undo else self.future), None)
+
+    def stepped(self, is_undo: bool) -> "Hints":
+        if (step := self.next_step(is_undo)) is None:
             return self
-        future = (self.layers, *self.future)
-        return self._next(layers=self.past[-1], past=self.past[:-1], future=future)
-
-    def redone(self) -> "Hints":
-        if not self.future:
-            return self
-        past = (*self.past, self.layers)
-        return self._next(layers=self.future[0], past=past, future=self.future[1:])
-
-    def set_to(self, settings: Settings) -> "Hints":
-        return self if settings == self.settings else self._next(settings=settings)
+        here = Step(self.layers, self.settings, step.class_change)
+        past = self.past[1:] if is_undo else (here, *self.past)
+        future = (here, *self.future) if is_undo else self.future[1:]
+        return self._next(layers=step.layers, settings=step.settings, past=past, future=future)
 
     def marked(self, done: bool) -> "Hints":
         return self if done == self.done else self._next(done=done)
 
-    def _next(self, **changes: object) -> "Hints":
-        return replace(self, revision=self.revision + 1, **changes)  # type: ignore[arg-type]
+    def _next(self, **changes: Any) -> "Hints":
+        return replace(self, revision=self.revision + 1, **changes)
 
 
 class Journal:
@@ -59,7 +81,7 @@ class Journal:
     def __init__(self, path: Path, annotation: Annotation) -> None:
         self.file = KeptFile(path)
         self.header = annotation
-        self.hints = Hints(keyed(annotation), annotation.settings, annotation.done)
+        self.hints = Hints(_keyed(annotation), annotation.settings, annotation.done)
 
     def save(self, classes: tuple[LabelClass, ...]) -> None:
         """Write the file. A failure is kept in ``file.fault``, and the hints stay as they are."""
@@ -81,10 +103,10 @@ class Journal:
             return False
         self.header = stored = read_hints(self.file.path)
         self.file.mark_as_read()
-        self.hints = self.hints.drawn(keyed(stored)).set_to(stored.settings).marked(stored.done)
+        self.hints = self.hints.changed(_keyed(stored), stored.settings).marked(stored.done)
         return True
 
 
-def keyed(annotation: Annotation) -> Layers:
+def _keyed(annotation: Annotation) -> Layers:
     """Give each stored layer a key."""
     return {str(number): layer for number, layer in enumerate(annotation.layers, 1)}

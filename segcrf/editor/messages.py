@@ -6,7 +6,6 @@ import numpy as np
 
 from segcrf.batch.faults import explain
 from segcrf.editor.changes import OFFERED_IDS
-from segcrf.editor.edits import plain_layer
 from segcrf.editor.export import Progress
 from segcrf.editor.folder import Folder
 from segcrf.editor.session import Answer, Session
@@ -20,8 +19,10 @@ from segcrf.tasks.annotating.stacking import Stack, Which
 
 def folder_message(folder: Folder) -> dict[str, Any]:
     """Return what stays the same while the command runs, and the image to begin with."""
-    return _run_facts(folder) | {
+    return {
         "names": folder.names,
+        "solvers": GRID_SOLVERS,
+        "colors": label_colors(OFFERED_IDS, folder.project.colors),
         "image": folder.last_visited,
         "network": bool(folder.options.settings.get("network")),
     }
@@ -29,12 +30,10 @@ def folder_message(folder: Folder) -> dict[str, Any]:
 
 def setup_message(folder: Folder, number: int, session: Session) -> dict[str, Any]:
     """Return all that a page needs to show an image."""
-    return _run_facts(folder) | {
-        "name": folder.names[number],
+    return {
         "height": session.shape[0],
         "width": session.shape[1],
         "size": size_text(session.shape),
-        "openedIds": sorted({label for *_, label in session.opened}),
         "isEncoding": session.is_encoding,
         "hints": hints_message(folder, number, session),
     }
@@ -42,7 +41,7 @@ def setup_message(folder: Folder, number: int, session: Session) -> dict[str, An
 
 def hints_message(folder: Folder, number: int, session: Session) -> dict[str, Any]:
     """Return what the page draws over the labels, and the state of its controls."""
-    hints, plain = session.journal.hints, plain_layer(session.journal.hints.layers)
+    hints = session.journal.hints
     layers = [
         {
             "key": key,
@@ -65,10 +64,6 @@ def hints_message(folder: Folder, number: int, session: Session) -> dict[str, An
         "network": bool(hints.settings.network),
         "canUndo": bool(hints.past),
         "canRedo": bool(hints.future),
-        # For programs whose edits name no layer.
-        "strokes": [vars(stroke) for stroke in plain.strokes],
-        "box": plain.box,
-        "showsOpened": bool(plain.scribbles),
     }
 
 
@@ -137,9 +132,3 @@ def labels_message(labels: np.ndarray) -> bytes:
     """
     values, lengths = runs(labels)
     return np.stack([np.cumsum(lengths), values], axis=-1).astype("<u4").tobytes()
-
-
-def _run_facts(folder: Folder) -> dict[str, Any]:
-    project = folder.project
-    colors = label_colors([*OFFERED_IDS, *project.ids], project.colors)
-    return {"session": folder.token, "solvers": GRID_SOLVERS, "colors": colors}

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from segcrf.base.errors import InputError
 from segcrf.io.annotations.hints_file import LabelClass, Project, read_project
 from segcrf.io.annotations.hints_folder import KeptFile
 from segcrf.io.identity import relative, resolved
@@ -37,25 +36,22 @@ class SharedProject:
     def last_image(self) -> Path:
         return resolved(self._project.last_image, self.file.path)
 
+    def described(self, id_: int) -> LabelClass | None:
+        return next((each for each in self.classes if each.id == id_), None)
+
     def include(self, ids: Iterable[int], known: Iterable[LabelClass] = ()) -> bool:
         """Add the classes that are missing, as `known` describes them. Return whether any was."""
         missing = set(ids) - self.ids
         described = {each.id: each for each in known} | self.removed
-        for id_ in missing:
-            self._put(described.get(id_) or numbered_class(id_))
-            self.removed.pop(id_, None)
+        self._set(*self.classes, *(described.get(id_) or numbered_class(id_) for id_ in missing))
         return bool(missing)
 
-    def change(self, changed: LabelClass) -> None:
-        self._put(changed)
+    def put(self, new: LabelClass) -> None:
+        self._set(*self.classes, new)
         self.save()
 
     def remove(self, id_: int) -> None:
-        if self.ids == {id_}:
-            raise InputError("the last class can't be removed: rename it")
-        self.removed |= {each.id: each for each in self.classes if each.id == id_}
-        kept = tuple(each for each in self.classes if each.id != id_)
-        self._project = replace(self._project, classes=kept)
+        self._set(*(each for each in self.classes if each.id != id_))
         self.save()
 
     def stop_at(self, image: Path) -> None:
@@ -66,15 +62,20 @@ class SharedProject:
     def save(self) -> None:
         self.file.write(self._project)
 
-    def catch_up(self) -> None:
-        """Take up what another editor on the same folder wrote."""
-        if self.file.has_changed_elsewhere():
-            own, self._project = self.classes, read_project(self.file.path)
-            self.file.mark_as_read()
-            self.include((each.id for each in own), own)
+    def catch_up(self) -> bool:
+        """Take up what another editor on the same folder wrote. Return whether any did."""
+        if not self.file.has_changed_elsewhere():
+            return False
+        stored = read_project(self.file.path)
+        self.file.mark_as_read()
+        self._set(*stored.classes or self.classes)
+        return True
 
-    def _put(self, new: LabelClass) -> None:
-        by_id = {each.id: each for each in (*self.classes, new)}
+    def _set(self, *classes: LabelClass) -> None:
+        """Take these classes; of two with one id, the later."""
+        by_id = {each.id: each for each in classes}
+        known = self.removed | {each.id: each for each in self.classes}
+        self.removed = {id_: each for id_, each in known.items() if id_ not in by_id}
         self._project = replace(self._project, classes=tuple(by_id[id_] for id_ in sorted(by_id)))
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from segcrf.base.errors import InputError
 from segcrf.base.threads import cancelled_when
 from segcrf.batch.faults import collected_warnings, explain
-from segcrf.editor.edits import plain_layer
 from segcrf.editor.journal import Hints, Journal
 from segcrf.editor.results import Results, Solved
 from segcrf.io.annotations.hints_file import Layer, Settings
@@ -67,7 +66,6 @@ class Session:
         self.journal = journal
         self.notice = notice
         self.shape = grid_shape(image)
-        self.opened = plain_layer(journal.hints.layers).scribbles
         self._results = results
         self._solving, self._encoding = threading.Lock(), threading.Lock()
         self._news = threading.Condition()

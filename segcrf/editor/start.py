@@ -48,7 +48,8 @@ def begin(
     run again. Others replace it, and it is backed up.
     """
     hints_path, is_new, notice = journal.file.path, not journal.file.exists, ""
-    journal.hints = journal.hints.set_to(replace(journal.hints.settings, **options.settings))
+    settled = journal.hints.set_to(**options.settings)
+    journal.hints = replace(settled, past=()) if is_new else settled
     scribbles = _paired(options.scribbles, path, is_alone)
     layer, colors = _first_layer(image, options.box, scribbles)
     earlier = hints_path.with_name(f"{hints_stem(hints_path)}.scribbles.png")
@@ -63,7 +64,7 @@ def begin(
         return notice, []
     if journal.hints.layers:
         notice = f"Undo returns to your earlier hints. A copy is kept in {back_up(hints_path)}"
-    drawn = journal.hints.drawn({PLAIN_KEY: layer})
+    drawn = journal.hints.changed({PLAIN_KEY: layer}, settled.settings)
     journal.hints = replace(drawn, past=()) if is_new else drawn
     journal.header = replace(journal.header, started_from=checksum)
     ids = used_classes(drawn.layers, journal.header.shape)

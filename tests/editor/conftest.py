@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from flask.testing import FlaskClient
 from playwright.sync_api import Page, expect, sync_playwright
 
 import segcrf
 from segcrf.editor.app import Terminal, create_app
 from segcrf.editor.folder import Folder
+from segcrf.editor.guards import Keys
 from segcrf.editor.server import listening_server
 from segcrf.editor.start import Options
 from segcrf.io.palette import label_colors
@@ -26,7 +28,7 @@ QUIET_BROWSER = [
     "--no-first-run",
 ]
 # Long enough for a first compile on a busy machine. A test that passes never waits for it.
-PATIENCE_MS = 90_000
+PATIENCE_MS = 15_000
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +61,17 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+class Client(FlaskClient):
+    """Adds the run's token to each address."""
+
+    token = ""
+
+    def open(self, address, **request):
+        return super().open(
+            f"{address}{'&' if '?' in address else '?'}token={self.token}", **request
+        )
+
+
 class Run:
     """One run of the editor, as a script would talk to it."""
 
@@ -66,12 +79,14 @@ class Run:
 
     def __init__(self, paths, out, **options):
         self.folder = Folder(paths, out, Options(**options))
-        self.app = create_app(self.folder, Terminal(print, lambda *_: ("", "")))
-        self.client = self.app.test_client()
+        self.keys = Keys()
+        self.app = create_app(self.folder, Terminal(print, lambda *_: ("", "")), self.keys)
+        self.client = Client(self.app, self.app.response_class)
+        self.client.token = self.keys.token
         self.server = None
 
     def post(self, address, fields=(), **request):
-        body = {"session": self.folder.token, "id": str(next(self._ids)), **dict(fields)}
+        body = {"id": str(next(self._ids)), **dict(fields)}
         return self.client.post(address, json=body, **request)
 
     def edit(self, *changes, **shared):
@@ -95,6 +110,9 @@ class Run:
     def layers(self, image=0):
         return list(self.folder.session(image).journal.hints.layers.values())
 
+    def stroke_labels(self):
+        return [stroke.label for layer in self.layers() for stroke in layer.strokes]
+
     def marks(self):
         return layer_marks(self.layers()[0], SHAPE)
 
@@ -102,7 +120,7 @@ class Run:
         """Listen for a browser, and return the address."""
         self.server = listening_server(self.app, port)
         threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
-        return f"http://127.0.0.1:{self.server.port}/"
+        return f"http://127.0.0.1:{self.server.port}/?token={self.keys.token}"
 
     def stop(self):
         if self.server is not None:

@@ -1,6 +1,7 @@
-"""The routes as they were first released, which name no image and no layer, and the guards."""
+"""The editor's addresses on one image, and the guards."""
 
 import io
+import mimetypes
 import threading
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 
 import segcrf
+from segcrf.cli.app import run as command
 from segcrf.editor import session
 from segcrf.editor.guards import LARGEST_REQUEST
 from segcrf.editor.server import listening_server
@@ -29,18 +31,16 @@ def test_the_labels_sent_are_those_of_segment(run, photo):
     assert np.array_equal(run.labels(address="/labels/before"), result.before)
 
 
-def test_the_replies_keep_their_keys(run):
-    setup = run.client.get("/setup").json
-    assert setup.keys() >= {"session", "name", "height", "width", "size", "solvers", "colors"}
-    assert setup["openedIds"] == [] and setup["colors"]["255"]
-    hints = run.edit(DISC, BOX)
-    assert hints["strokes"] == [{key: DISC[key] for key in ("label", "size", "points")}]
-    assert hints.keys() >= {"box", "showsOpened", "solver", "smoothness", "canUndo", "canRedo"}
-    assert run.facts().keys() >= {"advice", "warning", "beforeEnergy", "status", "time"}
-    saved = run.client.post("/save", json={}).json
+def test_save_writes_the_files_of_segment(run, photo, out, tmp_path):
+    run.edit({**DISC, "label": 1}, BOX)
+    saved = run.post("/save").json
     kinds = [name.split(".")[-2] for name in saved["files"]]
     assert kinds == ["labels", "overlay", "cutout", "scribbles"]
-    assert saved.keys() >= {"command", "reopen"}
+    line = ["segment", photo, "--box", "10,25,80,95", "--scribbles", saved["files"][-1]]
+    assert command([*map(str, line), "--out", str(tmp_path / "again")]) == 0
+    for kind, read in ("labels", segcrf.read_labels), ("cutout", Image.open):
+        name = f"{photo.stem}.{kind}.png"
+        assert np.array_equal(read(out / name), read(tmp_path / "again" / name))
 
 
 def test_the_photo_is_served_exactly(run, photo):
@@ -66,19 +66,36 @@ def test_beside_a_box_every_other_class_is_background(run):
     assert set(np.unique(run.labels())) == {1, 7}
 
 
-def test_undo_and_redo_walk_through_the_hints(run):
+def test_undo_and_redo_walk_through_every_kind_of_change(run):
+    def state():
+        hints = run.hints()
+        return [hints[key] for key in ("layers", "classes", "solver", "smoothness")]
+
     assert not run.edit({"type": "undo"})["canRedo"]
-    run.edit(GROUND, BOX, {"type": "clear"})
-    assert run.edit({"type": "undo"})["box"] == BOX["box"]
-    assert run.edit({"type": "undo"})["box"] is None
-    assert run.edit({"type": "redo"})["box"] == BOX["box"]
-    hints = run.edit(DISC)
-    assert not hints["canRedo"] and [stroke["label"] for stroke in hints["strokes"]] == [1, 2]
+    square = {"type": "change-class", "class": 3, "name": "square", "color": [1, 2, 3]}
+    states = [state()]
+    for change in [
+        GROUND,
+        {"type": "smoothness", "smoothness": 3},
+        square,
+        {**DISC, "label": 3},
+        {**square, "name": "disc"},
+        {"type": "solver", "solver": "icm"},
+        {"type": "remove-class", "class": 3},
+        {"type": "remove-class", "class": 2},
+        {"type": "clear"},
+    ]:
+        run.edit(change)
+        states.append(state())
+    for direction, expected in ("undo", states[-2::-1]), ("redo", states[1:]):
+        assert [run.edit({"type": direction}) and state() for _ in expected] == expected
+    assert not run.edit({"type": "undo"}, DISC)["canRedo"]
 
 
 def test_an_edit_sent_twice_counts_once(run):
     run.edit(GROUND, DISC)
-    assert len(run.edit({"type": "undo"}, {"type": "undo"}, id="same")["strokes"]) == 1
+    run.edit({"type": "undo"}, {"type": "undo"}, id="same")
+    assert run.stroke_labels() == [1]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +149,7 @@ def test_what_segment_says_reaches_the_page(run):
         {"type": "explode"},
         {"type": "stroke"},
         {**DISC, "id": None},
-        {**DISC, "session": "an earlier one"},
+        {"type": "change-class", "class": 1, "name": "CLASS 2", "color": [0, 0, 0]},
         {**DISC, "label": 256},
         {**DISC, "label": [1]},
         {**DISC, "size": 0},
@@ -179,6 +196,38 @@ def test_other_hosts_and_origins_are_refused(run, out, headers, status):
     assert not run.hints()["canUndo"] and not out.exists()
 
 
+@pytest.mark.parametrize("query", ["", "?token=", "?token=é", "?token={earlier}"])
+def test_nothing_but_the_scripts_is_served_without_the_token(start, out, query):
+    query, run = query.format(earlier=start().keys.token), start(box=tuple(BOX["box"]))
+    stranger = run.app.test_client()
+    for rule in run.app.url_map.iter_rules():
+        if rule.endpoint != "static":
+            address = ("/labels/after" if rule.arguments else rule.rule) + query
+            method = "POST" if "POST" in rule.methods else "GET"
+            response = stranger.open(address, method=method, json={"id": "1", **DISC})
+            assert response.status_code == 403 and "address" in response.text
+    assert not out.exists()
+
+
+def test_the_ticket_that_opens_the_browser_serves_once(run):
+    browser, address = run.app.test_client(), f"/?ticket={run.keys.ticket}"
+    assert browser.get(address).location == f"/?token={run.keys.token}"
+    assert browser.get(address).status_code == 403
+
+
+def test_the_types_of_files_do_not_depend_on_the_system(run, monkeypatch):
+    monkeypatch.setattr(mimetypes, "guess_type", lambda *_: ("text/plain", None))
+    kinds = {
+        "": "html",
+        "page/main.js": "javascript",
+        "page/stage.css": "css",
+        "page/icons.svg": "svg",
+    }
+    for address, kind in kinds.items():
+        with run.client.get(f"/{address}") as response:
+            assert kind in response.mimetype
+
+
 def test_a_link_may_lead_to_the_page_but_no_frame_may_hold_it(run):
     link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
     with run.client.get("/", headers=link) as response:
@@ -201,7 +250,6 @@ def test_large_requests_and_forms_are_refused(run, out):
         "/page/../app.py",
         "/page/%2e%2e/app.py",
         "/app.py",
-        "/opened",
         "/photo?image=1",
         "/photo?image=../x",
     ],
@@ -224,7 +272,7 @@ def test_opened_scribbles_keep_large_ids(start, tmp_path, truth, scale):
     segcrf.write_labels(tmp_path / "marks.tif", opened * scale)
     run = start(scribbles=Companions(tmp_path / "marks.tif", "scribbles"))
     if scale == 1:
-        assert np.array_equal(run.labels(address="/opened"), opened)
+        assert np.array_equal(run.marks(), opened)
         assert set(np.unique(run.labels())) == {3, 300}
     else:
         assert "renumber" in run.client.get("/setup").json["error"]

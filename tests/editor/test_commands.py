@@ -26,9 +26,7 @@ def launch():
             command = [sys.executable, "-m", "segcrf", *map(str, arguments), "--no-browser"]
             process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
             stack.callback(process.kill)
-            return process, re.search(rb"http://127.0.0.1:\d+/", process.stdout.readline())[
-                0
-            ].decode()
+            return process, re.search(r"http://\S+", process.stdout.readline().decode())[0]
 
         yield started
 
@@ -69,14 +67,15 @@ def test_work_outlives_a_kill_and_needs_no_browser(launch, painter, page, photo,
     assert labels[45, 45] == 0 and np.mean(labels == (truth == 2)) > 0.95
     assert np.array_equal(rerun(command, tmp_path / "object"), labels)
     assert np.mean((np.array(Image.open(files["cutout"]))[..., 3] > 127) == labels) > 0.96
-    assert all(url.startswith(address) for url in asked)
+    assert all(url.startswith(address.partition("?")[0]) for url in asked)
 
     page.keyboard.press("Escape")
     painter.drag((8, 8), (150, 8), key="2")
     painter.drag((110, 60), (130, 60), key="1")
     painter.settle()
     process.kill()
-    expect(page.locator("#alarm")).to_contain_text("not being saved")
+    expect(page.locator("#alarm")).to_contain_text("not answering")
+    assert reopen[-2:] == ["--mask", str(tmp_path / "mask.png")]
 
     process, address = launch(*reopen)
     painter.open(address)

@@ -112,13 +112,14 @@ def test_a_removed_class_leaves_every_image_and_undo_brings_it_back(start, photo
     start(photos).edit(DISC, SQUARE, rename, image=2)
     run = start(photos)
     run.edit({"type": "stroke", "label": 2, "size": 3, "points": [[5, 5]]})
-    assert run.client.get("/uses?class=2").json == {"images": 2}
+    assert run.post("/uses", {"class": 2}).json == {"images": 2}
     assert names(run.edit({"type": "remove-class", "class": 2})) == ["Class 1"]
     assert len(read_hints(*out.glob("second.hints.*.json")).layers) == 2
     later = start(photos)
     assert later.layers(0) == [] and [layer.class_id for layer in later.layers(2)] == [1]
     assert "last class" in run.post("/edits", {"type": "remove-class", "class": 1}).json["error"]
-    assert names(run.edit({"type": "undo"}, image=2)) == ["Class 1", "square"]
+    assert names(run.edit({"type": "undo"})) == ["Class 1", "square"]
+    assert [len(start(photos).layers(image)) for image in (0, 2)] == [1, 2]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

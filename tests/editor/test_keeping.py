@@ -16,7 +16,6 @@ GROUND = {"type": "stroke", "label": 1, "size": 5, "points": [[10, 10], [150, 10
 DISC = {"type": "stroke", "label": 2, "size": 5, "points": [[35, 60], [55, 60]]}
 SQUARE = {"type": "stroke", "label": 3, "size": 5, "points": [[110, 60], [130, 60]]}
 BOX = {"type": "box", "box": [10, 25, 80, 95]}
-FROM_A_PAGE = {"Sec-Fetch-Site": "same-origin"}
 
 
 def test_a_new_run_opens_the_last_edit_even_after_a_move(run, start, photo, tmp_path):
@@ -75,16 +74,6 @@ def test_the_same_command_resumes_and_another_box_keeps_a_copy(start, out):
     assert other.layers() == first.layers()
 
 
-def test_a_page_of_an_earlier_run_can_do_nothing(run, start, out):
-    later = start(box=tuple(BOX["box"]))
-    for address in ("/save", "/edits", "/export"):
-        for fields in ({"session": run.folder.token}, {}):
-            body = {"id": "1", **DISC, **fields}
-            assert later.client.post(address, json=body, headers=FROM_A_PAGE).json["earlierRun"]
-    assert later.client.get(f"/labels/after?session={run.folder.token}").json["earlierRun"]
-    assert not out.exists()
-
-
 def test_a_tab_that_is_behind_can_add_but_not_save_or_undo(run, out):
     shown = {"revision": run.edit(GROUND, DISC)["revision"]}
     run.edit(SQUARE)
@@ -94,9 +83,10 @@ def test_a_tab_that_is_behind_can_add_but_not_save_or_undo(run, out):
         ("/edits", {"type": "clear"}),
     ]:
         response = run.post(address, fields | shown)
-        assert response.status_code == 409 and len(response.json["hints"]["strokes"]) == 3
+        assert response.status_code == 409 and response.json["hints"] == run.hints()
     assert not list(out.glob("*.png"))
-    assert len(run.edit({**DISC, "points": [[45, 45]]}, **shown)["strokes"]) == 4
+    run.edit({**DISC, "points": [[45, 45]]}, **shown)
+    assert run.stroke_labels() == [1, 2, 3, 2]
 
 
 def test_two_editors_on_one_image_build_on_each_other(run, start):
@@ -104,8 +94,17 @@ def test_two_editors_on_one_image_build_on_each_other(run, start):
     other = start()
     other.edit(DISC, {"type": "change-class", "class": 2, "name": "disc", "color": [1, 2, 3]})
     hints = run.edit(SQUARE)
-    assert [stroke["label"] for stroke in hints["strokes"]] == [1, 2, 3]
+    assert run.stroke_labels() == [1, 2, 3]
     assert hints["classes"][1]["name"] == "disc"
+
+
+def test_a_class_is_removed_from_the_newest_hints_of_another_editor(start, photos):
+    run, other = start(photos), start(photos)
+    run.edit(BOX, layer="first", image=2, **{"class": 2})
+    other.edit({**BOX, "box": [95, 35, 145, 85]}, layer="newer", image=2, **{"class": 1})
+    run.edit({"type": "remove-class", "class": 2})
+    assert [each["id"] for each in other.hints(2)["classes"]] == [1]
+    assert other.layers(2) == start(photos).layers(2) == [Layer(1, (95, 35, 145, 85))]
 
 
 def test_a_failed_save_is_reported_and_tried_again(run, start, out):
@@ -114,7 +113,7 @@ def test_a_failed_save_is_reported_and_tried_again(run, start, out):
     assert run.client.get("/status").json["saveError"] and run.post("/save").status_code == 500
     out.unlink()
     assert not run.client.get("/status").json["saveError"]
-    assert start().hints()["box"] == BOX["box"]
+    assert start().layers() == [Layer(box=tuple(BOX["box"]))]
 
 
 @pytest.mark.parametrize("fault", ["cut short", "upgrade", "sizes must be the same"])
@@ -124,7 +123,7 @@ def test_a_hints_file_that_cannot_be_used_is_left_alone(run, start, out, fault):
     text = path.read_text()
     spoilt = {
         "cut short": text[:-20],
-        "upgrade": text.replace('"version": 2', '"version": 3'),
+        "upgrade": text.replace('"version": ', '"version": 9'),
         "sizes must be the same": text.replace('"width": 160', '"width": 161'),
     }[fault]
     path.write_text(spoilt)

@@ -38,6 +38,49 @@ def test_polygons_are_drawn_reshaped_and_kept_exactly(painter, page, start, phot
     assert [each.class_id for each in start(photos).layers()] == [2, 1, 1]
 
 
+def test_an_open_polygon_is_neither_lost_nor_joined_to_the_next(painter, page, run):
+    def triangle(left):
+        for corner in [(left, 20), (left + 20, 20), (left, 50)]:
+            painter.drag(corner)
+
+    def kept():
+        painter.settle()
+        return [(layer.class_id, len(layer.polygon)) for layer in run.layers()]
+
+    painter.open(run.serve())
+    page.keyboard.press("p")
+    triangle(5)
+    page.click("#new-object")
+    triangle(35)
+    page.keyboard.press("2")
+    triangle(65)
+    painter.drag((60, 40))
+    page.click("#undo")
+    expect(page.locator("#kept")).to_have_text("Polygon not closed")
+    page.reload()
+    assert kept() == [(1, 3), (1, 3)]
+    page.click("#clear")
+    assert kept() == []
+    page.click("#undo")
+    assert kept() == [(1, 3), (1, 3), (2, 3)]
+
+
+def test_a_phone_shows_whole_advice_and_a_finger_removes_a_corner(painter, page, run):
+    run.edit({"type": "polygon", "polygon": [[20, 20], [90, 20], [90, 90], [20, 90]]})
+    page.set_viewport_size({"width": 340, "height": 700})
+    painter.open(run.serve())
+    screen, (x, y) = page.context.new_cdp_session(page), painter.on_screen(90, 90)
+    screen.send(
+        "Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [{"x": x, "y": y}]}
+    )
+    page.wait_for_timeout(700)
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    painter.settle()
+    assert len(run.layers()[0].polygon) == 3
+    expect(page.locator("#message")).to_contain_text("touch and hold a corner")
+    assert page.locator("#message").evaluate("(line) => line.scrollHeight <= line.clientHeight")
+
+
 def test_clicks_mark_correct_and_select_objects(painter, page, run, truth):
     painter.open(run.serve())
     painter.drag((45, 60))
@@ -61,9 +104,9 @@ def test_the_page_is_usable_while_the_network_encodes(painter, page, start, phot
         release.wait()
         encoded.append(network)
 
-    def segment_plainly(scene, layer, settings, on_learnt):
+    def segment_plainly(scene, layer, settings):
         networks.append(settings.network)
-        return segment_layer(scene, layer, Settings(), on_learnt)
+        return segment_layer(scene, layer, Settings())
 
     monkeypatch.setattr(session, "encode_ahead", encode)
     monkeypatch.setattr(session, "segment_layer", segment_plainly)
@@ -90,12 +133,17 @@ def test_going_through_a_folder(painter, page, start, photos, out):
     painter.open(run.serve())
     painter.drag((15, 30), (70, 80))
     painter.drag((70, 80), (75, 90))  # its lower right handle
-    painter.drag((40, 60), (42, 60), key="r")
+    painter.settle()
+    assert np.allclose(run.layers()[0].box, (15, 30, 75, 90), atol=1)
+    painter.drag((40, 60), (60, 75), key="r")  # another object, inside its box
+    page.locator("#objects button").first.dblclick()
     expect(page.locator("[data-state=unreadable]")).to_have_count(1)
-    page.keyboard.press("Shift+Enter")
+    page.dblclick("#done", delay=150)
     expect(page.locator("#name")).to_have_text("second.png")
     hints = read_hints(out / f"{photos[0].stem}.hints.json")
-    assert hints.done and np.allclose(hints.layers[0].box, (17, 30, 77, 90), atol=1)
+    assert hints.done and np.allclose(
+        [each.box for each in hints.layers], [(40, 60, 60, 75)], atol=1
+    )
 
     page.keyboard.type("gTHI\n")
     expect(page.locator("#place")).to_have_text("4 of 4")
@@ -107,4 +155,4 @@ def test_going_through_a_folder(painter, page, start, photos, out):
     expect(page.locator("#name")).to_have_text("third.png")
     page.click(".thumbnail[data-state=done]")
     painter.settle()
-    assert painter.label("#overlay", 45, 60) == 1
+    expect(page.locator("#objects span")).to_have_text(["Class 1 #1"])

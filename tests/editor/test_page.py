@@ -28,6 +28,9 @@ def add_class(page, name):
 
 def test_painting_erasing_and_removing_classes(painted, page, run, truth):
     assert painted.label("#overlay", 45, 45) == 2 and painted.label("#overlay", 80, 20) == 1
+    add_class(page, "class 2")  # a name that is taken
+    page.click("#class-dialog [data-closes]")
+    expect(page.locator("#classes span")).to_have_count(2)
     add_class(page, "square")
     painted.drag(*SQUARE)
     painted.settle()
@@ -49,9 +52,10 @@ def test_painting_erasing_and_removing_classes(painted, page, run, truth):
     painted.settle()
     assert painted.color("#strokes", 45, 60) == [255, 0, 255, 255]
     page.locator("#classes button").nth(1).click()
-    page.click("#remove-class")
+    page.dblclick("#remove-class")
     expect(page.locator("#class-removal")).to_contain_text("1 image")
-    page.click("#remove-class")
+    expect(page.get_by_role("button", name="OK")).to_be_hidden()
+    page.click("#confirm-removal")
     expect(page.locator("#classes span")).to_have_text(["Class 1", "square"])
     assert run.marks().max() == 1
 
@@ -61,19 +65,19 @@ def test_settings_hand_the_keys_back(painted, page, run):
     page.fill("#smoothness", "0")
     page.locator("#redo").evaluate("(button) => button.onclick()")  # a reply arrives mid-typing
     painted.settle()
-    page.keyboard.press("e")
+    page.keyboard.type("\ne")
     painted.settle()
     expect(page.locator("[value=eraser]")).to_be_checked()
     assert (run.hints()["solver"], run.hints()["smoothness"]) == ("icm", 0)
     assert page.inner_text("#energy") == page.inner_text("#before-energy") != ""
 
-    page.fill("#smoothness", "9")
-    page.keyboard.type("\n1f")
+    page.fill("#smoothness", "")
+    page.keyboard.type("95,0e-1\n1f")
     painted.settle()
     expect(page.get_by_role("radio", name="Class 1")).to_be_checked()
     before = run.labels(address="/labels/before")
     y, x = np.argwhere(before != run.labels())[0]
-    assert run.hints()["smoothness"] == 9 and painted.label("#overlay", x, y) == before[y, x]
+    assert run.hints()["smoothness"] == 9.5 and painted.label("#overlay", x, y) == before[y, x]
     page.keyboard.press("h")
     expect(page.locator("#overlay")).to_be_hidden()
 
@@ -118,7 +122,7 @@ def test_fingers_paint_zoom_and_scroll_on_a_tablet(editor, page, run):
     width = page.locator("#photo").bounding_box()["width"]
     swipe([at(70, 60), at(90, 60)], [at(60, 60), at(100, 60)])
     assert page.locator("#photo").bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
-    assert len(run.hints()["strokes"]) == 1
+    assert run.stroke_labels() == [1]
     for control in ("#save", "#undo", "#solver"):
         expect(page.locator(control)).to_be_in_viewport()
 
@@ -137,7 +141,6 @@ def test_work_survives_a_reload_a_second_tab_and_a_full_disk(painted, page, run,
     page.route("**/edits?*", lambda route: route.abort())
     painted.drag(*SQUARE)
     expect(page.locator("#kept")).not_to_have_text("Hints saved")
-    page.once("dialog", lambda dialog: dialog.accept())
     page.reload()
     page.unroute("**/edits?*")
     painted.settle()
@@ -155,9 +158,14 @@ def test_work_survives_a_reload_a_second_tab_and_a_full_disk(painted, page, run,
 
     port = run.server.port
     run.stop()
+    page.keyboard.press("r")
+    painted.drag((95, 35), (145, 85))
+    expect(page.locator("#alarm")).to_contain_text("nothing can be marked")
+    painted.drag((15, 30), (75, 90))
     start().serve(port)
     page.keyboard.press("Control+s")
-    expect(page.locator("#alarm")).to_contain_text("earlier run")
+    expect(page.locator("#alarm")).to_contain_text("each run has a new one")
+    expect(page.locator("#objects span")).to_have_count(0)
     assert not list(out.glob("*.png"))
 
 
@@ -166,7 +174,7 @@ def test_a_slow_answer_never_replaces_a_newer_one(painted, page):
     page.route("**/labels/after?*", held.append, times=1)
     with page.expect_request("**/labels/after?*"):
         painted.drag((80, 100), key="1")
-    old_answer = page.request.get(f"{page.url}labels/after")
+    old_answer = page.request.get(page.url.replace("/?", "/labels/after?"))
     add_class(page, "square")
     painted.drag(*SQUARE)
     painted.settle()

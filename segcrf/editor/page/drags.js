@@ -64,7 +64,7 @@ export function clickOr(drag, start, onClick) {
     hasLeft ||= Math.hypot(point[0] - start[0], point[1] - start[1]) >= SLIP;
     if (hasLeft) drag.move(point);
   };
-  return { move, finish: () => (hasLeft ? drag.finish() : onClick()), cancel: drag.cancel };
+  return { move, finish: (event) => (hasLeft ? drag.finish() : onClick(event)), cancel: drag.cancel };
 }
 
 export function drafting(stage, move, commit) {

@@ -4,13 +4,13 @@ import { AnswerFeed } from "./answers.js";
 import { chosen } from "./dom.js";
 import { EditQueue } from "./edits.js";
 import { LabelMap } from "./labels.js";
-import { address, getJson, postJson } from "./server.js";
+import { address, getJson, postJson, Refusal } from "./server.js";
 import { withEdits } from "./work.js";
 
 /**
- * Tells its listeners of each change: "leaving" (this image is about to go), "image" (another is
- * shown), "hints" (the server confirmed an edit), "work" (the hints on show or the selection),
- * "answer" (new labels) and "error".
+ * Tells its listeners of each change: "finishing" (the user is turning to something else), "image"
+ * (another is shown), "hints" (the server confirmed an edit), "work" (the hints on show or the
+ * selection), "answer" (new labels) and "error".
  */
 export class Editor extends EventTarget {
   /** The number of the image that is shown, or on its way. */
@@ -19,6 +19,8 @@ export class Editor extends EventTarget {
   work = null;
   currentClass = null;
   wantsNewObject = false;
+  /** While the server can't be reached, no edit is taken, and none is shown that it lacks. */
+  isCutOff = false;
   #hints = null;
   #size = null;
   #selectedKey = null;
@@ -39,7 +41,7 @@ export class Editor extends EventTarget {
   }
 
   get isReady() {
-    return this.work !== null && this.#loading === null;
+    return this.work !== null && this.#loading === null && !this.isCutOff;
   }
 
   get isBusy() {
@@ -57,14 +59,21 @@ export class Editor extends EventTarget {
 
   /** Show another image. While one loads, only the last that was asked for follows it. */
   open(image) {
-    this.#tell("leaving");
+    if (this.isCutOff) return;
+    this.finish();
     this.image = image;
     this.#answers.cancel();
     this.#loading ??= this.#loadNewest();
     this.#tell("work");
   }
 
+  /** End what is being drawn. */
+  finish() {
+    this.#tell("finishing");
+  }
+
   select(key, { wantsNewObject = false } = {}) {
+    this.finish();
     this.#selectedKey = key;
     this.wantsNewObject = wantsNewObject;
     this.#tell("work");
@@ -72,8 +81,14 @@ export class Editor extends EventTarget {
 
   /** Choosing a class never changes an object: it is the class of what is marked next. */
   chooseClass(id) {
+    this.finish();
     this.currentClass = id;
     this.select(null, { wantsNewObject: true });
+  }
+
+  /** Have the controls show a change that is not yet an edit. */
+  announce() {
+    this.#tell("work");
   }
 
   newObject() {
@@ -93,9 +108,10 @@ export class Editor extends EventTarget {
   }
 
   /** Post to `path` about the hints that this tab shows, once the server has them all. */
-  async postWhenSent(path) {
+  async postWhenSent(path, fields) {
+    this.finish();
     await this.#edits.flush();
-    return postJson(path, { image: this.image, revision: this.#revisions.get(this.image) });
+    return postJson(path, { ...fields, image: this.image, revision: this.#revisions.get(this.image) });
   }
 
   refresh() {
@@ -105,6 +121,11 @@ export class Editor extends EventTarget {
 
   /** Send what is still unsent, and take up what another tab has changed. */
   async catchUp({ image, revision, classes }) {
+    if (this.isCutOff) {
+      this.isCutOff = false;
+      this.#showWork();
+      this.work ? this.refresh() : this.open(this.image);
+    }
     await this.#edits.flush();
     const hints = this.#hints;
     if (!this.isReady || image !== hints.image) return;
@@ -115,6 +136,7 @@ export class Editor extends EventTarget {
   }
 
   fail(error) {
+    this.isCutOff ||= !(error instanceof Refusal) || error.earlierRun === true;
     if (error.hints) this.#onHints(error.hints);
     this.#showWork();
     this.#tell("error", error);
@@ -153,7 +175,7 @@ export class Editor extends EventTarget {
   }
 
   #showWork() {
-    this.work = this.#hints && withEdits(this.#hints, this.#edits.waiting);
+    this.work = this.#hints && withEdits(this.#hints, this.isCutOff ? [] : this.#edits.waiting);
     const ids = this.work?.classes.map(({ id }) => id);
     if (ids && !ids.includes(this.currentClass)) this.currentClass = ids[0];
     this.#tell("work");

@@ -1,6 +1,6 @@
 // Sends edits one at a time, in order, without waiting for any segmentation.
 
-import { postJson, Refusal, run } from "./server.js";
+import { postJson, Refusal, token } from "./server.js";
 
 export class EditQueue {
   #listeners;
@@ -9,7 +9,7 @@ export class EditQueue {
   /** Edits that a reload interrupted are sent again. The server knows a repeat by its id. */
   constructor(listeners) {
     this.#listeners = listeners;
-    this.waiting = JSON.parse(sessionStorage.getItem(run.session)) ?? [];
+    this.waiting = JSON.parse(sessionStorage.getItem(token)) ?? [];
   }
 
   add(edit) {
@@ -47,6 +47,6 @@ export class EditQueue {
   }
 
   #store() {
-    sessionStorage.setItem(run.session, JSON.stringify(this.waiting));
+    sessionStorage.setItem(token, JSON.stringify(this.waiting));
   }
 }

@@ -1,6 +1,6 @@
 // The folder's thumbnails and progress. Only those in sight exist, so any number opens at once.
 
-import { element, fromTemplate } from "./dom.js";
+import { element, fromTemplate, ignoringDoubleClicks } from "./dom.js";
 import { address, getJson, run } from "./server.js";
 import { clamp } from "./viewport.js";
 
@@ -9,6 +9,14 @@ const STATE_NAMES = { new: "not started", started: "started", done: "done", unre
 
 const figure = (number) => number.toLocaleString("en");
 const isOpen = (state) => ["new", "started"].includes(state);
+const fileName = (name) => name.split("/").at(-1);
+
+/** The folders of an image's path in which it differs from the other images of its name. */
+function tellingFolders(name) {
+  const namesakes = run.names.filter((other) => fileName(other) === fileName(name)).map((other) => other.split("/"));
+  const differs = (folder, depth) => namesakes.some((parts) => parts[depth] !== folder);
+  return name.split("/").slice(0, -1).filter(differs).join("/");
+}
 
 export class Gallery {
   #editor;
@@ -28,7 +36,7 @@ export class Gallery {
     new ResizeObserver(() => this.#show()).observe(this.#strip);
     element("previous").onclick = () => editor.open(editor.image - 1);
     element("next").onclick = () => editor.open(editor.image + 1);
-    element("done").onclick = () => this.#toggleDone();
+    element("done").onclick = ignoringDoubleClicks(() => this.#toggleDone());
     editor.on("hints", ({ image, state }) => this.#setState(image, state));
     editor.on("image", ({ setup }) => this.#setState(editor.image, setup?.hints.state ?? this.#states[editor.image]));
     editor.on("work", () => this.#follow());
@@ -46,6 +54,7 @@ export class Gallery {
     const { image, isReady } = this.#editor;
     if (!isReady) return;
     const done = this.#states[image] !== "done";
+    this.#editor.finish();
     this.#editor.edit({ type: "done", done });
     if (!done) return;
     this.#setState(image, "done");
@@ -99,7 +108,8 @@ export class Gallery {
   #addTile(index) {
     const tile = fromTemplate("thumbnail");
     tile.style.left = `${index * PITCH}px`;
-    tile.lastElementChild.textContent = run.names[index].split("/").at(-1);
+    tile.querySelector("span").textContent = fileName(run.names[index]);
+    tile.querySelector("b").textContent = tellingFolders(run.names[index]);
     tile.onclick = () => this.#editor.open(index);
     this.#strip.firstElementChild.append(tile);
     this.#tiles.set(index, tile);

@@ -40,7 +40,7 @@ export function followPointers(surface, viewport, { startDrag, hover }) {
   for (const [type, ending] of [["pointerup", "finish"], ["pointercancel", "cancel"]]) {
     surface.addEventListener(type, (event) => {
       if (!pressed.delete(event.pointerId)) return;
-      drag?.[ending]();
+      drag?.[ending](event);
       drag = null;
     });
   }

@@ -9,7 +9,7 @@ import { Gallery } from "./gallery.js";
 import { followPointers } from "./gestures.js";
 import { Notices, showDelay } from "./notices.js";
 import { setUpObjects } from "./objects.js";
-import { getJson, run } from "./server.js";
+import { getJson, run, token } from "./server.js";
 import { setUpSettings } from "./settings.js";
 import { listenForShortcuts } from "./shortcuts.js";
 import { Stage } from "./stage.js";
@@ -29,7 +29,7 @@ editor.on("answer", ({ labels, ...answer }) => {
   document.querySelector("main").toggleAttribute("data-draft", Boolean(answer.facts.isDraft));
 });
 editor.on("work", showWork);
-const notices = new Notices(editor);
+const notices = new Notices(editor, tools.pen);
 const gallery = new Gallery(editor);
 setUpClasses(editor, stage);
 setUpObjects(editor, stage);
@@ -40,14 +40,18 @@ setUpButtons();
 // A drag that began on one image must not end on the next.
 editor.on("image", followPointers(element("stage"), stage.viewport, tools));
 listenForShortcuts({ onSpace: tools.holdSpace, onEscape: () => editor.select(null), pen: tools.pen });
-addEventListener("beforeunload", (event) => element("alarm").textContent && editor.hasUnsentEdits && event.preventDefault());
 
 // A reload returns to this tab's image, whichever another tab has visited since.
-editor.open(Number(sessionStorage.getItem(`${run.session} image`) ?? run.image));
+editor.open(Number(sessionStorage.getItem(`${token} image`) ?? run.image));
 watch();
 
 function setUpButtons() {
-  for (const type of ["undo", "redo", "clear"]) element(type).onclick = () => editor.edit({ type });
+  element("undo").onclick = () => (tools.pen.isDrawing ? tools.pen.takeBack() : editor.edit({ type: "undo" }));
+  element("redo").onclick = () => editor.edit({ type: "redo" });
+  element("clear").onclick = () => {
+    editor.select(null);
+    editor.edit({ type: "clear" });
+  };
   element("zoom-in").onclick = () => stage.viewport.zoomBy(ZOOM_STEP);
   element("zoom-out").onclick = () => stage.viewport.zoomBy(1 / ZOOM_STEP);
   element("zoom-fit").onclick = () => stage.viewport.fit();
@@ -61,7 +65,7 @@ function setUpButtons() {
 
 function showImage({ setup, photo }) {
   const name = run.names[editor.image];
-  sessionStorage.setItem(`${run.session} image`, editor.image);
+  sessionStorage.setItem(`${token} image`, editor.image);
   document.title = `${name} · segcrf paint`;
   element("name").textContent = name;
   element("size").textContent = setup?.size ?? "";
@@ -74,8 +78,9 @@ function showImage({ setup, photo }) {
 function showWork() {
   const { work, selected, isBusy, hasUnsentEdits } = editor;
   document.querySelector("main").ariaBusy = String(isBusy);
-  element("undo").disabled = !(work?.canUndo || hasUnsentEdits);
-  element("redo").disabled = !(work?.canRedo || hasUnsentEdits);
+  element("undo").disabled = !(work?.canUndo || hasUnsentEdits || tools.pen.isDrawing);
+  element("redo").disabled = !(work?.canRedo || hasUnsentEdits) || tools.pen.isDrawing;
+  for (const part of document.querySelectorAll("nav, aside, footer")) part.inert = editor.isCutOff;
   stage.showLayer(work && (selected ?? paintedLayer(work.layers)), work?.classes ?? []);
 }
 

@@ -1,7 +1,8 @@
 // Drawing a polygon corner by corner, and reshaping a finished one.
 
-import { chosen, onChoice } from "./dom.js";
+import { choose, chosen, onChoice } from "./dom.js";
 import { clickOr, drafting } from "./drags.js";
+import { token } from "./server.js";
 import { clamp } from "./viewport.js";
 
 // A press this near to a corner or a side, in CSS pixels, is on it.
@@ -12,7 +13,7 @@ const FEWEST_CORNERS = 3;
 
 const distance = ([x0, y0], [x1, y1]) => Math.hypot(x1 - x0, y1 - y0);
 
-/** The polygon that is being drawn. It becomes an object once it is closed. */
+/** The polygon that is being drawn. It becomes an object once it is closed, and outlasts a reload. */
 export class PolygonPen {
   #stage;
   #editor;
@@ -22,7 +23,8 @@ export class PolygonPen {
     this.#stage = stage;
     this.#editor = editor;
     onChoice("tool", () => chosen("tool") === "pan" || this.close());
-    editor.on("leaving", () => this.close());
+    editor.on("finishing", () => this.close());
+    editor.on("image", ({ setup }) => setup && this.#resume());
   }
 
   get isDrawing() {
@@ -54,8 +56,21 @@ export class PolygonPen {
 
   close() {
     const polygon = this.#corners;
+    if (!this.isDrawing || !this.#editor.isReady) return;
     if (polygon.length >= FEWEST_CORNERS) this.#editor.editLayer(this.#editor.newObject(), { type: "polygon", polygon });
-    if (polygon.length > 0) this.cancel();
+    this.cancel();
+  }
+
+  get #storageKey() {
+    return `${token} polygon ${this.#editor.image}`;
+  }
+
+  #resume() {
+    const stored = JSON.parse(sessionStorage.getItem(this.#storageKey));
+    if (!stored?.corners.length) return;
+    choose("tool", "polygon");
+    this.#editor.chooseClass(stored.class);
+    this.#set(stored.corners);
   }
 
   /** A click on the first corner closes the polygon, and so does a double click. */
@@ -79,6 +94,8 @@ export class PolygonPen {
     this.#corners = corners;
     if (this.isDrawing) this.#show([]);
     else this.#stage.endDraft();
+    sessionStorage.setItem(this.#storageKey, JSON.stringify({ corners, class: this.#editor.currentClass }));
+    this.#editor.announce();
   }
 
   #show(ahead) {

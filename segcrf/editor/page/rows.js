@@ -1,6 +1,6 @@
 // A list of rows in the side panel, each with a radio button, a swatch, a name and one button.
 
-import { element, fromTemplate, onlyOnChange } from "./dom.js";
+import { element, fromTemplate, ignoringDoubleClicks, onlyOnChange } from "./dom.js";
 
 /** Return a function that shows `rows`, each { value, color, name, note }, with one checked. */
 export function rowList(id, template, { onChoose, onButton }) {
@@ -12,7 +12,7 @@ export function rowList(id, template, { onChoose, onButton }) {
     swatch.style.background = `rgb(${color})`;
     text.textContent = input.ariaLabel = name;
     button.ariaLabel = `${button.title}: ${name}`;
-    button.onclick = () => onButton(value);
+    button.onclick = ignoringDoubleClicks(() => onButton(value));
     return row;
   })));
   const reveal = onlyOnChange(() => {

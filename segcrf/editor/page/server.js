@@ -3,11 +3,13 @@
 /** The server answered, and said no. Any other error means that it could not be reached. */
 export class Refusal extends Error {}
 
-/** What stays the same while the command runs: its images, solvers and default colours. */
-export const run = await (await fetch("folder")).json();
+/** The secret in the address that the command printed. Each run has its own. */
+export const token = new URLSearchParams(location.search).get("token");
 
-/** Every request names the run, so that a later one on the same port can refuse this page. */
-export const address = (path, query) => `${path}?${new URLSearchParams({ session: run.session, ...query })}`;
+export const address = (path, query) => `${path}?${new URLSearchParams({ token, ...query })}`;
+
+/** What stays the same while the command runs: its images, solvers and default colours. */
+export const run = await getJson("folder");
 
 export async function request(path, query, options) {
   const response = await fetch(address(path, query), options);
@@ -22,6 +24,6 @@ export async function getJson(path, query) {
 
 export async function postJson(path, content) {
   const headers = { "Content-Type": "application/json" };
-  const body = JSON.stringify({ session: run.session, ...content });
+  const body = JSON.stringify(content);
   return (await request(path, {}, { method: "POST", headers, body })).json();
 }

@@ -26,7 +26,8 @@ export function setUpSettings(editor) {
 
 function setUpSmoothness(set) {
   const [field, slider] = [element("smoothness"), element("smoothness-slider")];
-  field.onchange = () => field.validity.valid && set(field.value ? field.valueAsNumber : null);
+  // Much of the world writes a decimal comma, which a field of type "number" would drop.
+  field.onchange = () => field.validity.valid && set(field.value.trim() ? Number(field.value.replace(",", ".")) : null);
   const slid = () => twoDigits(10 ** slider.valueAsNumber);
   slider.oninput = () => (field.value = slid());
   slider.onchange = () => set(slid());

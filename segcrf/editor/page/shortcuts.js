@@ -5,12 +5,10 @@ import { OFF, ON } from "./work.js";
 
 const BRUSH_STEP = 2;
 const DIGITS = [1, 2, 3, 4, 5, 6, 7, 8, 9];
-// The keys that a number field keeps. Any other leaves it, and acts as a shortcut.
-const NUMBER_KEY = /^([\d.,]|Backspace|Delete|Arrow\w+|Home|End|Tab|Shift|Control|Meta|Alt)$/;
 // The keys with which a control that has the focus is worked.
 const CONTROL_KEY = /^(Enter|Arrow\w+)$/;
 
-const click = (id) => () => element(id).closest("[hidden]") || element(id).click();
+const click = (id) => () => element(id).closest("[hidden], [inert]") || element(id).click();
 const pickTool = (tool) => () => choose("tool", tool);
 const flipTo = (view) => () => choose("view", chosen("view") === view ? "after" : view);
 const pickClass = (place) => () => element("classes").querySelectorAll("input")[place - 1]?.click();
@@ -67,7 +65,7 @@ const ACTIONS = {
 export function listenForShortcuts({ onSpace, onEscape, pen }) {
   const actions = { ...ACTIONS, escape: onEscape };
   const takeBack = () => pen.takeBack();
-  const penActions = { enter: () => pen.close(), escape: () => pen.cancel(), backspace: takeBack, delete: takeBack, "ctrl+z": takeBack };
+  const penActions = { enter: () => pen.close(), escape: () => pen.cancel(), backspace: takeBack, delete: takeBack };
   document.addEventListener("keydown", (event) => {
     if (document.querySelector("dialog[open]") || isForControl(event)) return;
     if (event.key === " ") {
@@ -89,10 +87,10 @@ export function listenForShortcuts({ onSpace, onEscape, pen }) {
 }
 
 function isForControl({ target, key, ctrlKey, metaKey, shiftKey }) {
-  if (!target.matches("[type=number]")) return target.matches("input, button, select") && CONTROL_KEY.test(key) && !shiftKey;
-  if (NUMBER_KEY.test(key) || ((ctrlKey || metaKey) && /^[acvx]$/.test(key))) return true;
-  target.blur();
-  return key === "Enter" || key === "Escape";
+  if (target.id !== "smoothness") return target.matches("input, button, select") && CONTROL_KEY.test(key) && !shiftKey;
+  const savesOrExports = (ctrlKey || metaKey) && /^[se]$/.test(key);
+  if (savesOrExports || key === "Escape" || (key === "Enter" && target.reportValidity())) target.blur();
+  return !savesOrExports;
 }
 
 /** A control that was worked by pointer gives up the focus; one reached by Tab keeps it. */

@@ -1,12 +1,14 @@
 // What a press on the picture does, with each tool and button.
 
-import { chosen, element, onChoice } from "./dom.js";
+import { chosen, element, isTouch, onChoice } from "./dom.js";
 import { boxDrag, clickOr, newBoxDrag, panDrag, strokeDrag } from "./drags.js";
 import { CLICK_RADIUS } from "./marks.js";
 import { cornerDrag, gripAt, PolygonPen, withoutCorner } from "./polygons.js";
 import { OFF, ON, paintedLayer } from "./work.js";
 
 const [MAIN_BUTTON, RIGHT_BUTTON] = [0, 2];
+// A finger that rests this long does what the right button does.
+const LONG_PRESS_MS = 500;
 
 export class Tools {
   #stage;
@@ -42,6 +44,12 @@ export class Tools {
     // Leaving a field applies what was typed in it, and hands the keys back to the shortcuts.
     document.activeElement.blur();
     if (!this.#editor.isReady) return null;
+    const drag = this.#drag(point, event);
+    if (!isTouch() || !["click", "box", "polygon"].includes(this.#tool)) return drag;
+    return clickOr(drag, point, (end) => (end.timeStamp - event.timeStamp < LONG_PRESS_MS ? drag.finish() : this.#rightClick(point)));
+  };
+
+  #drag(point, event) {
     const [stage, selected] = [this.#stage, this.#editor.selected];
     const side = (chosen("side") === String(OFF)) === event.shiftKey ? ON : OFF;
     const pan = (onClick) => clickOr(panDrag(stage.viewport, point), point, onClick);
@@ -57,14 +65,11 @@ export class Tools {
     }
     const onClick = () => (this.#tool !== "click" || asksToSelect ? this.#select(point) : this.#click(point, side));
     if (grip) return clickOr(cornerDrag(stage, selected.polygon, grip, commit), point, () => {});
-    const handle = event.target.closest("[data-edges], #box");
-    if (handle && selected?.box) {
-      const edges = (handle.dataset.edges ?? "left top right bottom").split(" ");
-      return clickOr(boxDrag(stage, point, selected.box, edges, commit), point, onClick);
-    }
+    const edges = event.target.closest("[data-edges]")?.dataset.edges.split(" ");
+    if (edges && selected?.box) return clickOr(boxDrag(stage, point, selected.box, edges, commit), point, onClick);
     if (!["click", "box"].includes(this.#tool)) return pan(onClick);
     return clickOr(newBoxDrag(stage, point, (edit) => this.#addBox(edit)), point, onClick);
-  };
+  }
 
   #stroke(point, side) {
     const { selected, work, currentClass } = this.#editor;

@@ -1,15 +1,13 @@
 // The hints as the user should see them: the server's, with the edits on their way laid on top.
 
-import { run } from "./server.js";
-
 export const [ON, OFF] = [1, 2];
 
 export function withEdits(hints, edits) {
   let layers = hints.layers.map((layer) => ({ ...layer, strokes: [] }));
   let classes = hints.classes;
   for (const edit of edits) {
-    if (edit.type === "add-class" && !classes.some(({ id }) => id === edit.class)) {
-      classes = [...classes, { id: edit.class, name: `Class ${edit.class}`, color: run.colors[edit.class] }];
+    if (edit.type === "change-class" && !classes.some(({ id }) => id === edit.class)) {
+      classes = [...classes, { id: edit.class, name: edit.name, color: edit.color }];
     }
     if (edit.image !== hints.image || edit.layer === undefined) continue;
     if (!layers.some(({ key }) => key === edit.layer)) layers.push(emptyLayer(edit));
