@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +14,10 @@ from segcrf.batch.faults import collected_warnings, explain
 from segcrf.editor import messages, pictures, saving
 from segcrf.editor.ahead import Ahead
 from segcrf.editor.changes import Changes, OutOfDateError, require_newest
-from segcrf.editor.export import Exporter
+from segcrf.editor.export import export
 from segcrf.editor.folder import Folder
 from segcrf.editor.guards import Keys, guard
+from segcrf.editor.jobs import Jobs
 from segcrf.editor.session import Session
 from segcrf.io.annotations.hints_file import ClassId, validated
 from segcrf.tasks.annotating.stacking import Which
@@ -82,7 +83,7 @@ def _add_pictures(app: Flask, folder: Folder) -> None:
 
 
 def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
-    changes, ahead, exporter = Changes(folder), Ahead(folder), Exporter(folder, terminal.say)
+    changes, ahead, jobs = Changes(folder), Ahead(folder), Jobs(terminal.say)
     ahead.look_from(folder.first)
 
     @app.get("/folder")
@@ -118,7 +119,7 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
         folder.unsaved(retry=True)
         if (session := folder.open_session(g.image)) is not None:
             folder.catch_up(session.journal)
-        return messages.status_message(folder, g.image, session, exporter.progress)
+        return messages.status_message(folder, g.image, session, jobs.progress)
 
     @app.post("/edits")
     def edits() -> dict[str, Any]:
@@ -134,9 +135,9 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
         return _saved(folder, session, terminal)
 
     @app.post("/export")
-    def export() -> dict[str, Any]:
-        exporter.start()
-        return messages.export_message(exporter.progress)
+    def export_all() -> dict[str, Any]:
+        jobs.start("Export", partial(export, folder))
+        return messages.job_message(jobs.progress)
 
 
 def _saved(folder: Folder, session: Session, terminal: Terminal) -> dict[str, Any]:
@@ -147,11 +148,12 @@ def _saved(folder: Folder, session: Session, terminal: Terminal) -> dict[str, An
     folder.save(g.image, session.journal)
     if hints_file.fault is not None:
         raise hints_file.fault
-    files = [str(file) for file in saving.save(folder, g.image, session, answer)]
+    notices: list[str] = []
+    files = [str(file) for file in saving.save(folder, g.image, answer.stack, notices)]
     command, reopen = terminal.commands(folder.paths[g.image], hints_file.path)
-    for line in (*(f"wrote {file}" for file in files), f"the same labels: {command}"):
+    for line in (*(f"wrote {file}" for file in files), *notices, f"the same labels: {command}"):
         terminal.say(line)
-    return {"files": files, "hints": str(hints_file.path), "command": command, "reopen": reopen}
+    return {"files": files, "notices": notices, "command": command, "reopen": reopen}
 
 
 def _read_request(folder: Folder) -> None:

@@ -52,7 +52,7 @@ class Changes:
             if journal.hints is not earlier:
                 # The page asks for the labels next. Starting now hides the save and a round trip.
                 session.begin_answer()
-                if journal.file.exists or not _is_only_about_classes(earlier, journal.hints):
+                if journal.file.exists or _holds_work(journal.hints, earlier):
                     folder.save(number, journal)
         return session
 
@@ -137,9 +137,9 @@ class Changes:
                 folder.save(other, its)
 
 
-def _is_only_about_classes(earlier: Hints, later: Hints) -> bool:
-    """Whether an image that had no hints file still needs none."""
-    return later.state == earlier.state == "new" and later.settings == earlier.settings
+def _holds_work(hints: Hints, earlier: Hints) -> bool:
+    """Whether an edit changed more than the classes, so that its image needs a hints file."""
+    return hints.done or hints.layers != earlier.layers or hints.settings != earlier.settings
 
 
 def require_newest(hints: Hints, request: dict[str, Any]) -> None:

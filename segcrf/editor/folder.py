@@ -19,7 +19,7 @@ from segcrf.editor.results import Results
 from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
 from segcrf.io.annotations.hints_file import Annotation, Reading
-from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile
+from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile, hints_stem, of_another_picture
 from segcrf.io.identity import content_of, relative
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.io.outputs.stems import distinct_stems, shared_depth
@@ -126,13 +126,16 @@ class Folder:
             with self.lock, suppress(InputError), self._marking_faults(number):
                 journal = self.journal(number, keeps=False)
                 if journal is not None and self.states[number] != "unreadable":
-                    self.set_state(number, journal.hints.state)
+                    self.set_state(number, journal.state)
             if journal is not None:
                 yield number, journal
 
     def catch_up(self, journal: Journal) -> None:
         """Take up what another program, such as a second editor, wrote to the files."""
         with self.lock:
+            if journal.is_displaced():
+                stem = hints_stem(journal.file.path)
+                journal.file = KeptFile(self._files.unused(stem, self._stems))
             if self.project.catch_up() | journal.catch_up():
                 self.include_classes(journal)
 
@@ -161,7 +164,7 @@ class Folder:
             if self.include_classes(journal) or not self.project.file.exists:
                 self.project.save()
             journal.save(self.project.classes)
-            self.set_state(number, journal.hints.state)
+            self.set_state(number, journal.state)
 
     def unsaved(self, retry: bool = False) -> list[KeptFile]:
         """Return the files whose last write failed, after trying again if asked to."""
@@ -211,10 +214,12 @@ class Folder:
             content = content_of(self.paths[number], image.pixels)
             journal.header = replace(journal.header, image=place, content=content, reading=reading)
             notice = "" if number in self._begun else self._begin(number, journal, image)
+            if not journal.file.exists and (other := self._files.refused.get(self.paths[number])):
+                notice = notice or of_another_picture(other, self.paths[number])
         with self.lock:
             self._journals[number] = journal
             self._begun.add(number)
-            self.set_state(number, journal.hints.state)
+            self.set_state(number, journal.state)
         return Session(image, journal, Results(self.paths[number], journal), notice)
 
     def _begin(self, number: int, journal: Journal, image: ImageFile) -> str:

@@ -40,10 +40,6 @@ class Hints:
     future: tuple[Step, ...] = ()
     revision: int = 0
 
-    @property
-    def state(self) -> str:
-        return "done" if self.done else "started" if self.layers else "new"
-
     def changed(
         self, layers: Layers, settings: Settings, class_change: ClassChange | None = None
     ) -> "Hints":
@@ -83,6 +79,10 @@ class Journal:
         self.header = annotation
         self.hints = Hints(_keyed(annotation), annotation.settings, annotation.done)
 
+    @property
+    def state(self) -> str:
+        return "done" if self.hints.done else "started" if self.hints.layers else "new"
+
     def save(self, classes: tuple[LabelClass, ...]) -> None:
         """Write the file. A failure is kept in ``file.fault``, and the hints stay as they are."""
         hints = self.hints
@@ -95,6 +95,16 @@ class Journal:
                 settings=hints.settings,
                 layers=layers,
             )
+        )
+
+    def is_displaced(self) -> bool:
+        """Whether another editor has given the name of our unwritten file to a namesake's hints."""
+        if self.file.exists or not self.file.has_changed_elsewhere():
+            return False
+        stored = read_hints(self.file.path)
+        return stored.image != self.header.image or stored.content not in (
+            None,
+            self.header.content,
         )
 
     def catch_up(self) -> bool:

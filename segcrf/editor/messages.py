@@ -6,8 +6,8 @@ import numpy as np
 
 from segcrf.batch.faults import explain
 from segcrf.editor.changes import OFFERED_IDS
-from segcrf.editor.export import Progress
 from segcrf.editor.folder import Folder
+from segcrf.editor.jobs import Progress
 from segcrf.editor.session import Answer, Session
 from segcrf.io.palette import label_colors
 from segcrf.render.regions import runs
@@ -56,7 +56,7 @@ def hints_message(folder: Folder, number: int, session: Session) -> dict[str, An
     return shared_message(folder) | {
         "image": number,
         "revision": hints.revision,
-        "state": hints.state,
+        "state": session.journal.state,
         "isOnDisk": session.journal.file.exists,
         "layers": layers,
         "solver": hints.settings.solver,
@@ -78,7 +78,7 @@ def shared_message(folder: Folder) -> dict[str, Any]:
 
 
 def status_message(
-    folder: Folder, number: int, session: Session | None, export: Progress
+    folder: Folder, number: int, session: Session | None, job: Progress
 ) -> dict[str, Any]:
     """Return what can change without the page's doing. `session` is None until it is open."""
     return shared_message(folder) | {
@@ -88,11 +88,11 @@ def status_message(
         "networkError": "" if session is None else session.network_fault,
         "isCompiling": folder.is_compiling,
         "statesVersion": folder.states_version,
-        "export": export_message(export),
+        "job": job_message(job),
     }
 
 
-def export_message(progress: Progress) -> dict[str, Any]:
+def job_message(progress: Progress) -> dict[str, Any]:
     fields = vars(progress).copy()
     return {"isRunning": fields.pop("is_running"), **fields}
 

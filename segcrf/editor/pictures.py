@@ -1,10 +1,12 @@
 """The pictures that the page shows, as files in memory."""
 
-import imagecodecs
+import io
+
 import numpy as np
+from PIL import Image
 
 from segcrf.editor.session import Answer
-from segcrf.io.image_file import ImageFile, grid_shape
+from segcrf.io.image_file import ImageFile, grid_shape, placement_of
 from segcrf.render.stage import Stage
 from segcrf.tasks.matting.cutout import cutout
 
@@ -14,16 +16,16 @@ _THUMBNAIL_SIDE = 192
 
 def photo_png(image: ImageFile) -> bytes:
     """Return the image as a viewer shows it, pixel for pixel."""
-    return _png(_shown(image))
+    return _encoded(_shown(image), image, "png")
 
 
 def thumbnail_jpeg(image: ImageFile) -> bytes:
-    return bytes(imagecodecs.jpeg8_encode(_shown(image, _THUMBNAIL_SIDE), level=85))
+    return _encoded(_shown(image, _THUMBNAIL_SIDE), image, "jpeg")
 
 
 def cutout_png(image: ImageFile, answer: Answer) -> bytes:
     """Return what a save would cut out, in the colours of `photo_png`."""
-    return _png(cutout(_shown(image), answer.stack.kept() != 0))
+    return _encoded(cutout(_shown(image), answer.stack.kept()), image, "png")
 
 
 def _shown(image: ImageFile, side: int | None = None) -> np.ndarray:
@@ -31,6 +33,8 @@ def _shown(image: ImageFile, side: int | None = None) -> np.ndarray:
     return Stage(image.pixels, shape, mask=image.mask, channel_axis=axis, side=side).photo()
 
 
-def _png(picture: np.ndarray) -> bytes:
+def _encoded(picture: np.ndarray, like: ImageFile, kind: str) -> bytes:
+    profile, file = placement_of(like).display.profile_for(3), io.BytesIO()
     # Within one machine, compressing takes longer than sending.
-    return bytes(imagecodecs.png_encode(picture, level=0, filter=imagecodecs.PNG.FILTER.NONE))
+    Image.fromarray(picture).save(file, kind, icc_profile=profile, compress_level=0, quality=85)
+    return file.getvalue()

@@ -1,66 +1,86 @@
-"""Writing one image's labels, overlay, cut-out and scribbles, as a batch of one input would."""
+"""Writing one image's labels, overlay, cut-out and scribbles, through the publisher."""
 
 import colorsys
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from segcrf.batch.items import Item
-from segcrf.batch.outputs import OUTPUTS
-from segcrf.batch.product import Product
+from segcrf.batch.faults import collected_warnings
 from segcrf.editor.folder import Folder
 from segcrf.editor.journal import Journal
-from segcrf.editor.session import Answer, Session
 from segcrf.io.annotations.hints_file import OFF, ON, Layer
 from segcrf.io.annotations.hints_folder import hints_stem, mask_file
 from segcrf.io.annotations.layers import is_crisp
+from segcrf.io.derived import as_cutout
 from segcrf.io.identity import digest
-from segcrf.io.images import write_image
-from segcrf.io.labels import write_labels
-from segcrf.io.outputs.publisher import Publisher, publishing, sources_of
+from segcrf.io.image_file import ImageFile, channels_of
+from segcrf.io.images import image_suffix, write_image, write_picture, write_pixels
+from segcrf.io.labels import labels_suffix, write_labels
+from segcrf.io.outputs.publisher import Outputs, Publisher, publishing, sources_of
 from segcrf.io.outputs.receipts import PAINTED
 from segcrf.io.outputs.stems import distinct_stems
 from segcrf.io.palette import Color
-from segcrf.problem.result import full_mask
+from segcrf.render.overlay import overlay
 from segcrf.tasks.annotating.marks import layer_marks
+from segcrf.tasks.annotating.stacking import Stack
+from segcrf.tasks.matting.cutout import cutout
 
 _KINDS = ("labels", "overlay", "cutout", "scribbles", "objects")
 _GREEN = (0, 200, 0)
 
 
-def save(folder: Folder, number: int, session: Session, answer: Answer) -> list[Path]:
+def save(folder: Folder, number: int, stack: Stack, notices: list[str]) -> list[Path]:
     """Write the outputs of an image, the scribbles last."""
-    (stem,) = output_stems(folder, [session.journal])
-    with folder.writing, publishing(folder.out) as publisher:
-        item = Item(folder.paths[number], publisher.outputs(stem))
-        product = product_of(item, session, answer, folder.project.colors)
-        for kind in ("labels", "overlay"):
-            OUTPUTS[kind].write(product)
-        product.result = replace(product.result, labels=answer.stack.kept())
-        OUTPUTS["cutout"].write(product)
-        layer = _scribbled(answer.stack.layers)
+    session, colors = folder.session(number), folder.project.colors
+    image, (stem,) = session.image, output_stems(folder, [session.journal])
+    with writing(folder, notices) as publisher:
+        labels = draft_labels(outputs := publisher.outputs(stem), image, stack, colors)
+        drawn = overlay(image.pixels, labels, colors=colors, mask=image.mask, spacing=image.spacing)
+        write_picture(outputs.draft("overlay", ".png"), drawn, image)
+        cut = as_cutout(cutout(channels_of(image), stack.kept(), channel_axis=-1), image)
+        write_pixels(outputs.draft("cutout", image_suffix(cut)), cut)
+        layer = _scribbled(stack.layers)
         if (marks := layer_marks(layer, session.shape)).any():
-            colors = folder.project.colors if layer.object_class is None else _side_colors(marks)
-            write_scribbles(product.draft("scribbles", ".png"), marks, colors)
-        return publish(publisher, item)
+            colors = colors if layer.object_class is None else _side_colors(marks)
+            write_scribbles(outputs.draft("scribbles", ".png"), marks, colors)
+        return publish(publisher, outputs, folder.paths[number])
 
 
-def publish(publisher: Publisher, item: Item) -> list[Path]:
-    """Publish the drafts, the labels first. What the editor wrote for other labels is removed."""
-    outputs, labels = item.outputs, item.outputs.names[0]
-    earlier = publisher.last_run(outputs.stem, PAINTED).files
+@contextmanager
+def writing(folder: Folder, notices: list[str]) -> Iterator[Publisher]:
+    """Open the output folder, and add to `notices` which of the user's files were in the way."""
+    with folder.writing, collected_warnings() as warnings, publishing(folder.out) as publisher:
+        yield publisher
+    notices += warnings
+
+
+def draft_labels(
+    outputs: Outputs, image: ImageFile, stack: Stack, colors: dict[int, Color]
+) -> np.ndarray:
+    labels = stack.flattened()[0]
+    draft = outputs.draft("labels", labels_suffix(labels, image))
+    write_labels(draft, labels, colors=colors, like=image)
+    return labels
+
+
+def publish(publisher: Publisher, outputs: Outputs, image: Path) -> list[Path]:
+    """Publish drafts that begin with the labels. What was written for other labels is removed."""
+    labels, earlier = outputs.names[0], publisher.last_run(outputs.stem, PAINTED).files
     is_same = earlier.get(labels) == digest(outputs.drafts / labels)
-    sources = sources_of(outputs.folder, item.path)
     return publisher.publish(
-        outputs, PAINTED, sources, still_holds=lambda name: is_same or ".scribbles." in name
+        outputs,
+        PAINTED,
+        sources_of(outputs.folder, image),
+        keeps_corrections=True,
+        still_holds=lambda name: is_same or ".scribbles." in name,
     )
 
 
-def withdraw(out: Path, stem: str) -> None:
+def withdraw(folder: Folder, stem: str) -> None:
     """Remove what the editor wrote for an image that no longer has labels."""
-    with publishing(out) as publisher:
+    with writing(folder, []) as publisher:
         publisher.withdraw(stem, PAINTED, still_holds=lambda name: ".scribbles." in name)
 
 
@@ -70,13 +90,6 @@ def output_stems(folder: Folder, journals: Collection[Journal]) -> list[str]:
     masks = filter(None, (mask_file(each.header.reading, each.file.path) for each in journals))
     inputs = [*folder.paths, *folder.options.files, *masks]
     return distinct_stems(stand_ins, folder.out, _KINDS, inputs)
-
-
-def product_of(item: Item, session: Session, answer: Answer, colors: dict[int, Color]) -> Product:
-    """Return an answer as the writers of outputs take it."""
-    image, solver = session.image, answer.hints.settings.solver
-    result = answer.stack.segmentation(full_mask(image.mask, session.shape), solver)
-    return Product(item, result, image, image.pixels, colors)
 
 
 def write_scribbles(path: Path, marks: np.ndarray, colors: dict[int, Color]) -> None:

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import threading
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ QUIET_BROWSER = [
     "--no-first-run",
 ]
 # Long enough for a first compile on a busy machine. A test that passes never waits for it.
-PATIENCE_MS = 15_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture(scope="session")
@@ -95,6 +96,14 @@ class Run:
             response = self.post("/edits", change | shared)
             assert response.status_code == 200, response.json
         return response.json
+
+    def job(self, address="/export"):
+        """Run a job on the whole folder, and return how it ended."""
+        progress = self.post(address).json
+        while progress["isRunning"]:
+            time.sleep(0.01)
+            progress = self.client.get("/status").json["job"]
+        return progress
 
     def hints(self, image=0):
         return self.client.get(f"/setup?image={image}").json["hints"]

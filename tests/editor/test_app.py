@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 import segcrf
 from segcrf.cli.app import run as command
@@ -29,6 +29,14 @@ def test_the_labels_sent_are_those_of_segment(run, photo):
     result = segcrf.segment(segcrf.read_image(photo), scribbles=marks, solver="icm", smoothness=0.7)
     assert np.array_equal(run.labels(), result.labels)
     assert np.array_equal(run.labels(address="/labels/before"), result.before)
+
+
+def test_a_photo_is_shown_with_its_color_profile(start, photo):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.open(photo).save(photo, icc_profile=profile)
+    run = start(box=tuple(BOX["box"]))
+    for address in "/photo", "/thumbnail", "/cutout":
+        assert Image.open(io.BytesIO(run.client.get(address).data)).info["icc_profile"] == profile
 
 
 def test_save_writes_the_files_of_segment(run, photo, out, tmp_path):

@@ -78,5 +78,5 @@ def test_labelling_a_folder(firefox, start, photos, out, truth):
     firefox.find_element(By.ID, "done").click()
     until("return document.title.startsWith('second.png')")
     firefox.find_element(By.ID, "export").click()
-    until("return document.getElementById('export-summary').textContent.includes('2 objects')")
+    until("return document.getElementById('job-summary').textContent.includes('2 objects')")
     assert (out / "coco.json").exists()

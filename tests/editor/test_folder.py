@@ -1,6 +1,6 @@
 """Several images, several objects in each, the classes that they share, and the export."""
 
-import time
+import re
 
 import numpy as np
 import pytest
@@ -21,14 +21,6 @@ DONE = {"type": "done", "done": True}
 
 def names(hints):
     return [each["name"] for each in hints["classes"]]
-
-
-def exported(run):
-    progress = run.post("/export").json
-    while progress["isRunning"]:
-        time.sleep(0.01)
-        progress = run.client.get("/status").json["export"]
-    return progress
 
 
 def test_a_large_folder_is_not_read_to_open_it(start, photo, monkeypatch):
@@ -77,7 +69,7 @@ def test_only_the_object_that_changed_is_segmented_again(run, monkeypatch):
 def test_stored_results_serve_only_the_same_hints_and_image(start, photo, out, monkeypatch):
     first = start()
     first.edit(DISC, SQUARE)
-    exported(first)
+    first.job()
     boxes = []
 
     def noted(scene, layer, *others):
@@ -90,11 +82,14 @@ def test_stored_results_serve_only_the_same_hints_and_image(start, photo, out, m
         assert np.array_equal(later.labels(address=address), first.labels(address=address))
     assert later.facts()["energy"] == first.facts()["energy"] and boxes == []
     later.edit({"type": "box", "box": [94, 35, 145, 85], "layer": "2"})
-    exported(later)
+    later.job()
     assert boxes == [94]
 
     segcrf.write_image(photo, 255 - segcrf.read_image(photo))
-    exported(start())
+    assert "another picture" in start().post("/visit").json["notice"]
+    (hints,) = out.glob("*.hints.json")
+    hints.write_text(re.sub('"content".*', "", hints.read_text()))
+    start().job()
     (stored,) = out.glob(".segcrf/*.npz")
     stored.write_bytes(stored.read_bytes()[:-50])
     assert set(np.unique(start().labels())) == {0, 1, 2} and boxes == [94, 10, 94, 10, 94]
@@ -135,7 +130,7 @@ def test_the_export_and_the_command_give_the_labels_of_the_page(
         {"type": "polygon", "polygon": [[90, 90], [150, 100], [99.5, 130]]}, layer="a", image=3
     )
     run.client.get("/thumbnail?image=1")
-    progress = exported(run)
+    progress = run.job()
     assert "3 of 4 images, with 6 objects" in progress["summary"]
     assert progress["problems"] == ["damaged.png is left out: it can't be opened"]
 
@@ -169,13 +164,13 @@ def test_no_file_outlives_the_labels_that_it_shows(run, out):
 
     run.edit(DISC, {"type": "stroke", "label": 1, "size": 3, "points": [[45, 60]], "layer": "disc"})
     run.post("/save")
-    exported(run)
+    run.job()
     assert kinds() == {".labels", ".overlay", ".cutout", ".scribbles", ".objects"}
     run.edit({**DISC, "type": "reclass", "class": 2})
-    exported(run)
+    run.job()
     assert kinds() == {".labels", ".scribbles", ".objects"}
     run.edit({"type": "clear"})
-    exported(run)
+    run.job()
     assert kinds() == {".scribbles"}
 
 
@@ -183,7 +178,7 @@ def test_the_mask_that_a_hints_file_names_is_an_input(start, photo, out, truth, 
     mask = out / f"{photo.stem}.labels.png"
     segcrf.write_image(mask, truth < 3)
     start(masks=Companions(mask, "mask")).edit(DISC)
-    exported(start())
+    start().job()
     line = ["segment", str(photo), "--hints", str(out), "--out", str(out), "--skip-existing"]
     assert command(line) == 0 and np.array_equal(segcrf.read_labels(mask) > 0, truth < 3)
     segcrf.write_image(mask, truth > 0)

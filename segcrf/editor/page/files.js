@@ -1,6 +1,8 @@
-// Saving this image's files and exporting all, and the dialogs that say what was written.
+// Saving this image's files, the jobs on the whole folder, and the dialogs that say what was written.
 
 import { element, showList } from "./dom.js";
+
+const jobButtons = () => document.querySelectorAll("[data-job]");
 
 export function setUpFiles(editor) {
   element("save").onclick = async () => {
@@ -8,14 +10,16 @@ export function setUpFiles(editor) {
     await editor.postWhenSent("save").then(showSaved, (error) => editor.fail(error));
     element("save").textContent = "Save";
   };
-  element("export").onclick = async () => {
-    try {
-      showExport(await editor.postWhenSent("export"));
-      element("exported").showModal();
-    } catch (error) {
-      editor.fail(error);
-    }
-  };
+  for (const button of jobButtons()) {
+    button.onclick = async () => {
+      try {
+        showJob(await editor.postWhenSent(button.id));
+        element("job").showModal();
+      } catch (error) {
+        editor.fail(error);
+      }
+    };
+  }
   element("copy").onclick = async () => {
     await navigator.clipboard.writeText(element("command").textContent);
     element("copy").textContent = "Copied";
@@ -24,21 +28,21 @@ export function setUpFiles(editor) {
   editor.on("work", () => (element("save").disabled = !editor.work?.layers.length));
 }
 
-/** An export runs on while its dialog is closed, and the dialog returns to say how it ended. */
-export function showExport({ isRunning, written, total, summary, problems }) {
-  const progress = element("export-progress");
-  if (!isRunning && element("export").ariaBusy === "true" && !document.querySelector("dialog[open]")) {
-    element("exported").showModal();
+/** A job runs on while its dialog is closed, and the dialog returns to say how it ended. */
+export function showJob({ title, isRunning, written, total, summary, problems }) {
+  if (!isRunning && document.querySelector("[data-job][aria-busy=true]") && !document.querySelector("dialog[open]")) {
+    element("job").showModal();
   }
-  element("export").ariaBusy = String(isRunning);
-  element("export").textContent = isRunning ? "Exporting…" : "Export";
-  Object.assign(progress, { hidden: !isRunning, max: total || 1, value: written });
-  if (element("export-summary").textContent !== summary) element("export-summary").textContent = summary;
-  if (element("export-problems").children.length !== problems.length) showList("export-problems", problems);
+  for (const button of jobButtons()) button.ariaBusy = String(isRunning && button.dataset.job === title);
+  Object.assign(element("job-progress"), { hidden: !isRunning, max: total || 1, value: written });
+  element("job-title").textContent = title;
+  if (element("job-summary").textContent !== summary) element("job-summary").textContent = summary;
+  if (element("job-problems").children.length !== problems.length) showList("job-problems", problems);
 }
 
-function showSaved({ files, command, reopen }) {
+function showSaved({ files, notices, command, reopen }) {
   showList("saved-files", files);
+  showList("saved-notices", notices);
   element("command").textContent = command;
   element("reopen").textContent = reopen;
   element("copy").textContent = "Copy the command";

@@ -3,7 +3,7 @@
 import { setUpClasses } from "./classes.js";
 import { choose, chosen, element, onChoice } from "./dom.js";
 import { Editor } from "./editor.js";
-import { setUpFiles, showExport } from "./files.js";
+import { setUpFiles, showJob } from "./files.js";
 import { setUpFinder } from "./finder.js";
 import { Gallery } from "./gallery.js";
 import { followPointers } from "./gestures.js";
@@ -91,7 +91,7 @@ async function watch() {
       const status = await getJson("status", { image: editor.image });
       if (status.image === editor.image) showDelay(status);
       notices.showStatus(status);
-      showExport(status.export);
+      showJob(status.job);
       await editor.catchUp(status);
       await gallery.showStatus(status);
     }

@@ -1,0 +1,80 @@
+"""An export holds all the work in its output folder, and costs nobody theirs."""
+
+import json
+
+import numpy as np
+import pytest
+
+import segcrf
+from segcrf.cli.app import run as command
+
+TRIANGLE = {"type": "polygon", "polygon": [[9, 9], [90, 9], [9, 90]], "layer": "a", "class": 1}
+
+
+def listed(path):
+    return sorted(image["file_name"] for image in json.loads(path.read_text())["images"])
+
+
+@pytest.fixture
+def namesakes(photo, tmp_path):
+    """Two pictures of one name and size."""
+    paths = [tmp_path / day / "img.png" for day in ("day1", "day2")]
+    for path, flip in zip(paths, (1, -1), strict=True):
+        segcrf.write_image(path, segcrf.read_image(photo)[:, ::flip])
+    return paths
+
+
+def test_the_export_follows_all_hints_whichever_images_are_open(start, photos, out):
+    second, third = photos[2:]
+    one, other = start([second]), start([third])
+    one.edit(TRIANGLE)
+    other.edit(TRIANGLE)
+    assert "2 of 2 images" in one.job()["summary"]
+    assert listed(out / "coco.json") == ["second.png", "third.png"]
+    other.edit({"type": "clear"})
+    one.job()
+    assert listed(out / "coco.json") == ["second.png"] and not list(out.glob("third*.png"))
+    one.edit({"type": "clear"})
+    other.job()
+    assert not [*out.glob("coco*"), *out.glob("*.png")]
+
+
+def test_annotations_that_cannot_be_made_again_are_kept(start, photos, out):
+    run = start(photos[2:])
+    run.edit(TRIANGLE), run.edit(TRIANGLE, image=1), run.job()
+    photos[3].unlink()
+    gone, kept = start([photos[2]]).job()["problems"]
+    assert "is gone" in gone and "coco.kept.json" in kept
+    start([photos[2]]).job()
+    assert {path.name: listed(path) for path in out.glob("coco*")} == {
+        "coco.json": ["second.png"],
+        "coco.kept.json": ["second.png", "third.png"],
+    }
+
+
+def test_retouched_labels_and_a_coco_file_of_the_user_survive(run, photo, out):
+    labels, retouched = out / f"{photo.stem}.labels.png", np.eye(120, 160, dtype=int)
+    run.edit(TRIANGLE)
+    (out / "coco.json").write_text("mine")
+    assert "coco.kept.json" in run.job()["problems"][0]
+    assert (out / "coco.kept.json").read_text() == "mine"
+    segcrf.write_labels(labels, retouched)
+    assert "is kept" in run.job()["problems"][0]
+    assert np.array_equal(segcrf.read_labels(labels), retouched)
+    run.edit(TRIANGLE | {"class": 2, "layer": "b"})
+    assert "labels.kept.png" in run.post("/save").json["notices"][0]
+    assert np.array_equal(segcrf.read_labels(*out.glob("*.kept.png")), retouched)
+
+
+def test_namesakes_in_two_editors_keep_their_own_hints_and_labels(start, namesakes, out):
+    runs = [start([path]) for path in namesakes]
+    assert [run.hints()["state"] for run in runs] == ["new", "new"]
+    for class_id, run in enumerate(runs, 1):
+        assert len(run.edit(TRIANGLE | {"class": class_id})["layers"]) == 1
+    saved = [run.post("/save").json["files"][0] for run in runs]
+    for run, path in zip(runs, namesakes, strict=True):  # the command that Save shows
+        hints = run.folder.session(0).journal.file.path
+        assert command(["segment", str(path), "--hints", str(hints), "--out", str(out)]) == 0
+    assert [segcrf.read_labels(path).max() for path in saved] == [1, 2]
+    start([namesakes[0]]).job()
+    assert listed(out / "coco.json") == ["day1/img.png", "day2/img.png"]
