@@ -1,4 +1,4 @@
-"""Keeping the editor to its user, although other accounts and other web sites can reach the port."""
+"""Keeping the editor to its user, although other accounts and web sites can reach the port."""
 
 import secrets
 from pathlib import PurePosixPath
