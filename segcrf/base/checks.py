@@ -99,7 +99,7 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | None:
+def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis, most: int = 3) -> int | None:
     """Return which axis of an image holds its channels, counted from 0, or None if none does."""
     ndim = len(shape)
     if channel_axis == "auto":
@@ -118,7 +118,7 @@ def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
             f'{keyword("channel_axis")} must be "auto", None or an axis of shape {shape}; got '
             f"{channel_axis!r}"
         )
-    if not 1 <= ndim - (channel_axis is not None) <= 3:
+    if not 1 <= ndim - (channel_axis is not None) <= most:
         raise InputError(
             f"an image needs 1 to 3 axes besides its channels; got shape {shape} with "
             f"{keyword('channel_axis', channel_axis)}"
@@ -126,10 +126,10 @@ def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis) -> int | No
     return None if channel_axis is None else int(channel_axis) % ndim
 
 
-def channels_last(image: Any, channel_axis: ChannelAxis) -> np.ndarray:
+def channels_last(image: Any, channel_axis: ChannelAxis, most: int = 3) -> np.ndarray:
     """Return a view of `image` with shape ``(*grid, channels)``."""
     array = real_array(image, "image")
-    axis = channel_index(array.shape, channel_axis)
+    axis = channel_index(array.shape, channel_axis, most)
     return array[..., np.newaxis] if axis is None else np.moveaxis(array, axis, -1)
 
 
@@ -138,7 +138,7 @@ def pixels_under(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis) 
     if channel_axis == "auto" and np.ndim(image) in (len(shape), len(shape) + 1):
         # The labels settle what the axes are, so a volume needs no channel_axis=None here.
         channel_axis = None if np.shape(image) == shape else -1
-    pixels = channels_last(image, channel_axis)
+    pixels = channels_last(image, channel_axis, most=max(3, len(shape)))
     if pixels.shape[:-1] != shape:
         raise InputError(
             f"the labels have shape {shape}, but image has shape {np.shape(image)}: pass the "
@@ -150,7 +150,7 @@ def pixels_under(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis) 
 def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
     """Return the pixel size along each axis, in units of the smallest.
 
-    The first of three may be infinite, for frames that aren't neighbours. It becomes `APART`.
+    The first of 3 or 4 may be infinite, for frames that aren't neighbours. It becomes `APART`.
     """
     if spacing is None:
         return (1.0,) * ndim
@@ -158,7 +158,7 @@ def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
         raise InputError(
             f"{keyword('spacing')} needs one number for each of {ndim} axes; got {spacing!r}"
         )
-    frames = 1 if ndim == 3 and spacing[0] == math.inf else 0
+    frames = 1 if ndim >= 3 and spacing[0] == math.inf else 0
     sizes = [finite_number(size, "spacing", positive=True) for size in spacing[frames:]]
     return (APART,) * frames + tuple(size / min(sizes) for size in sizes)
 

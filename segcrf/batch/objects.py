@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from segcrf.batch.product import Product
 from segcrf.io.annotations.objects import write_objects
@@ -25,13 +26,16 @@ def write_objects_of(product: Product) -> None:
         "batch", getattr(item.request, "batch", None)
     ):
         spacing = (math.inf, *(spacing or (1, 1))[-2:])  # like frames, pictures share no object
+    wanted: Any = item.writing.objects
+    is_regrouped = wanted.split or wanted.object_classes is not None
+    given = {} if product.instances is None or is_regrouped else {"instances": product.instances}
     things = product.objects = objects(
         result,
         product.pixels,
         spacing=spacing,
         channel_axis=product.style["channel_axis"],
         like=image,
-        **vars(item.writing.objects),
+        **vars(wanted) | given,
     )
     product.record["objects"] = len(things)
 

@@ -34,6 +34,8 @@ class Product:
         In tiles, `result` reduced for pictures. So are `image` and `pixels` then.
     source : Source
         The image at full size; by default `image`.
+    instances : ndarray or None
+        The id of each pixel's object, if hints have told the objects apart.
     objects : Objects or None
         Those of `result`, once they are written.
     record, findings : dict
@@ -49,6 +51,7 @@ class Product:
     colors: Mapping[int, Color] | None = None
     preview: Any = None
     source: Any = None
+    instances: np.ndarray | None = None
     objects: Objects | None = None
     record: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, str] = field(default_factory=dict)

@@ -158,6 +158,8 @@ def _as_typed(name: str, value: object) -> str:
         if len(set(value)) > 1:
             return f"({name} differs by picture)"
         value = value[0]
+    if name == "object_classes" and isinstance(value, tuple):
+        return " ".join(_as_typed(name, each) for each in value)
     if isinstance(value, bool):
         return terminal.flag(name if value else f"no_{name}")
     return f"{terminal.flag(name)} {setting_text(value)}"

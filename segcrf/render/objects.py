@@ -31,7 +31,7 @@ def overlay_of(stage: Stage, result: Segmentation, things: Objects | None) -> np
 def count_text(things: Objects) -> str:
     """Return the number of objects, and that of each class if there are a few."""
     counts = sorted(Counter(things.table["class"].tolist()).items())
-    parts = ", ".join(f"{count:,} of class {id_}" for id_, count in counts)
+    parts = ", ".join(f"{count:,} of {things.class_names[id_]}" for id_, count in counts)
     total = f"{len(things):,} object{'s' * (len(things) != 1)}"
     return f"{total} ({parts})" if 1 < len(counts) <= 4 else total
 

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -235,3 +236,38 @@ def test_a_format_that_cannot_hold_the_objects_is_refused(tmp_path, name, shape)
     with pytest.raises(segcrf.InputError, match="2-D outlines"):
         segcrf.write_objects(tmp_path / name, segcrf.objects(np.ones(shape)))
     assert not list(tmp_path.iterdir())
+
+
+def test_given_ids_keep_touching_objects_of_one_class_apart(tmp_path):
+    result = segcrf.refine([[0, 2, 2, 5]], kind="labels", smoothness=0)
+    result = replace(result, class_names={2: "=cat", 5: "dog"})
+    things = segcrf.objects(result, instances=[[0, 9, 4, 6]])
+    segcrf.write_objects(tmp_path / "a.csv", things)
+    rows = [(row["label"], row["class"], row["class_name"]) for row in rows_of(tmp_path / "a.csv")]
+    assert rows == [("4", "2", "'=cat"), ("6", "5", "dog"), ("9", "2", "'=cat")]
+    assert things.class_names == {2: "=cat", 5: "dog"}
+
+
+def test_class_0_is_left_out_only_as_a_background(tmp_path):
+    stripes = np.broadcast_to(np.arange(SHAPE[1]) * 3 // SHAPE[1], SHAPE)
+    framed = np.pad(stripes[1:-1, 1:-1], 1)
+    like = segcrf.open_image(write_map(tmp_path / "map.tif", stripes[None].astype("u1")))
+
+    def classes(labels, **keywords):
+        result = segcrf.refine(labels, kind="labels", smoothness=0)
+        return sorted(segcrf.objects(result, **keywords).table["class"].tolist())
+
+    assert (
+        classes(stripes) == classes(stripes, like=like) == classes(framed, like=like) == [0, 1, 2]
+    )
+    assert classes(framed) == [1, 2]
+    assert classes(stripes > 1, like=like) == [1]
+
+
+def test_each_volume_of_a_time_lapse_has_its_own_objects():
+    z, y, x = np.indices((12, 14, 24))
+    pair = (np.hypot(np.hypot(z - 6, y - 7), np.abs(x - 11.5) - 4.5) < 5.3).astype(int)
+    labels = np.stack([0 * pair, pair, pair])
+    table = segcrf.objects(labels, labels, split=True, spacing=(np.inf, 2, 2, 2)).table
+    assert table["frame"].tolist() == [1, 1, 2, 2]
+    assert table["volume"].sum() == 8 * labels.sum()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -85,19 +86,19 @@ def objects(
     *,
     split_size: float | None = None,
     object_classes: ArrayLike | None = None,
-    instances: bool = False,
+    instances: bool | ArrayLike = False,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     like: ImageFile | None = None,
 ) -> Objects:
-    """Number and measure the objects of a labelling: its connected regions, but those of label 0.
+    """Number and measure the objects of a labelling: its connected regions, but the background.
 
     Pixels that share a corner connect, and regions of different labels are different objects.
 
     Parameters
     ----------
     result_or_labels : Segmentation, or array_like of int or bool
-        A 2-D or 3-D labelling.
+        A 2-D or 3-D labelling, or a time-lapse of either.
     image : array_like, optional
         The image that was labelled. The table gets its intensities, and `split` uses them.
     split : bool
@@ -110,9 +111,11 @@ def objects(
     split_size : float, optional
         For `split`, the width of a typical object in pixels; measured by default.
     object_classes : int or sequence of int, optional
-        The labels whose regions are objects. By default all but the result's `background`, or 0.
-    instances : bool
-        Each label is one object already, of class 1, and keeps its id.
+        The labels whose regions are objects. By default all but the background: the result's own,
+        or else 0, unless that is one of several classes on a map or lies mostly off the border.
+    instances : bool or array_like of int
+        If True, each label is one object already, of class 1, and keeps its id. An array gives
+        those ids, and the labels are their classes.
     mask : array_like of bool, optional
         False at the pixels that belong to no object. A `Segmentation` brings its own.
     channel_axis : int, None or "auto"
@@ -131,46 +134,48 @@ def objects(
     >>> len(things), things.table["class"], things.table["area"]
     (2, array([1, 2]), array([1.  , 0.25]))
     """
-    ObjectsRequest(
-        split=split,
-        split_size=split_size,
-        min_size=min_size,
-        object_classes=object_classes,
-        instances=instances,
-    )  # type: ignore[arg-type]
+    are_given = np.ndim(instances) > 0
+    request: Any = {"split_size": split_size, "object_classes": object_classes}
+    ObjectsRequest(split=split, min_size=min_size, instances=are_given or instances, **request)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     require_image_file(like)
+    placement = Placement() if like is None else placement_of(like)
     if like is not None:
         require_shape(labels, grid_shape(like), "labels", "like")
-        # A print resolution says nothing of the size of what was photographed.
-        spacing = like.spacing if spacing is None and placement_of(like).is_calibrated else spacing
-    sizes = _pixel_sizes(spacing, labels.ndim)
-    background = getattr(result_or_labels, "background", None)
-    counted = labels != 0 if instances else _in_classes(labels, object_classes, background)
+    # A print resolution says nothing of the size of what was photographed.
+    if spacing is None and placement.is_calibrated:
+        spacing = placement.spacing
+    sizes, guesses = _pixel_sizes(spacing, labels.ndim), dict[str, object]()
+    own_ids = None
+    if are_given or instances:
+        own_ids = integer_array(instances, "instances") if are_given else labels
+        require_shape(own_ids, labels.shape, "instances", "the labels")
+        labels, counted = labels if are_given else (labels != 0).view(np.uint8), own_ids != 0
+    elif object_classes is None:
+        classes = _object_classes(result_or_labels, labels, valid, placement, guesses)
+        counted = np.isin(labels, classes)
+    else:
+        counted = np.isin(labels, integer_array(object_classes, "object_classes"))
     counted = counted if valid is None else counted & valid
-    ids = (_instances if instances else _blobs)(labels, counted, np.isinf(sizes[0]))
-    guesses = {}
+    ids = _numbered(labels if own_ids is None else own_ids, counted, sizes, own_ids is not None)
     if split and ids.any():
-        from segcrf.tasks.counting.split import split_blobs
-
-        ids, width = split_blobs(ids, pixels, sizes / sizes.min(), split_size)
-        if split_size is None:
-            guesses["split_size"] = width
+        ids, width = _split(ids, pixels, sizes / sizes.min(), split_size)
+        guesses |= {"split_size": width} if split_size is None else {}
     kept = np.bincount(ids.ravel()) >= (min_size or 1)
     kept[0] = False
     ids = (np.cumsum(kept, dtype=np.int32) * kept)[ids]
-    tabulation = Tabulation(ids, labels, instances, pixels, sizes, valid)
+    known = getattr(result_or_labels, "class_names", {})
+    tabulation = Tabulation(ids, labels, pixels, sizes, valid, own_ids, known)
     tabulation = tabulation if like is None else tabulation.like(like)
-    unit = _unit(sizes, Placement() if like is None else placement_of(like))
-    table = tabulation.table(unit)
-    classes = np.unique(table["class"]).tolist()
-    if not instances and len(classes) >= _MANY_CLASSES and len(classes) == len(table["class"]):
+    table = tabulation.table(unit := _unit(sizes, placement))
+    found = np.unique(table["class"]).tolist()
+    if own_ids is None and _MANY_CLASSES <= len(found) == len(table["class"]):
         warn(
             f"each label is one region: if they are objects' ids, pass {keyword('instances', True)}"
         )
-    names = {id_: f"class {id_}" for id_ in classes}
-    shown = np.where(ids > 0, labels, 0) if instances else ids
+    names = {id_: known.get(id_) or f"class {id_}" for id_ in found}
+    shown = ids if own_ids is None else np.where(ids > 0, own_ids, 0)
     return Objects(frozen(shown), table, tuple(sizes.tolist()), guesses, names, unit, tabulation)
 
 
@@ -190,8 +195,8 @@ def _checked_labels(
     if isinstance(size, int):  # before a Dask array is loaded
         require_memory(_BYTES_PER_PIXEL * size, f"measuring {size:,} pixels", "measure a part")
     labels = integer_array(given, "labels")
-    if labels.ndim not in (2, 3):
-        raise InputError(f"labels must have 2 or 3 axes; got shape {labels.shape}")
+    if labels.ndim not in (2, 3, 4):
+        raise InputError(f"labels must have 2 or 3 axes, besides time; got shape {labels.shape}")
     masks = [mask, source.mask if isinstance(source, Segmentation) else None]
     valid = [part for each in masks if (part := checked_mask(each, labels.shape)) is not None]
     return labels, np.logical_and.reduce(valid) if valid else None
@@ -200,41 +205,80 @@ def _checked_labels(
 def _pixel_sizes(spacing: ArrayLike | None, ndim: int) -> np.ndarray:
     grid_spacing(spacing, ndim)
     sizes = np.ones(ndim) if spacing is None else np.array(spacing, float)
-    if np.isinf(sizes[-2:]).any():
-        raise InputError(f"{keyword('spacing')} may be inf only between frames; got {spacing!r}")
+    if ndim == 4 and np.isfinite(sizes[0]):
+        raise InputError(
+            f"labels must have 2 or 3 axes, besides time: give {keyword('spacing')} an inf for that"
+        )
     return sizes
 
 
-def _in_classes(
-    labels: np.ndarray, object_classes: ArrayLike | None, background: int | None
+def _object_classes(
+    source: object,
+    labels: np.ndarray,
+    valid: np.ndarray | None,
+    placement: Placement,
+    guesses: dict[str, object],
 ) -> np.ndarray:
-    if object_classes is None:
-        if background is None and labels.all() and labels.min() != labels.max():
-            warn(
-                "no pixel has label 0, so the background counts as objects too: pass "
-                f"{keyword('object_classes')} to choose"
-            )
-        return labels != (background or 0)
-    return np.isin(labels, integer_array(object_classes, "object_classes"))
+    """Return the classes but the background. If that leaves 0 among them, add it to `guesses`."""
+    classes = np.unique(labels if valid is None else labels[valid])
+    if (background := getattr(source, "background", None)) is not None:
+        return classes[classes != background]
+    is_result = isinstance(source, Segmentation)
+    count = len(source.class_ids if isinstance(source, Segmentation) else classes)
+    # In a mask 0 is the ground. Among more classes it may be forest or road, like any other.
+    is_doubted = placement.geo_tags or (is_result and not _is_framed(labels))
+    if count > 2 and 0 in classes and is_doubted:
+        guesses["object_classes"] = tuple(classes.tolist())
+        return classes
+    if len(classes) > 1 and labels.all() and not placement.geo_tags:
+        warn(
+            "no pixel has label 0, so the background counts as objects too: pass "
+            f"{keyword('object_classes')} to choose"
+        )
+    return classes[classes != 0]
 
 
-def _blobs(labels: np.ndarray, counted: np.ndarray, has_frames: bool) -> np.ndarray:
-    """Number from 1 the connected regions of equal label among the `counted` pixels."""
+def _is_framed(labels: np.ndarray) -> bool:
+    """Whether label 0 holds most of the border."""
+    sides = [labels.take([0, -1], axis).ravel() for axis in (-2, -1)]
+    return bool(np.mean(np.concatenate(sides) == 0) > 0.5)
+
+
+def _numbered(
+    labels: np.ndarray, counted: np.ndarray, sizes: np.ndarray, are_ids: bool
+) -> np.ndarray:
+    """Number from 1 the `counted` regions of equal label or, if they `are_ids`, the labels."""
     from skimage.measure import label as connected_components
 
-    codes = 2 * (labels.astype(np.int64) - int(labels.min()) + 1)
-    if has_frames:
-        codes[::2] += 1  # so that no region reaches into the next frame
-    return connected_components(codes * counted).astype(np.int32, copy=False)
-
-
-def _instances(labels: np.ndarray, counted: np.ndarray, has_frames: bool) -> np.ndarray:
-    """Number from 1 the labels of the `counted` pixels. A tracked id is an object in each frame."""
+    if np.isinf(sizes[0]):  # a tracked id too is an object in each frame
+        frames = zip(labels, counted, strict=True)
+        return _in_sequence([_numbered(*frame, sizes[1:], are_ids) for frame in frames])
+    if not are_ids:
+        codes = labels.astype(np.int64) - int(labels.min()) + 1
+        return connected_components(codes * counted).astype(np.int32, copy=False)
     if labels[counted].min(initial=0) < 0:
         raise InputError(f"objects' ids can't be negative, but the labels reach {labels.min()}")
-    numbers = np.unique(labels[counted], return_inverse=True)[1]
-    if has_frames:
-        numbers = np.unique(np.nonzero(counted)[0] * numbers.size + numbers, return_inverse=True)[1]
     ids = np.zeros(labels.shape, np.int32)
-    ids[counted] = numbers + 1
+    ids[counted] = np.unique(labels[counted], return_inverse=True)[1] + 1
     return ids
+
+
+def _split(
+    ids: np.ndarray, pixels: np.ndarray | None, sizes: np.ndarray, width: float | None
+) -> tuple[np.ndarray, float | None]:
+    """Return the parts and their width. Volumes in time take that of the first with any object."""
+    from segcrf.tasks.counting.split import split_blobs
+
+    if ids.ndim < 4:
+        return split_blobs(ids, pixels, sizes, width)
+    volumes = [np.searchsorted(np.union1d(each, 0), each).astype(np.int32) for each in ids]
+    for time in np.flatnonzero(ids.any(axis=(1, 2, 3))):
+        own = None if pixels is None else pixels[time]
+        volumes[time], width = split_blobs(volumes[time], own, sizes[1:], width)
+    return _in_sequence(volumes), width
+
+
+def _in_sequence(frames: list[np.ndarray]) -> np.ndarray:
+    """Stack frames whose ids each count from 1, so that the ids count on from frame to frame."""
+    starts = np.cumsum([0, *(frame.max() for frame in frames)], dtype=np.int32)
+    return np.stack([(at + start) * (at > 0) for at, start in zip(frames, starts, strict=False)])

@@ -1,6 +1,7 @@
 """What the tables of objects are made of, so that a file can still say what its numbers mean."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from segcrf.tasks.counting.measures import Table, measure, measure_classes
 
 @dataclass(frozen=True, eq=False)
 class Tabulation:
-    """The objects 1 to N of `ids`, in `labels` that are classes or, if `instances`, their names."""
+    """The objects 1 to N of `ids`, with their classes in `labels` and perhaps `own_ids`."""
 
     ids: np.ndarray
     labels: np.ndarray
-    instances: bool
     pixels: np.ndarray | None
     sizes: np.ndarray
     valid: np.ndarray | None
+    own_ids: np.ndarray | None = None
+    class_names: Mapping[int, str] = field(default_factory=dict)
     ground: Ground | None = None
     display: Display | None = None
 
@@ -40,18 +42,20 @@ class Tabulation:
         calibration = self.display.measured if self.display else None
         given = self.ids, self.labels, self.pixels, self.sizes, self.valid
         table = measure(*given, self.ground, calibration)
-        if self.instances:
-            table["label"], table["class"] = table["class"], np.ones_like(table["class"])
+        if self.own_ids is not None:
+            table["label"][self.ids[self.ids > 0] - 1] = self.own_ids[self.ids > 0]
         if self.display and self.display.value_unit:
             table["intensity_unit"] = np.full(len(table["label"]), self.display.value_unit)
-        return _finished(table, unit)
+        return self._finished(table, unit)
 
     def class_table(self, found: Table, unit: str) -> Table:
-        classes = np.sign(self.ids) if self.instances else self.labels
-        return _finished(measure_classes(classes, self.valid, self.sizes, self.ground, found), unit)
+        table = measure_classes(self.labels, self.valid, self.sizes, self.ground, found)
+        return self._finished(table, unit)
 
-
-def _finished(table: Table, unit: str) -> Table:
-    if unit == "mm" and "volume" in table:
-        table["volume_ml"] = table["volume"] / 1000
-    return {name: frozen(column) for name, column in table.items()}
+    def _finished(self, table: Table, unit: str) -> Table:
+        if unit == "mm" and "volume" in table:
+            table["volume_ml"] = table["volume"] / 1000
+        if self.class_names:
+            names = [self.class_names.get(id_, "") for id_ in table["class"].tolist()]
+            table["class_name"] = np.array(names, str)
+        return {name: frozen(column) for name, column in table.items()}

@@ -113,7 +113,7 @@ def _background(case: Case, learnt: Learnt, found: Labelling) -> int | None:
         return learnt.background
     if learnt.guesses.get("find") == "tones" and case.request.route is None and case.stands_out:
         return ids[found.sizes.argmax()]
-    return 0 if 0 in ids else None
+    return 0 if 0 in ids and len(ids) <= 2 else None
 
 
 def _collapsed(problem: Problem, found: Labelling) -> np.ndarray:
