@@ -14,9 +14,8 @@ from rasterio.control import GroundControlPoint
 
 from segcrf import InputError, SegcrfWarning, open_image, read_labels, write_image, write_labels
 from segcrf.io.formats import tiff_writing
-from segcrf.io.image_file import placement_of
+from segcrf.io.image_file import ImageFile, placement_of
 from segcrf.io.labels import labels_suffix, open_labels, read_mask
-from segcrf.io.source import Source
 from tests.geotiffs import LOWEST, RIGHT, TILED, VOID, VOID_MAPS, bands, read_map, write_map
 
 LOSSLESS = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
@@ -201,7 +200,8 @@ def test_statistics_beside_a_picture_change_nothing(tmp_path):
 def test_control_points_move_with_a_crop(tmp_path):
     points = [GroundControlPoint(r, c, 500 + c, 900 - r) for r, c in ((0, 0), (0, 40), (30, 0))]
     image = open_image(write_map(tmp_path / "a.tif", bands(), transform=None, gcps=points))
-    part = Source.of(image).cropped(np.s_[5:20, 7:30]).image()
+    moved = placement_of(image).from_corner((5, 7))
+    part = ImageFile(image.pixels[5:20, 7:30], image.channel_axis, _placement=moved)
     write_image(tmp_path / "b.tif", part.pixels, like=part)
     with rasterio.open(tmp_path / "b.tif") as file:
         assert [(p.row, p.col, p.x) for p in file.gcps[0][:2]] == [(-5, -7, 500), (-5, 33, 540)]
