@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from segcrf.base.errors import InputError, keyword, require_extra
 
+LIBRARIES = "torch", "transformers"
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 
 
@@ -25,7 +26,7 @@ class Checkpoint(NamedTuple):
 
 
 def require_network() -> None:
-    require_extra("network", keyword("network"), "torch", "transformers")
+    require_extra("network", keyword("network"), *LIBRARIES)
 
 
 def load_network(checkpoint: Checkpoint) -> Any:

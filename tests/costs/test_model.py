@@ -32,16 +32,18 @@ def test_a_file_of_format_1_still_loads():
     ]
 
 
-def test_other_channels_are_refused_and_other_units_warned_of():
+def test_other_channels_are_refused_and_other_units_adapted_to():
     model = segcrf.Model.load(FORMAT_1)
     with pytest.raises(segcrf.InputError, match="3 channels, but the image has 1"):
         segcrf.segment(COFFEE[..., 0], model=model)
-    with pytest.warns(segcrf.SegcrfWarning, match="units"):
-        segcrf.segment(COFFEE / 255, model=model)
+    model = segcrf.segment(COFFEE, classes=3).model
+    labels = segcrf.segment(COFFEE, model=model).labels
+    for other in COFFEE / 255, COFFEE * np.uint16(257):
+        assert np.mean(segcrf.segment(other, model=model).labels == labels) > 0.999
 
 
 def test_a_newer_file_says_so(tmp_path):
-    write_archive(tmp_path / "model", "model", 2, {})
+    write_archive(tmp_path / "model", "model", 3, {})
     with pytest.raises(segcrf.InputError, match="newer version"):
         segcrf.Model.load(tmp_path / "model")
 

@@ -54,7 +54,7 @@ def test_the_hidden_layer_learns_what_no_plane_separates():
     points = rng.normal(size=(2000, 2))
     classes = (points.prod(axis=1) > 0).astype(int)
     inputs = (50 + 10 * points).astype(np.float32)
-    guesses = fit_perceptron(inputs, classes, 2, rng).costs(inputs.T).argmin(axis=0)
+    guesses = fit_perceptron(inputs, classes, 2, 2, rng).costs(inputs.T).argmin(axis=0)
     assert np.mean(guesses == classes) > 0.95
 
 

@@ -1,52 +1,32 @@
 """What the classes look like, kept for use on other images."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self
+from typing import TypeAlias
 
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.costs.appearance.colors import ColorSpace
 from segcrf.costs.appearance.mixtures import Mixtures
 from segcrf.costs.appearance.softmax import Softmax
-from segcrf.costs.terms import Term
+from segcrf.costs.appearance.stored import prefixed, unprefixed
 
 _FILE_KIND = "model"
-_FORMAT = 1
-_APPEARANCE_PREFIX = "appearance_"
+_FORMAT = 2
 
 
-class Appearance(Term, Protocol):
-    """A term that holds nothing of one image, and can be stored."""
-
-    KIND: ClassVar[str]
-
-    @property
-    def space(self) -> ColorSpace: ...
-
-    @property
-    def channels(self) -> int: ...
-
-    @property
-    def classes(self) -> int: ...
-
-    def to_arrays(self) -> dict[str, np.ndarray]: ...
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self: ...
-
-
-_KINDS: Sequence[type[Appearance]] = (Mixtures, Softmax)
+# Terms that hold nothing of one image, and can be stored.
+Appearance: TypeAlias = Mixtures | Softmax
+_KINDS: dict[str, type[Appearance]] = {Mixtures.KIND: Mixtures, Softmax.KIND: Softmax}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """Classes that ``segment(image, model=...)`` can find in other images.
 
-    Get one from `train`, from a result's ``model``, or from `Model.load`. It takes pixel values as
-    they are, so other images need the same channels and the same units.
+    Get one from `train`, from a result's ``model``, or from `Model.load`. Other images need the
+    same channels and magnification; it adapts to their exposure and bit depth.
 
     Attributes
     ----------
@@ -89,8 +69,7 @@ class Model:
         """Write the model to a file of plain arrays, which later versions can read too."""
         from segcrf.io.formats.archive import write_archive
 
-        own = self._appearance.to_arrays()
-        arrays = {_APPEARANCE_PREFIX + name: array for name, array in own.items()}
+        arrays = prefixed("appearance", self._appearance.to_arrays())
         arrays["appearance"] = np.array(self._appearance.KIND)
         arrays["class_ids"] = np.array(self.class_ids, np.int64)
         arrays["class_names"] = np.array([self.class_names.get(i, "") for i in self.class_ids])
@@ -117,12 +96,7 @@ class Model:
 
 
 def _model_of(arrays: dict[str, np.ndarray]) -> Model:
-    own = {
-        name.removeprefix(_APPEARANCE_PREFIX): array
-        for name, array in arrays.items()
-        if name.startswith(_APPEARANCE_PREFIX)
-    }
-    appearance = {kind.KIND: kind for kind in _KINDS}[str(arrays["appearance"])].from_arrays(own)
+    appearance = _KINDS[str(arrays["appearance"])].from_arrays(unprefixed("appearance", arrays))
     ids = arrays["class_ids"].astype(np.int64, casting="safe")
     if ids.shape != (appearance.classes,) or len(np.unique(ids)) != len(ids):
         raise ValueError("its class ids are not one distinct number for each class")

@@ -56,32 +56,34 @@ class Perceptron(NamedTuple):
 
 
 def fit_perceptron(
-    features: np.ndarray, classes: np.ndarray, n_classes: int, rng: np.random.Generator
+    features: np.ndarray, classes: np.ndarray, n_classes: int, raw: int, rng: np.random.Generator
 ) -> Perceptron:
     """Fit examples of shape ``(n, count)`` by Adam (Kingma and Ba 2015), at a falling rate.
 
     Rows of a negative class are unlabelled. They show how far each feature varies, which strokes
-    that stay clear of all edges don't.
+    that stay clear of all edges don't. The first `raw` features are scaled by that; the others
+    come scaled.
     """
     centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     spread = np.maximum(features.std(axis=0, dtype=np.float64), _LEAST_SPREAD).astype(np.float32)
+    spread[raw:] = 1
     standard, classes = (features[classes >= 0] - centre) / spread, classes[classes >= 0]
-    network = Perceptron(
+    perceptron = Perceptron(
         _random_layer(_HIDDEN_UNITS, len(centre), rng), _random_layer(n_classes, _HIDDEN_UNITS, rng)
     )
-    averages = [np.zeros((2, *layer.shape)) for layer in network]
+    averages = [np.zeros((2, *layer.shape)) for layer in perceptron]
     for rate in np.linspace(_LEARNING_RATE, 0, _STEPS, endpoint=False):
         batch = rng.integers(len(classes), size=_BATCH)
-        slopes = network.gradient(np.ascontiguousarray(standard[batch].T), classes[batch])
-        for layer, slope, (mean, square) in zip(network, slopes, averages, strict=True):
+        slopes = perceptron.gradient(np.ascontiguousarray(standard[batch].T), classes[batch])
+        for layer, slope, (mean, square) in zip(perceptron, slopes, averages, strict=True):
             mean += _MEAN_RATE * (slope - mean)
             square += _SQUARE_RATE * (slope * slope - square)
             layer -= rate * mean / (np.sqrt(square) + 1e-8)
             layer[np.abs(layer) < 1e-12] = 0  # decay ends in subnormal numbers, which are slow
     # The hidden layer takes over the standardising.
-    network.hidden[:, :-1] /= spread
-    network.hidden[:, -1] -= (network.hidden[:, :-1] * centre).sum(axis=1)
-    return network
+    perceptron.hidden[:, :-1] /= spread
+    perceptron.hidden[:, -1] -= (perceptron.hidden[:, :-1] * centre).sum(axis=1)
+    return perceptron
 
 
 def _random_layer(outputs: int, inputs: int, rng: np.random.Generator) -> np.ndarray:

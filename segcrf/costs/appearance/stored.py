@@ -12,3 +12,13 @@ def checked_arrays(
         if part.shape != shape or part.size == 0 or not np.isfinite(part).all():
             raise ValueError(f"{name} is not a finite array of shape {shape}")
     return parts
+
+
+def prefixed(part: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Name the arrays of one part of a model, to be stored beside those of others."""
+    return {f"{part}_{name}": array for name, array in arrays.items()}
+
+
+def unprefixed(part: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Undo `prefixed`, leaving out the other parts."""
+    return {n.removeprefix(f"{part}_"): a for n, a in arrays.items() if n.startswith(f"{part}_")}

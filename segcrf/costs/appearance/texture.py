@@ -15,8 +15,10 @@ from segcrf.imaging.blur import blur_reach, blurred
 # Gaussian widths, an octave apart, in units of the smallest pixel side.
 _SCALES = (1.0, 2.0, 4.0, 8.0)
 _PER_SCALE = 5
-# The spread of the logarithm of the gain that `refocused` gives to detail.
+# The spread of the logarithm of the gain that `refocus` gives to detail.
 _FOCUS_SPREAD = 0.15
+# The same for all of a row in `relight`; that of its shift; and the part of this that hues get.
+_GAIN_SPREAD, _SHIFT_SPREAD, _TINT_SHARE = 0.3, 0.1, 0.3
 # The farthest reach is that of the widest Gaussian applied after the second widest.
 HALO = blur_reach(_SCALES[-1] + _SCALES[-2])
 
@@ -44,16 +46,27 @@ def features(
             finer[index] = smooth
 
 
-def refocused(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return features of shape ``(n, count)`` as if each row came from a sharper or softer image.
+def refocus(rows: np.ndarray, rng: np.random.Generator) -> None:
+    """Change features of shape ``(n, count)`` as if each row came from a sharper or softer image.
 
     Focus and noise differ between images, but hardly within the few that a model is trained on.
     Without this, it would trust slight differences in the amount of detail.
     """
     planes = rows.shape[1] // feature_count(1)
-    varied = rows.copy()
-    varied[:, planes + 1 :: _PER_SCALE] *= rng.lognormal(0, _FOCUS_SPREAD, (len(rows), 1))
-    return varied
+    rows[:, planes + 1 :: _PER_SCALE] *= rng.lognormal(0, _FOCUS_SPREAD, (len(rows), 1))
+
+
+def relight(rows: np.ndarray, rng: np.random.Generator) -> None:
+    """Change every other row as if its light were another, so that other features count for more.
+
+    The rest still teach classes that differ only by a shade.
+    """
+    rows, planes = rows[::2], rows.shape[1] // feature_count(1)
+    rows *= rng.lognormal(0, _GAIN_SPREAD, (len(rows), 1))
+    shifts = rng.normal(0, _SHIFT_SPREAD, (len(rows), planes))
+    shifts[:, 1:] *= _TINT_SHARE
+    rows[:, :planes] += shifts
+    rows[:, planes::_PER_SCALE] += np.tile(shifts, len(_SCALES))
 
 
 def _blur(

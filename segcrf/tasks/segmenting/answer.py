@@ -16,7 +16,7 @@ from segcrf.problem.problem import Problem
 from segcrf.problem.result import Labelling, Segmentation
 from segcrf.problem.strategy import Strategy
 from segcrf.tasks.segmenting.case import Case
-from segcrf.tasks.segmenting.hints import Marks, checked_hints
+from segcrf.tasks.segmenting.hints import Marks, checked_corrections, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.routes import learn
@@ -51,7 +51,7 @@ def answer(
     case = replace(case_of(request, image, marks), terms=terms)
     learnt = learn(case)
     found = solve(learnt.problem)
-    if request.smoothness is None and case.hints is not None:
+    if request.smoothness is None and case.hints is not None and request.model is None:
         learnt, found = _with_less_smoothing(learnt, found, solve)
     elif request.smoothness is None and request.classes is None:
         learnt, found = _with_fewer_classes(case, learnt, found, solve)
@@ -74,7 +74,10 @@ def case_of(request: SegmentRequest, image: Image, marks: Marks | None = None) -
     """Check the request's channels and hints against the image."""
     if request.channels is not None:
         image = image.with_channels(checked_channels(request.channels, image))
-    hints = checked_hints(image, request.box, marks, request.points)
+    if request.model is not None and marks is not None:
+        hints = checked_corrections(image, marks, request.model.class_ids)
+    else:
+        hints = checked_hints(image, request.box, marks, request.points)
     survey = remembered(Survey)(image, request.seed, hints and hints.surroundings(image.shape))
     # A model may have been taught that specks are a class. And what is removed depends on the box,
     # while a network must see the same pixels under any hints to encode them only once.

@@ -91,6 +91,19 @@ def checked_hints(image: Image, box: Any, marks: Marks | None, points: Any = Non
     )
 
 
+def checked_corrections(image: Image, marks: Marks, class_ids: tuple[int, ...]) -> Hints | None:
+    """Return the hints of strokes that correct a model with these classes."""
+    points, ids = _unmasked(image, marks, "scribbles")
+    if unknown := np.setdiff1d(ids, class_ids).tolist():
+        raise InputError(
+            f"scribbles mark class {unknown[0]}, but the model has only "
+            f"{', '.join(map(str, class_ids))}: use those ids, or train it again"
+        )
+    order = np.argsort(class_ids)
+    pins = Pins(points, order[np.searchsorted(class_ids, ids, sorter=order)])
+    return Hints(pins, class_ids, pins, Marks.none(len(points))) if pins else None
+
+
 def _labels(ids: np.ndarray) -> np.ndarray:
     return (ids == 1).astype(np.intp)
 

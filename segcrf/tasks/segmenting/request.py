@@ -47,7 +47,7 @@ class SegmentRequest:
         "A click on the object, or with the ID 2 off it; repeatable.", metavar="X,Y[,ID]"
     )
     scribbles: "ArrayLike | None" = option(
-        "Strokes, one colour or id a class; they also correct a box."
+        "Strokes, one colour or id a class; they also correct a box or a model."
     )
     network: "bool | str | PathLike[str] | None" = option(
         "Add pretrained networks: SAM 2.1 tiny, or the SAM 2 of this name or folder. With no "
@@ -55,6 +55,7 @@ class SegmentRequest:
         metavar="[NAME]",
     )
     model: "Model | None" = option("Classes from train or --save-model.", metavar="FILE")
+    adapt: bool | None = option("Adapt the model to the exposure; by default where it differs.")
     channels: Sequence[int] | None = option("Look only at these, numbered from 0.", metavar="C,...")
     smoothness: float | None = option("The cost of a boundary; by default chosen from the data.")
     seed: int = option("Chooses the pixels that colours are learnt from.", 0, metavar="N")
@@ -98,6 +99,8 @@ class SegmentRequest:
             raise InputError(
                 f"model must be a Model, such as Model.load(path) returns; got {model!r}"
             )
+        if self.adapt is not None and model is None:
+            raise InputError(f"{keyword('adapt')} applies to {keyword('model')}: leave it out")
         network_name(self.network)
 
     def _check_combination(self) -> None:
@@ -110,7 +113,8 @@ class SegmentRequest:
             )
         unhinted = self._given("find") if self.find not in _WITH_HINTS else []
         unhinted += of_foreground + self._given("classes")
-        hinted = self._given(*_HINTS) + ["network"] * bool(self.network)
+        hints = _HINTS if self.model is None else ("box", "points")  # strokes correct a model
+        hinted = self._given(*hints) + ["network"] * bool(self.network)
         hinted += ["find"] * (self.find in _WITH_HINTS)
         sources = [names[0] for names in (unhinted, self._given("model"), hinted) if names]
         if len(sources) > 1:

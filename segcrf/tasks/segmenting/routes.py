@@ -52,11 +52,6 @@ def _color_only(case: Case) -> Learnt:
     return case.color_only
 
 
-def _with_model(case: Case) -> Learnt:
-    assert case.request.model is not None
-    return learn_with_model(case.survey, case.request.model)
-
-
 # The first row that suits is taken. With `find`, only the rows of that name are tried.
 ROUTES = (
     Route("nothing", "tones", lambda case: case.stands_out and case.is_flat, _tones),
@@ -69,7 +64,7 @@ ROUTES = (
     Route("hints", "alike", lambda case: case.color_only, _color_only),
     Route("hints", "object", _always, learn_cues),
     Route("hints", "alike", _always, learn_like_object),
-    Route("model", None, _always, _with_model),
+    Route("model", None, _always, learn_with_model),
 )
 
 
@@ -89,7 +84,7 @@ def learn(case: Case) -> Learnt:
 def _chosen(case: Case) -> Route:
     request = case.request
     given = "model" if request.model else "network" if request.network else "nothing"
-    given = "hints" if case.hints else given
+    given = "hints" if case.hints and not request.model else given
     rows = [row for row in ROUTES if row.given == given and request.route in (None, row.find)]
     if not rows:
         asked = keyword("find", request.find) if request.find else keyword("network")

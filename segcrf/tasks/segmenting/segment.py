@@ -31,6 +31,7 @@ def segment(
     scribbles: ArrayLike | None = None,
     network: bool | PathLike | None = None,
     model: Model | None = None,
+    adapt: bool | None = None,
     smoothness: float | None = None,
     solver: str = "graphcut",
     certify: bool = False,
@@ -75,13 +76,16 @@ def segment(
         which they combine. In a volume they are ``(x, y, z, id)``.
     scribbles : array_like of int, optional
         A class id at the marked pixels and 0 elsewhere; the result keeps the ids. Beside a box or
-        points, 1 marks the object and 2 the background.
+        points, 1 marks the object and 2 the background. Beside a model, they correct its classes.
     network : bool, str or path, optional
         Add a pretrained SAM 2 to the energy of a picture with hints: True for SAM 2.1 tiny, or a
         name on the Hugging Face hub, or a folder. It needs the extra ``network``, and is fetched
         on first use.
     model : Model, optional
         Classes from `train` or from another result.
+    adapt : bool, optional
+        Whether `model` adapts to an image of another exposure or bit depth, as it does by default.
+        False takes the values as they are.
     smoothness : float, optional
         The cost of a boundary between two like pixels. By default it is chosen from the data.
     solver, certify, max_iter, time_limit, maxflow
@@ -121,6 +125,7 @@ def segment(
         scribbles=scribbles,
         network=network,
         model=model,
+        adapt=adapt,
         smoothness=smoothness,
         seed=seed,
         solving=choice,

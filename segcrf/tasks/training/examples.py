@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
 from segcrf.base.errors import InputError, about
 from segcrf.base.scene import Scene, checked_scene
+from segcrf.costs.terms import Prior
 from segcrf.tasks.evaluate import labelled_pixels
 
 UNLABELLED = -1
@@ -17,10 +18,14 @@ _MOST_CLASSES = 256
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """An image, and for each pixel the index of its class or `UNLABELLED`."""
+    """An image, and for each pixel the index of its class or `UNLABELLED`.
+
+    `context` holds a backbone's features, if one is used.
+    """
 
     scene: Scene
     classes: np.ndarray
+    context: Prior | None = None
 
 
 def checked_examples(
@@ -36,11 +41,12 @@ def checked_examples(
     for index, (image, truth, mask) in enumerate(_triples(images, labels, masks, channel_axis)):
         try:
             scene = checked_scene(image, channel_axis, mask, spacing)
-            values = integer_array(truth, "labels")
+            values = integer_array(np.ma.filled(truth, 0) if np.ma.isMA(truth) else truth, "labels")
             require_shape(values, scene.shape, "labels", "the image's grid")
         except InputError as error:
             raise about(f"images[{index}]", error) from error
-        labelled.append((scene, values, labelled_pixels(values, ignore, scene.mask)))
+        known = labelled_pixels(values, ignore, scene.mask) & ~np.ma.getmask(truth)
+        labelled.append((scene, values, known))
     _require_alike([scene for scene, _, _ in labelled])
     ids = _class_ids([np.unique(values[known]) for _, values, known in labelled])
     examples = [
@@ -48,6 +54,12 @@ def checked_examples(
         for scene, values, known in labelled
     ]
     return examples, tuple(ids.tolist())
+
+
+def class_sizes(examples: list[Example]) -> np.ndarray:
+    count = max(int(example.classes.max()) for example in examples) + 1
+    known = (example.classes[example.classes != UNLABELLED] for example in examples)
+    return np.sum([np.bincount(classes, minlength=count) for classes in known], axis=0)
 
 
 def _triples(images: Any, labels: Any, masks: Any, channel_axis: ChannelAxis) -> list[tuple]:

@@ -120,12 +120,20 @@ def test_a_stained_section_is_smoothed_by_the_size_of_its_nuclei(classes):
     assert iou(segcrf.segment(scenes.section(CROWD), classes=classes).labels == 1, CROWD) > 0.8
 
 
-@pytest.mark.parametrize(("gain", "offset"), [(0.5, 0), (1.5, 0), (1, 70), (0.5, 150)])
-@pytest.mark.parametrize("is_trained", [False, True])
-def test_a_model_warns_of_another_exposure_but_not_of_another_field(is_trained, gain, offset):
-    learnt = segcrf.segment(CELLS, scribbles=MARKS).model
-    model = segcrf.train([CELLS[:64, :64]], [1 + (IDS[:64, :64] > 0)]) if is_trained else learnt
+@pytest.fixture(scope="module", params=["colors", "trained"])
+def model(request):
+    if request.param == "colors":
+        return segcrf.segment(CELLS, classes=2).model
+    return segcrf.train([CELLS[:64, :64]], [1 + (IDS[:64, :64] > 0)], smoothness=1)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.5, 0), (1.5, 0), (1, 70), (0.5, 150), (257, 0)])
+def test_a_model_adapts_to_another_exposure_but_not_to_another_field(model, gain, offset):
     other = noisy(300 + 210 * (IDS[::-1] % 3 == 1), 30, seed=1)
-    assert iou(segcrf.segment(other, model=model).labels == 2, IDS[::-1] % 3 == 1) > 0.95
-    with pytest.warns(segcrf.SegcrfWarning, match="exposure differs"):
-        segcrf.segment(gain * other + offset, model=model)
+    for image, adapts in (other, False), (gain * other + offset, True):
+        result = segcrf.segment(image, model=model)
+        assert iou(result.labels == 2, IDS[::-1] % 3 == 1) > 0.95
+        assert ("adapt" in result.guesses) == adapts
+    empty = gain * noisy(np.full(IDS.shape, 300.0), 30, seed=2) + offset
+    assert np.mean(segcrf.segment(empty, model=model).labels == 2) < 0.01
+    assert "adapt" not in segcrf.segment(image, model=model, adapt=False).guesses

@@ -1,7 +1,6 @@
 """Floors on the quality of `train`. Each is also shown to fail without the cue that it guards."""
 
 from functools import cache, partial
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -10,8 +9,8 @@ from skimage import data
 
 import segcrf
 from segcrf.costs.appearance import perceptron, texture
+from segcrf.tasks.training import fitting
 
-train = import_module("segcrf.tasks.training.train")
 SHAPE = (96, 96)
 
 
@@ -65,7 +64,7 @@ with_all_cues = cache(lambda score: score())
 
 # The score, its floor, and the setting that switches the cue off.
 CUES = {
-    "learnt smoothing": (mosaic, 0.77, train, "best_strengths", lambda *_: (0, 0)),
+    "learnt smoothing": (mosaic, 0.77, fitting, "best_strengths", lambda *_: (0, 0)),
     "wide filters": (unsmoothed, 0.665, texture, "_SCALES", (0.1,) * 4),
     "slope and curvature": (
         unsmoothed,
@@ -75,7 +74,7 @@ CUES = {
         lambda plane, *_: [0 * plane] * 3,
     ),
     "hidden layer": (middle, 0.98, perceptron, "_HIDDEN_UNITS", 1),
-    "rare classes drawn more often": (specks, 0.9, train, "_LEAST_SHARE", 0),
+    "rare classes drawn more often": (specks, 0.9, fitting, "_LEAST_SHARE", 0),
     "varied focus": (noisier, 0.75, texture, "_FOCUS_SPREAD", 0),
 }
 

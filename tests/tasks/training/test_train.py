@@ -37,6 +37,20 @@ def test_a_saved_model_gives_the_same_costs(model, tmp_path):
     assert first.energy == second.energy and np.array_equal(first.crf.unary, second.crf.unary)
 
 
+def test_a_stroke_corrects_what_it_marks_and_no_more(model):
+    image, truth = textures(2)
+    image[8:28, 40:60] = np.random.default_rng(0).normal(170, 9, (20, 20))
+    marks, first = np.zeros_like(truth), segcrf.segment(image, model=model).labels
+    wanted = 10 - first[18, 50]
+    marks[18, 45:55] = truth[8:28, 40:60] = wanted
+    segmenter = segcrf.Segmenter(image, model=model)
+    labels = segmenter.update(scribbles=marks).labels
+    assert np.mean(labels[10:26, 42:58] == wanted) > 0.95 and np.mean(labels == truth) > 0.9
+    assert np.array_equal(segmenter.update(scribbles=0 * marks).labels, first)
+    with pytest.raises(InputError, match="class 1, but the model has only 3, 7"):
+        segmenter.update(scribbles=marks.clip(0, 1))
+
+
 def test_a_file_of_the_first_format_still_segments():
     assert accuracy(segcrf.Model.load(FIXTURE), *textures(2)) > 0.97
 
@@ -77,16 +91,26 @@ def test_smoothing_is_learnt_where_it_helps_and_not_where_it_hurts():
     assert segcrf.train(halves + rng.normal(0, 12, halves.shape), halves).smoothness >= 1
 
 
-def test_strokes_need_ignore_and_keep_their_ids():
+def test_the_fill_round_strokes_is_no_class_and_they_keep_their_ids():
     rng = np.random.default_rng(0)
     truth = np.indices((60, 60))[1] // 20
     image = np.uint8(np.eye(3)[truth] * 100 + rng.integers(100, size=(60, 60, 3)))
     strokes = np.zeros((60, 60), np.uint8)
     strokes[5:55, 10], strokes[5:55, 30], strokes[30, 50] = 3, 6, 9
     assert accuracy(segcrf.train(image, strokes, ignore=0), image, 3 * truth + 3) > 0.9
-    with pytest.warns(SegcrfWarning, match="pass ignore=0"):
-        segcrf.train(image, strokes, smoothness=1)
+    with pytest.warns(SegcrfWarning, match="0, which is taken for 'not labelled'"):
+        assert accuracy(segcrf.train(image, strokes), image, 3 * truth + 3) > 0.9
+    assert segcrf.train(image, np.ma.masked_equal(strokes, 0), smoothness=1).class_ids == (3, 6, 9)
     assert segcrf.train(image, strokes, ignore=[], smoothness=1).class_ids == (0, 3, 6, 9)
+
+
+@pytest.mark.parametrize("margin", [0, 4], ids=["exact", "generous"])
+def test_the_ground_round_rare_objects_is_a_class(margin):
+    image, truth = np.random.default_rng(0).normal(size=(80, 80)), np.zeros((80, 80), int)
+    for label, (row, shade) in enumerate([(20, 9), (60, -9)], 1):
+        image[row, 20:60] += shade
+        truth[row - margin : row + margin + 1, 20:60] = label
+    assert segcrf.train(image, truth, smoothness=0).class_ids == (0, 1, 2)
 
 
 def test_strokes_that_stay_clear_of_the_outline_still_find_it():
