@@ -65,7 +65,8 @@ class Segmentation(TaskResult):
     mask : ndarray of bool
         False at the pixels that were left out.
     model : Model or None
-        The classes' appearance, to pass to `segment` with another image.
+        The classes' appearance, to pass to `segment` with another image. From scribbles it is
+        what `train` learns from them, unless color alone tells them apart.
     probabilities : ndarray or None
         Those of a dense CRF, with shape ``(*grid, K)``.
     smoothness : float
@@ -88,11 +89,16 @@ class Segmentation(TaskResult):
     labels: np.ndarray = field(repr=False)
     class_ids: tuple[int, ...]
     class_names: Mapping[int, str] = field(default_factory=dict)
-    model: Model | None = field(default=None, repr=False)
+    _build_model: Callable[[], Model | None] | None = field(default=None, repr=False)
     probabilities: np.ndarray | None = field(default=None, repr=False)
     guesses: Mapping[str, object] = field(default_factory=dict)
     background: int | None = None
     left_out: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The classes' appearance, learnt on first use."""
+        return None if self._build_model is None else self._build_model()
 
     @cached_property
     def changed(self) -> int:

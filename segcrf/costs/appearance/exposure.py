@@ -4,7 +4,7 @@ Matching the ranges would turn an empty field's noise into objects. So each cand
 how likely it makes the image's colours under the model's, of which an image may show only some.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,8 +22,12 @@ _GAINS = 2 ** np.arange(-1, 2.01, 1 / 16)  # times that which matches the ranges
 _OTHER_DEPTH, _OTHER_GAIN, _OTHER_OFFSET = 0.15, 0.3, 0.45
 
 
-def adapted_space(colors: Mixtures, pixels: np.ndarray) -> ColorSpace:
-    """Return the space in which `pixels` ``(n, channels)`` best fit `colors`: often their own."""
+def adapted_space(colors: Mixtures, sizes: Sequence[float], pixels: np.ndarray) -> ColorSpace:
+    """Return the space in which `pixels` ``(n, channels)`` best fit `colors`: often their own.
+
+    The classes' `sizes` tell which of them a field of one tone is likeliest to show.
+    """
+    colors = replace(colors, shares=np.average(colors.shares, 0, sizes or None, keepdims=True))
     seen = fit_color_space(pixels)
     some = pixels[:: len(pixels) // _PIXELS + 1]
     candidates = _candidates(colors.space, seen)
@@ -57,5 +61,5 @@ def _misfit(model: Mixtures, colors: np.ndarray) -> float:
     squares = 2 * (palette.costs(colors) - volumes).clip(min=0)
     densities = np.exp(-volumes) * (1 + squares / _DEGREES) ** (-(_DEGREES + planes) / 2)
     covariance = np.cov(colors, bias=True) + LEAST_SPREAD**2 * np.eye(planes)
-    cross_entropy = -np.log(model.shares.mean(axis=0) @ densities).mean()
+    cross_entropy = -np.log(model.shares[0] @ densities).mean()
     return float(cross_entropy - np.linalg.slogdet(covariance)[1] / 2)

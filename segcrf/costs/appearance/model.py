@@ -43,6 +43,8 @@ class Model:
     # An edge of unit length weighs ``_constant + _contrast · exp(-|Δ colour|² / 2 mean)``.
     _constant: float = field(repr=False)
     _contrast: float = field(repr=False)
+    # How many pixels each class had, in a model of colors. Files of format 1 don't tell.
+    _sizes: tuple[int, ...] = field(default=(), repr=False)
     class_names: Mapping[int, str] = field(default_factory=dict, kw_only=True)
 
     @property
@@ -74,6 +76,7 @@ class Model:
         arrays["class_ids"] = np.array(self.class_ids, np.int64)
         arrays["class_names"] = np.array([self.class_names.get(i, "") for i in self.class_ids])
         arrays["strengths"] = np.array([self._constant, self._contrast])
+        arrays["sizes"] = np.array(self._sizes, np.int64)
         write_archive(path, _FILE_KIND, _FORMAT, arrays)
 
     @classmethod
@@ -103,6 +106,9 @@ def _model_of(arrays: dict[str, np.ndarray]) -> Model:
     constant, contrast = map(float, arrays["strengths"])
     if not (min(constant, contrast) >= 0 and np.isfinite(constant + contrast)):
         raise ValueError("a pairwise strength is negative or not finite")
+    sizes = tuple(map(int, arrays.get("sizes", ())))
+    if sizes and (len(sizes) != len(ids) or min(sizes) < 0 or not any(sizes)):
+        raise ValueError("its sizes are not one count for each class")
     pairs = zip(ids.tolist(), arrays.get("class_names", ()), strict=False)
     names = {id_: str(name) for id_, name in pairs if name}
-    return Model(appearance, tuple(ids.tolist()), constant, contrast, class_names=names)
+    return Model(appearance, tuple(ids.tolist()), constant, contrast, sizes, class_names=names)

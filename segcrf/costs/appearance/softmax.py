@@ -144,7 +144,8 @@ def blocks(shape: tuple[int, ...], side: int, spacing: tuple[float, ...]) -> Ite
     def along(length: int, halo: int) -> Iterator[tuple[slice, slice, slice]]:
         for start in range(0, length, side):
             stop, first = min(start + side, length), max(start - halo, 0)
-            yield slice(start, stop), slice(first, stop + halo), slice(start - first, stop - first)
+            padded = slice(first, min(stop + halo, length))
+            yield slice(start, stop), padded, slice(start - first, stop - first)
 
     # Rounding each filter's radius to whole pixels, and taking derivatives, adds at most two.
     halos = [min(HALO, math.ceil(HALO / size) + 2) for size in spacing]

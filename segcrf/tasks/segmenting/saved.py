@@ -52,8 +52,10 @@ def _for_image(survey: Survey, model: Model, adapt: bool | None) -> Appearance:
         )
     space, colors = appearance.space, getattr(appearance, "colors", appearance)
     if adapt is not False and np.ptp(pixels, axis=0).any():  # a constant image has no range
-        is_known = isinstance(colors, Mixtures)
-        space = adapted_space(colors, pixels) if is_known else _by_range(space, survey.space, adapt)
+        if isinstance(colors, Mixtures):
+            space = adapted_space(colors, model._sizes, pixels)
+        else:
+            space = _by_range(space, survey.space, adapt)
     appearance = replace(appearance, space=space)
     return appearance.on(survey.image) if isinstance(appearance, Softmax) else appearance
 

@@ -1,6 +1,6 @@
 """The labelled images that `train` takes, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,11 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
 from segcrf.base.errors import InputError, about
-from segcrf.base.scene import Scene, checked_scene
+from segcrf.base.scene import Image, Scene, checked_scene
+from segcrf.base.windows import extent
+from segcrf.costs.appearance.softmax import BLOCK_SIDE, blocks
 from segcrf.costs.terms import Prior
+from segcrf.problem.pins import Pins
 from segcrf.tasks.evaluate import labelled_pixels
 
 UNLABELLED = -1
@@ -54,6 +57,18 @@ def checked_examples(
         for scene, values, known in labelled
     ]
     return examples, tuple(ids.tolist())
+
+
+def marked_examples(image: Image, pins: Pins) -> list[Example]:
+    """Return an image with its strokes, or if it is not in memory, the blocks that hold any."""
+    side = max(image.shape) if isinstance(image, Scene) else 2 * BLOCK_SIDE[len(image.shape)]
+    examples = []
+    for core, padded, inner in blocks(image.shape, side, image.spacing):
+        if own := pins.within(core):
+            classes = np.full(extent(padded), UNLABELLED, np.int16)
+            classes[inner][*own.points] = own.labels
+            examples.append(Example(replace(image.crop(padded), window=()), classes))
+    return examples
 
 
 def class_sizes(examples: list[Example]) -> np.ndarray:
