@@ -36,6 +36,12 @@ def accumulate(total: float, term: float) -> float:
     return total + np.float64(term)
 
 
+@numba.njit(fastmath={"contract"}, **_INLINED)
+def times_plus(first: float, second: float, term: float) -> float:
+    """Return ``first * second + term``, in one instruction where the processor has that."""
+    return first * second + term
+
+
 def method(function: Function) -> Function:
     """Make a step of a NamedTuple's method, so that one kernel can serve several such types."""
     vars(function)["is_compiled_method"] = True  # for `KernelCache` to follow

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
 from segcrf.base.errors import InputError
-from segcrf.base.jit import kernel, step
+from segcrf.base.jit import kernel, step, times_plus
 from segcrf.base.threads import parallel_map
 from segcrf.energy.neighbours import edge_ends, edge_length, flat_steps, offsets
 
@@ -111,10 +111,9 @@ def decay(x: np.float32) -> np.float32:
     """
     x = x if x < np.float32(60) else np.float32(60)  # subnormal numbers are slow
     n = np.rint(x * np.float32(1 / math.log(2)))
-    r = n * np.float32(math.log(2)) - x
-    series = np.float32(1 / 24) + r * (np.float32(1 / 120) + r * np.float32(1 / 720))
-    series = np.float32(1 / 2) + r * (np.float32(1 / 6) + r * series)
-    series = np.float32(1) + r * (np.float32(1) + r * series)
+    r, series = times_plus(n, np.float32(math.log(2)), -x), np.float32(1 / 720)
+    for factor in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = times_plus(series, r, np.float32(factor))
     return series * np.int32((np.int32(127) - np.int32(n)) << 23).view(np.float32)
 
 

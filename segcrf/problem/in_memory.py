@@ -10,6 +10,7 @@ from segcrf.base.scene import Scene
 from segcrf.base.windows import Shape, area, extent
 from segcrf.problem.banded import solve_banded
 from segcrf.problem.coarse import WHOLE_CELLS, Coarsening, wants_coarse_start
+from segcrf.problem.one_cut import is_one_cut, solve_one_cut
 from segcrf.problem.problem import WAY_OUT, Problem
 from segcrf.problem.result import Labelling, full_mask, id_array, solution_fields
 from segcrf.problem.solving import Solved, SolverChoice
@@ -51,8 +52,9 @@ def level_labels(level: Problem) -> np.ndarray:
 
 
 def _solved(problem: Problem, choice: SolverChoice) -> Solved:
-    proves_optimum = choice.certify and problem.n_labels == 2
-    if wants_band(problem) and not proves_optimum:
+    if is_one_cut(problem, choice):
+        return solve_one_cut(problem, choice)
+    if wants_band(problem) and not (problem.n_labels == 2 and choice.solver in CUT_SOLVERS):
         return solve_banded(problem, choice, level_labels)
     return _solved_whole(problem, choice)
 
@@ -61,8 +63,7 @@ def _solved_whole(problem: Problem, choice: SolverChoice) -> Solved:
     region = problem.region
     problem.require_room(region, 100 + 12 * problem.n_labels)
     costs, start = problem.costs(region), None
-    is_one_cut = problem.n_labels == 2 and choice.solver in CUT_SOLVERS
-    if wants_coarse_start(problem) and not is_one_cut:
+    if wants_coarse_start(problem) and not (problem.n_labels == 2 and choice.solver in CUT_SOLVERS):
         grid = Coarsening(problem, 2 * max(extent(region)))
         cells = level_labels(grid.level([grid.pooled(region, costs)]))
         start = grid.start(cells).labels(problem, region)

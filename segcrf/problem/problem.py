@@ -14,7 +14,7 @@ from segcrf.base.jit import kernel
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Shape, Window, area, extent, grown, overlap, whole, within
-from segcrf.costs.edges import connectivity_of
+from segcrf.costs.edges import connectivity_of, heaviest_edge, offsets_of
 from segcrf.costs.terms import EdgeTerm, Term
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Pairwise, Potts
@@ -23,7 +23,7 @@ from segcrf.solvers.start import cheapest
 
 WAY_OUT = "work in tiles (--tile, or segcrf.tiled)"
 # Costs are multiples of this, so that their sum is exact, and the same in any order of windows.
-_QUANTUM = np.float32(2**-16)
+QUANTUM = np.float32(2**-16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,13 @@ class Problem:
         return max(self.edges.halo, *(term.halo for term in self.terms))
 
     @property
+    def reach(self) -> float:
+        """The most that changing one pixel's label can change the costs of its edges."""
+        heaviest = float(np.float32(self.smoothness * heaviest_edge(self.image.spacing)))
+        spread = float(np.ptp(self.pairwise.costs(self.n_labels)))
+        return 2 * len(offsets_of(len(self.shape))) * (heaviest + float(QUANTUM)) * spread
+
+    @property
     def region(self) -> Window:
         """The window beyond which all is pinned to label 0, and so adds nothing to the energy."""
         return grown(self.pins.box or whole(self.shape), 1, self.shape)
@@ -104,7 +111,7 @@ class Costs:
         problem, only = self.problem, _only(self.problem.n_labels)
         if area(overlap(self.window, problem.pins.box or self.window)) == 0:
             return np.full((*extent(self.window), problem.n_labels), only[0])
-        unary = _quantised(problem.evidence(self._scene)[self._inner], 1)
+        unary = _quantised(np.ascontiguousarray(problem.evidence(self._scene)[self._inner]), 1)
         if problem.pins:
             pins = problem.pins.within(self.window)
             pins.impose(unary, only[pins.labels], only[0])
@@ -112,12 +119,20 @@ class Costs:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        weights = self.problem.edges.weights(self._scene)[:, *self._inner]
+        """Edges that leave the window weigh nothing."""
+        weights = np.ascontiguousarray(self.problem.edges.weights(self._scene)[:, *self._inner])
+        for plane, offset in zip(weights, offsets_of(len(self.window)), strict=True):
+            for axis in np.flatnonzero(offset):
+                plane.swapaxes(0, axis)[-1 if offset[axis] > 0 else 0] = 0
         return _quantised(weights, self.problem.smoothness)
 
     @cached_property
     def cheapest(self) -> np.ndarray:
         return cheapest(self.unary)
+
+    @cached_property
+    def least(self) -> np.ndarray:
+        return reduce(np.minimum, np.moveaxis(self.unary, -1, 0))  # `min` is slow on a short axis
 
     @cached_property
     def before(self) -> np.ndarray:
@@ -173,8 +188,14 @@ def _only(n_labels: int) -> np.ndarray:
 
 
 def _quantised(costs: np.ndarray, factor: float) -> np.ndarray:
-    costs *= np.float32(factor) / _QUANTUM
-    return np.multiply(np.rint(costs, out=costs), _QUANTUM, out=costs)
+    _quantise(costs.reshape(-1), np.float32(factor) / QUANTUM)
+    return costs
+
+
+@kernel
+def _quantise(costs: np.ndarray, quanta: np.float32) -> None:
+    for at in range(len(costs)):
+        costs[at] = np.rint(costs[at] * quanta) * QUANTUM
 
 
 @kernel

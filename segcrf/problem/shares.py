@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.windows import Window
+from segcrf.base.windows import Window, outside, within
+from segcrf.costs.edges import offsets_of
 from segcrf.energy.grid import GridCRF
+from segcrf.energy.neighbours import flat_steps
 from segcrf.problem.problem import Costs
 from segcrf.solvers.solution import HistoryEntry, Solution, Status
 from segcrf.solvers.solve import solve
@@ -23,10 +25,11 @@ class Share(NamedTuple):
     @classmethod
     def of(cls, costs: Costs, tile: Window, labels: np.ndarray) -> "Share":
         """Score the `labels` of a window that reaches at least one pixel past the tile."""
-        crf = costs.share(tile)
-        energy = crf.energy(labels)
-        before_energy = energy if labels is costs.before else crf.energy(costs.before)
-        return cls(energy, before_energy, crf._least_unary)
+        own = within(tile, costs.window)
+        least = float(costs.least[own].sum(dtype=np.float64))
+        before = least + _above_least(costs, tile, costs.before)
+        energy = before if labels is costs.before else least + _above_least(costs, tile, labels)
+        return cls(energy, before, least)
 
     def solution(
         self,
@@ -51,3 +54,18 @@ def relaxed_bound(share: GridCRF, labels: np.ndarray) -> float:
     bound = solve(share, "icm", init=labels, max_iter=1, certify=True).lower_bound
     assert bound is not None
     return bound
+
+
+def _above_least(costs: Costs, tile: Window, labels: np.ndarray) -> float:
+    """Only pixels that dissent, and edges that `labels` cut, cost more than V(a, a) and the least."""
+    is_own, flat = ~outside(tile, costs.window).ravel(), labels.ravel()
+    table = costs.problem.pairwise.costs(costs.problem.n_labels)
+    at = np.flatnonzero(is_own & (flat != costs.cheapest.ravel()))
+    paid = costs.unary.reshape(flat.size, -1)[at, flat[at]]
+    total = paid.sum(dtype=np.float64) - costs.least.ravel()[at].sum(dtype=np.float64)
+    steps = flat_steps(labels.shape, offsets_of(labels.ndim))
+    for weights, step in zip(costs.weights, steps, strict=True):
+        may_pay = (flat[step:] != flat[:-step]) | table.diagonal().any()
+        at = np.flatnonzero(may_pay & is_own[:-step])
+        total += (weights.ravel()[at] * table[flat[at], flat[at + step]]).sum()
+    return float(total)

@@ -1,8 +1,11 @@
 """Pixel values of any dtype, range and band count, as a few comparable float32 planes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from segcrf.base.jit import kernel
 
 # Lightness, red-green and yellow-blue. Chroma counts for more than in RGB, as it does in Lab:
 # shading and texture change lightness, while a change of hue usually means another object.
@@ -26,6 +29,9 @@ class ColorSpace:
     def colors(self, pixels: np.ndarray) -> np.ndarray:
         """Map pixels of shape ``(*grid, channels)`` to float32 of shape ``(planes, *grid)``."""
         planes = np.zeros((len(self.axes), *pixels.shape[:-1]), np.float32)
+        if pixels.dtype == np.uint8 and self.axes.shape == (3, 3):
+            _look_up(self._table, pixels.flatten(), planes.reshape(3, -1))
+            return planes
         for channel, shares in enumerate(self.axes.T.astype(np.float32)):
             if pixels.dtype == np.uint8:  # a look-up is several times as fast
                 unit = self._unit(np.arange(256), channel).take(pixels[..., channel])
@@ -34,6 +40,12 @@ class ColorSpace:
             for plane in np.flatnonzero(shares):
                 planes[plane] += shares[plane] * unit
         return planes
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        """What each channel adds to each plane at each level of 8 bits: ``(3, 3, 256)``."""
+        units = np.array([self._unit(np.arange(256), channel) for channel in range(3)])
+        return np.ascontiguousarray(self.axes.astype(np.float32)[..., np.newaxis] * units)
 
     def _unit(self, samples: np.ndarray, channel: int) -> np.ndarray:
         values = np.subtract(samples, self.origin[channel], dtype=np.float64)
@@ -90,3 +102,11 @@ def _usual_range(values: np.ndarray) -> tuple[float, float]:
     """Return the start and length of the values' range, leaving out hot and dead pixels."""
     least, low, high, most = np.quantile(values, [0, 0.002, 0.998, 1], method="nearest")
     return (low, high - low) if high > low else (least, most - least or 1.0)
+
+
+@kernel
+def _look_up(table: np.ndarray, pixels: np.ndarray, planes: np.ndarray) -> None:
+    for p in range(planes.shape[1]):
+        red, green, blue = pixels[3 * p], pixels[3 * p + 1], pixels[3 * p + 2]
+        for i in range(3):
+            planes[i, p] = table[i, 0, red] + table[i, 1, green] + table[i, 2, blue]

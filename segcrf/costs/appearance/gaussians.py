@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.jit import kernel, step
+from segcrf.base.jit import kernel, step, times_plus
 
 # Added to each standard deviation, in units of the image's range: about 2.5 grey levels of 255.
 # Without it a flat or saturated area would get an infinitely narrow Gaussian.
@@ -127,8 +127,8 @@ def fill_costs(
         for i in range(len(planes)):
             whitened = shifts[g, i]
             for j in range(i + 1):
-                whitened += factors[g, i, j] * colors[j, np.uint64(first) + p]
-            cost += whitened * whitened
+                whitened = times_plus(factors[g, i, j], colors[j, np.uint64(first) + p], whitened)
+            cost = times_plus(whitened, whitened, cost)
         out[p] = cost
 
 
