@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +25,7 @@ def connectivity_of(ndim: int) -> int:
     return 2 if ndim == 2 else 1
 
 
+@cache
 def offsets_of(ndim: int) -> tuple[tuple[int, ...], ...]:
     return offsets(ndim, connectivity_of(ndim))
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -39,6 +40,11 @@ def offsets(ndim: int, connectivity: int = 1) -> tuple[tuple[int, ...], ...]:
             f"connectivity must be from 1 to {ndim} on a {ndim}-D grid; got {connectivity}. It "
             "counts axes, not neighbours: in 2-D, 1 gives 4 neighbours and 2 gives 8"
         )
+    return _offsets(int(ndim), int(connectivity))
+
+
+@cache
+def _offsets(ndim: int, connectivity: int) -> tuple[tuple[int, ...], ...]:
     forward = [step for step in itertools.product((1, 0, -1), repeat=ndim) if step > (0,) * ndim]
     return tuple(
         step

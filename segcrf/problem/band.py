@@ -1,13 +1,9 @@
-"""Improving the labels of one window, where they are in doubt."""
+"""The pixels whose labels are in doubt."""
 
 import numpy as np
 
-from segcrf.base.windows import grown, hull
-from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import edge_ends, offsets
-from segcrf.energy.pairwise import Potts
-from segcrf.problem.problem import Costs, pinned
-from segcrf.problem.solving import SolverChoice
+from segcrf.problem.problem import Costs
 
 
 def boundaries(labels: np.ndarray) -> np.ndarray:
@@ -51,26 +47,3 @@ def widened(pixels: np.ndarray, reach: int) -> np.ndarray:
             along[:-shift] |= along[shift:]
             covered += shift
     return wide
-
-
-def improve(
-    costs: Costs, labels: np.ndarray, band: np.ndarray, wanted: np.ndarray, choice: SolverChoice
-) -> float:
-    """Solve the pixels of `band` in place with all others held, and return the energy saved.
-
-    Under Potts costs they may take only the labels close by, and those that are `wanted`.
-    """
-    if not band.any():
-        return 0.0
-    part, problem = grown(hull(band), 1, band.shape), costs.problem
-    offered = np.full(problem.n_labels, not isinstance(problem.pairwise, Potts))
-    offered[wanted] = offered[labels[part]] = True
-    if offered.sum() == 1:
-        return 0.0
-    start = (np.cumsum(offered) - 1).astype(labels.dtype).take(labels[part])
-    unary = pinned(costs.unary[part].compress(offered, axis=-1), ~band[part], start)
-    crf = GridCRF(unary, costs.weights[:, *part], problem.pairwise, costs.connectivity)
-    solution = choice.solve(crf, start)
-    if (gain := crf.energy(start) - solution.energy) > 0:
-        labels[part] = np.flatnonzero(offered).take(solution.labels)
-    return gain

@@ -14,68 +14,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segcrf.base.threads import each_alone
+from segcrf.base.memory import memory_limit
 from segcrf.base.windows import (
     Shape,
     Tiles,
     Window,
+    area,
     extent,
     grown,
     placed_in,
     side_for,
-    whole,
     within,
 )
 from segcrf.costs.edges import offsets_of
 from segcrf.energy.neighbours import edge_ends, flat_steps
-from segcrf.energy.pairwise import Potts
-from segcrf.problem.problem import QUANTUM, Problem
+from segcrf.problem.brackets import QUANTA, units_of
+from segcrf.problem.passes import CACHED_PIXELS, Workspace
+from segcrf.problem.problem import Costs, Problem
 from segcrf.problem.shares import Share, summed
 from segcrf.problem.solving import Solved, SolverChoice
 from segcrf.solvers.cuts.flow_graph import SOURCE, FlowGraph
 from segcrf.solvers.cuts.maxflow import GridMaxflow
-from segcrf.solvers.pairwise import CUT_SOLVERS
 from segcrf.solvers.run import Run
 
-_TILE_PIXELS = 1 << 16
-_CEILING = 1 << 30  # of a pixel's gain in quanta. Its edges must weigh less, and both fit in int32
-_FEW_DISSENTERS = 0.002  # of a tile: the search finds these sooner than a head start would
+_BYTES_PER_PIXEL = 70  # the graph, and the image beside it
+_FEW_DISSENTERS = 0.002  # of a tile: the search finds so few sooner than a head start would
 
 
 def is_one_cut(problem: Problem, choice: SolverChoice) -> bool:
-    is_potts = problem.n_labels == 2 and np.array_equal(problem.pairwise.costs(2), Potts().costs(2))
-    is_own_cut = choice.solver in CUT_SOLVERS and choice.maxflow != "pymaxflow"
-    return is_potts and is_own_cut and problem.reach < _CEILING * QUANTUM
+    fits = area(problem.region) * _BYTES_PER_PIXEL < memory_limit()
+    keeps_flow = choice.maxflow != "pymaxflow"
+    return choice.cuts_exactly(problem) and units_of(problem) is QUANTA and keeps_flow and fits
 
 
 def solve_one_cut(problem: Problem, choice: SolverChoice) -> Solved:
     started, run = time.perf_counter(), Run(time_limit=choice.time_limit)
-    shape = extent(problem.region)
-    problem.require_room(problem.region, 30 + 8 * len(offsets_of(len(shape))))
+    shape, each = extent(problem.region), Workspace().each
     grid, before = _Grid.empty(shape), np.empty(shape, np.uint8)
-    tiles = Tiles.regular(shape, side_for(shape, _TILE_PIXELS))
+    tiles = Tiles.regular(shape, side_for(shape, CACHED_PIXELS))
 
     def pose(tile: Window) -> tuple[Share, int]:
-        window = grown(tile, 1, shape)
-        costs, own = problem.costs(placed_in(window, problem.region)), within(tile, window)
-        before[tile] = costs.before[own]
-        grid.pose(tile, window, costs.unary, costs.weights)
-        gain = grid.gain(tile)
-        if _FEW_DISSENTERS < np.count_nonzero(before[tile]) / before[tile].size < 1 - _FEW_DISSENTERS:
+        costs = problem.costs(placed_in(grown(tile, 1, shape), problem.region))
+        placed = placed_in(tile, problem.region)
+        before[tile] = costs.before[within(placed, costs.window)]
+        grid.pose(tile, costs, within(placed, costs.window))
+        gain, share = grid.gain(tile), np.count_nonzero(before[tile]) / area(tile)
+        if min(share, 1 - share) > _FEW_DISSENTERS:
             grid.cut_alone(tile, run)
-        return Share.of(costs, placed_in(tile, problem.region), costs.before), gain
+        return Share.of(costs, placed, costs.before), gain
 
-    shares, gains = zip(*each_alone(pose, tiles), strict=True)
+    shares, gains = zip(*each(pose, tiles), strict=True)
     total = summed(shares)
-    if not GridMaxflow(grid.graph._replace(warm=True))(run.out_of_time):
-        ends = [(time.perf_counter() - started, total.energy)]
-        solution = total.solution(ends, None, "time_limit", choice.solver)
-        return Solved(solution, before, before, total.before_energy)
-    flow = sum(gains) - sum(each_alone(grid.gain, tiles))
-    energy = total.least_unary + flow * float(QUANTUM)
+    labels, energy, bound = before, total.before_energy, None
+    if not run.out_of_time() and GridMaxflow(grid.graph._replace(warm=True))(run.out_of_time):
+        labels = (grid.graph.side == SOURCE).view(np.uint8).reshape(shape)
+        flow = sum(gains) - sum(each(grid.gain, tiles))
+        energy = bound = total.least_unary + flow / QUANTA.scale
     ends = [(time.perf_counter() - started, energy)]
-    labels = (grid.graph.side == SOURCE).view(np.uint8).reshape(shape)
-    return Solved(total.solution(ends, energy, "optimal", choice.solver), labels, before, total.before_energy)
+    solution = total.solution(
+        ends, bound, "time_limit" if bound is None else "optimal", choice.solver
+    )
+    return Solved(solution, labels, before, total.before_energy)
 
 
 class _Grid(NamedTuple):
@@ -88,20 +87,24 @@ class _Grid(NamedTuple):
     @classmethod
     def empty(cls, shape: Shape) -> "_Grid":
         size, steps = math.prod(shape), flat_steps(shape, offsets_of(len(shape)))
-        graph = FlowGraph.empty(size, steps, np.dtype(np.int32))
+        graph = FlowGraph.empty(size, steps, QUANTA.ceiling.dtype)
         arcs = [column[:size].reshape(shape) for column in graph.residual.T]
         return cls(graph, graph.terminal.reshape(shape), arcs)
 
-    def pose(self, tile: Window, window: Window, unary: np.ndarray, weights: np.ndarray) -> None:
-        """Fill in a tile from the costs of a `window` that reaches one pixel past it."""
-        own = within(tile, window)
-        gains = (unary[*own, 0] - unary[*own, 1]) / QUANTUM
-        self.gains[tile] = gains.clip(-_CEILING, _CEILING, out=gains)
-        for number, offset in enumerate(offsets_of(len(tile))):
-            (here, there), capacities = edge_ends(offset), (weights[number] / QUANTUM).astype(np.int32)
-            back = np.zeros_like(capacities)
-            back[there] = capacities[here]
-            self.arcs[2 * number][tile], self.arcs[2 * number + 1][tile] = capacities[own], back[own]
+    def pose(self, tile: Window, costs: Costs, own: Window) -> None:
+        """Fill in a tile from the `own` part of a window that reaches one pixel past it."""
+        gains = (costs.unary[*own, 0] - costs.unary[*own, 1]) * QUANTA.scale
+        self.gains[tile] = gains.clip(-float(QUANTA.ceiling), float(QUANTA.ceiling), out=gains)
+        shape, size = extent(costs.window), area(costs.window)
+        for number, step in enumerate(flat_steps(shape, offsets_of(len(shape)))):
+            # The arc back from a pixel is the edge that is stored one step before it.
+            capacities = np.empty(step + size, np.int32)
+            capacities[:step] = 0
+            np.multiply(
+                costs.weights[number].ravel(), QUANTA.scale, capacities[step:], casting="unsafe"
+            )
+            self.arcs[2 * number][tile] = capacities[step:].reshape(shape)[own]
+            self.arcs[2 * number + 1][tile] = capacities[:size].reshape(shape)[own]
 
     def gain(self, tile: Window) -> int:
         """Return what the source can still send to a tile."""
@@ -111,10 +114,10 @@ class _Grid(NamedTuple):
         """Move all the flow that can move without leaving a tile."""
         alone = _Grid.empty(extent(tile))
         pairs = [(alone.gains, self.gains[tile])]
-        for arc, (own, whole_arcs) in enumerate(zip(alone.arcs, self.arcs, strict=True)):
+        for arc, (own, shared) in enumerate(zip(alone.arcs, self.arcs, strict=True)):
             inside = edge_ends(offsets_of(len(tile))[arc // 2])[arc % 2]
             own[...] = 0
-            pairs.append((own[inside], whole_arcs[tile][inside]))
+            pairs.append((own[inside], shared[tile][inside]))
         for own, shared in pairs:
             own[...] = shared
         GridMaxflow(alone.graph)(run.out_of_time)

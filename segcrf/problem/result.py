@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.checks import frozen
+from segcrf.base.windows import Window
 from segcrf.costs.appearance.model import Model
 from segcrf.energy.grid import GridCRF
 from segcrf.problem.problem import Problem
@@ -82,8 +83,8 @@ class Segmentation(TaskResult):
     energy, before_energy : float or None
         The energies of `labels` and of `before`.
     solver, lower_bound, gap, relative_gap, status, history
-        As in `Solution`. The status is ``"banded"`` if a large image was solved only near
-        boundaries and where pixels disagree with their surroundings, which proves nothing.
+        As in `Solution`. The status is ``"banded"`` if a large image of over two classes was
+        solved only near boundaries and where pixels disagree with their surroundings.
     """
 
     labels: np.ndarray = field(repr=False)
@@ -126,6 +127,45 @@ class Labelling(NamedTuple):
 
     def result(self) -> Segmentation:
         return Segmentation(labels=self.labels, before=self.before, mask=self.mask, **self.figures)
+
+
+class Outputs(NamedTuple):
+    """The arrays of a `Labelling`, filled a tile at a time. Label i is stored as ``values[i]``."""
+
+    problem: Problem
+    values: np.ndarray
+    labels: Any
+    before: Any
+    mask: Any
+
+    @classmethod
+    def of(cls, problem: Problem, values: np.ndarray, new_array: Callable[..., Any]) -> "Outputs":
+        labels, before = (new_array(values.dtype, values.shape[1:]) for _ in range(2))
+        is_held = isinstance(labels, np.ndarray)  # then so is the image's own mask
+        return cls(problem, values, labels, before, None if is_held else new_array(np.dtype(bool)))
+
+    def store(
+        self, tile: Window, labels: np.ndarray, before: np.ndarray, valid: np.ndarray | None
+    ) -> np.ndarray:
+        """Return how many valid pixels each class has in `labels`, and in `before`."""
+        if self.mask is not None:
+            self.mask[tile] = full_mask(valid, labels.shape)
+        numbers, sizes = range(len(self.values)), []
+        for array, own in (self.labels, labels), (self.before, before):
+            values = own if np.array_equal(self.values, numbers) else self.values.take(own, axis=0)
+            is_blanked = valid is not None and self.problem.blanks_masked
+            array[tile] = values * valid if is_blanked else values
+            counted = own if valid is None else own[valid]
+            sizes.append([np.count_nonzero(counted == label) for label in numbers])
+        return np.array(sizes)
+
+    def labelling(
+        self, sizes: Sequence[Any], solution: Solution, before_energy: float
+    ) -> Labelling:
+        figures = solution_fields(solution)
+        figures |= {"before_energy": before_energy, "_build_crf": self.problem.crf}
+        after, before = np.sum(sizes, axis=0)
+        return Labelling(self.labels, self.before, self.mask, after, before, figures)
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:

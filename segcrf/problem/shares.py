@@ -57,15 +57,15 @@ def relaxed_bound(share: GridCRF, labels: np.ndarray) -> float:
 
 
 def _above_least(costs: Costs, tile: Window, labels: np.ndarray) -> float:
-    """Only pixels that dissent, and edges that `labels` cut, cost more than V(a, a) and the least."""
+    """Return what a tile's dissenting pixels, and the edges from it, add to its least costs."""
     is_own, flat = ~outside(tile, costs.window).ravel(), labels.ravel()
     table = costs.problem.pairwise.costs(costs.problem.n_labels)
     at = np.flatnonzero(is_own & (flat != costs.cheapest.ravel()))
     paid = costs.unary.reshape(flat.size, -1)[at, flat[at]]
     total = paid.sum(dtype=np.float64) - costs.least.ravel()[at].sum(dtype=np.float64)
     steps = flat_steps(labels.shape, offsets_of(labels.ndim))
-    for weights, step in zip(costs.weights, steps, strict=True):
-        may_pay = (flat[step:] != flat[:-step]) | table.diagonal().any()
-        at = np.flatnonzero(may_pay & is_own[:-step])
-        total += (weights.ravel()[at] * table[flat[at], flat[at + step]]).sum()
+    for number, step in enumerate(steps):
+        may_pay = is_own[:-step] if table.diagonal().any() else flat[step:] != flat[:-step]
+        if len(at := np.flatnonzero(may_pay & is_own[:-step])):  # or no weight need be computed
+            total += (costs.weights[number].ravel()[at] * table[flat[at], flat[at + step]]).sum()
     return float(total)

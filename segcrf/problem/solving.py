@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
 
     from segcrf.energy.grid import GridCRF
+    from segcrf.problem.problem import Problem
     from segcrf.solvers.solution import Solution
 
 
@@ -28,6 +29,11 @@ class SolverChoice:
         from segcrf.solvers.solve import check_options
 
         check_options(self.solver, self.max_iter, self.time_limit, self.maxflow)
+
+    def cuts_exactly(self, problem: "Problem") -> bool:
+        from segcrf.solvers.pairwise import CUT_SOLVERS
+
+        return problem.n_labels == 2 and self.solver in CUT_SOLVERS
 
     def solve(self, crf: "GridCRF", init: "ndarray | None" = None) -> "Solution":
         from segcrf.solvers.solve import solve

@@ -2,30 +2,28 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from segcrf.base.checks import ChannelAxis, real_array, require_shape
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import Image, Scene
-from segcrf.base.threads import each_alone
 from segcrf.base.windows import Shape, Tiles, Window, grown, whole, within
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.source import Source
 from segcrf.io.survey import Missing, not_finite, surveyed
 from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.passes import Outcome, Workspace
 from segcrf.problem.problem import WAY_OUT, Problem
 from segcrf.problem.result import Labelling
 from segcrf.problem.solving import SolverChoice
 
-Outcome = TypeVar("Outcome")
 
-
-class Strategy:
+class Strategy(Workspace):
     """Works in memory, on this process's threads. `Tiled` works on Dask, with arrays on disk."""
 
     is_tiled = False
@@ -82,22 +80,11 @@ class Strategy:
         """Return a surveyed source as the tasks see it."""
         return source.crop(whole(source.shape))
 
-    def each(self, job: Callable[[Any], Outcome], tiles: Tiles | Sequence[Any]) -> list[Outcome]:
-        """Return ``job(tile)`` for each tile, in order."""
-        return [job(tiles[0])] if len(tiles) == 1 else each_alone(job, tiles)
-
     def tiles(self, shape: Shape, bytes_per_pixel: int) -> Tiles:
         """Return the tiles of a job that is best done in one piece: here, one."""
         size = math.prod(shape)
         require_memory(size * bytes_per_pixel, f"work on {size:,} pixels", WAY_OUT)
         return Tiles.regular(shape, max(shape))
-
-    def array(self, tiles: Tiles, dtype: np.dtype, channels: Shape = ()) -> Any:
-        """Return a new array, for jobs to fill by whole tiles and to read by any window."""
-        return np.empty(tiles.shape + channels, dtype)
-
-    def discard(self, array: Any) -> None:
-        """Free an `array` that is no longer needed."""
 
     def view(self, array: Any, tiles: Tiles | None = None) -> Any:
         """Return an array that is read by windows as one that the caller may index freely."""
@@ -124,8 +111,7 @@ class Strategy:
         self, problem: Problem, choice: SolverChoice, values: np.ndarray | None = None
     ) -> Labelling:
         """Label i comes back as ``values[i]``, by default its class id."""
-        found = solve_in_memory(problem, choice)
-        return found if values is None else found._replace(labels=values[found.labels])
+        return solve_in_memory(problem, choice, values)
 
     def _require_fit(self, source: Source) -> None:
         require_room(source.shape, source.corner().pixels.nbytes)

@@ -21,13 +21,16 @@ from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
 from segcrf.io.source import Source
+from segcrf.problem.in_memory import level_labels
+from segcrf.problem.in_tiles import solve_in_tiles
+from segcrf.problem.passes import Outcome, Tiling
 from segcrf.problem.problem import Problem
-from segcrf.problem.result import Labelling
+from segcrf.problem.result import Labelling, id_array
 from segcrf.problem.solving import SolverChoice
-from segcrf.problem.strategy import Outcome, Strategy
-from segcrf.tiled.labelling import solve_in_tiles
-from segcrf.tiled.passes import Tiling, each_tile, lazy, shares_memory
+from segcrf.problem.strategy import Strategy
+from segcrf.tiled.scheduling import each_tile, lazy, shares_memory, tiling
 
+_FILE_DTYPES = (np.uint8, np.uint16, np.int32)
 _STAGED_VALUES = 1 << 18  # in a file: few enough that a tile reads little beyond itself
 _VALUES_AT_ONCE = 1 << 22
 
@@ -58,7 +61,10 @@ class Tiled(Strategy):
         return each_tile(job, tiles)
 
     def tiles(self, shape: Shape, bytes_per_pixel: int) -> Tiles:
-        return Tiling(shape, self.tile, bytes_per_pixel).tiles
+        return self.tiling(shape, bytes_per_pixel).tiles
+
+    def tiling(self, shape: Shape, bytes_per_pixel: int, must_prove: bool = False) -> Tiling:
+        return tiling(shape, self.tile, bytes_per_pixel, must_prove)
 
     def array(self, tiles: Tiles, dtype: np.dtype, channels: Shape = ()) -> Any:
         return self.scratch.array(tiles, dtype, channels)
@@ -76,7 +82,8 @@ class Tiled(Strategy):
     def solve(
         self, problem: Problem, choice: SolverChoice, values: np.ndarray | None = None
     ) -> Labelling:
-        found = solve_in_tiles(problem, choice, self.tile, self.scratch, values)
+        values = id_array(problem.class_ids, _FILE_DTYPES) if values is None else values
+        found = solve_in_tiles(problem, choice, self, values, level_labels)
         labels, before, mask = map(self.view, found[:3])
         return found._replace(labels=labels, before=before, mask=mask)
 

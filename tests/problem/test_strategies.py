@@ -12,7 +12,7 @@ import segcrf
 from segcrf import tiled
 from segcrf.base import patches
 from segcrf.base.scene import Scene
-from segcrf.problem import banded, in_memory
+from segcrf.problem import in_memory, in_tiles, one_cut, passes
 from segcrf.problem.band import widened
 from segcrf.tasks.segmenting.answer import case_of
 from segcrf.tasks.segmenting.request import SegmentRequest
@@ -37,7 +37,9 @@ def all_are_large(monkeypatch):
     """Send small images down the path of large ones."""
     monkeypatch.setattr(in_memory, "WHOLE_CELLS", 0)
     monkeypatch.setattr(in_memory, "_WHOLE_PIXELS_IF_LIGHT", 20_000)
-    monkeypatch.setattr(banded, "_TILE_PIXELS", 100**2)
+    monkeypatch.setattr(in_tiles, "WHOLE_CELLS", 0)
+    monkeypatch.setattr(passes, "CACHED_PIXELS", 100**2)
+    monkeypatch.setattr(one_cut, "CACHED_PIXELS", 50**2)
 
 
 def assert_true_and_near_a_plain_solve(result):
@@ -48,8 +50,9 @@ def assert_true_and_near_a_plain_solve(result):
     assert (crf.energy(labels), crf.energy(before)) == (result.energy, result.before_energy)
     plain, least = segcrf.solve(crf).energy, crf.unary.min(axis=-1).sum(dtype=float)
     assert result.energy - least <= 1.005 * (plain - least)
-    assert result.status != "optimal" or result.energy <= plain
-    assert result.lower_bound is None or result.lower_bound <= plain
+    if len(result.class_ids) == 2:
+        assert (result.status, result.energy, result.lower_bound) == ("optimal", plain, plain)
+    return plain
 
 
 def page(side):
@@ -62,7 +65,8 @@ def page(side):
 @every_mode
 def test_banding_changes_neither_the_energy_nor_much_the_answer(hints, all_are_large):
     result = segcrf.segment(COFFEE, smoothness=10, **hints)
-    assert (result.status, result.lower_bound) == ("banded", None)
+    if len(result.class_ids) > 2:
+        assert (result.status, result.lower_bound) == ("banded", None)
     assert_true_and_near_a_plain_solve(result)
     pinned = hints.get("scribbles", 0 * MARKS) > 0
     if "box" in hints:
@@ -70,46 +74,72 @@ def test_banding_changes_neither_the_energy_nor_much_the_answer(hints, all_are_l
     assert_array_equal(np.isinf(result.crf.unary).any(axis=-1), pinned)
 
 
-@pytest.mark.parametrize("smoothness", [2, 7])
-def test_the_band_keeps_what_the_coarse_level_misses(smoothness, all_are_large):
-    ink, image = page(400)
-    result = segcrf.segment(image, classes=2, smoothness=smoothness)
+def test_the_band_keeps_what_the_coarse_level_misses(all_are_large):
+    ink, image = page(300)
+    image[200:, 200:] += 150
+    result = segcrf.segment(image, classes=3, smoothness=7)
     assert result.status == "banded"
-    assert np.mean(result.labels[100:][ink[100:]] == 1) > 0.98
+    assert np.mean(result.labels[100:, :200][ink[100:, :200]] == 1) > 0.98
     assert (result.labels[40:44, 170:174] == 1).all()
     assert_true_and_near_a_plain_solve(result)
 
 
-def test_certify_gives_the_optimum_of_two_labels_at_any_size(all_are_large):
-    result = segcrf.segment(COFFEE, box=BOX, smoothness=10, certify=True)
-    assert (result.status, result.energy) == ("optimal", segcrf.solve(result.crf).energy)
+@pytest.mark.parametrize("shape", [(700,), (1, 90), (61, 83), (9, 14, 11)])
+@pytest.mark.parametrize("smoothness", [0, 0.6, 3, 40, 1e4])
+def test_one_cut_is_the_least_optimum_that_pymaxflow_finds(shape, smoothness, monkeypatch):
+    monkeypatch.setattr(one_cut, "CACHED_PIXELS", 150)
+    rng = np.random.default_rng(0)
+    logits = np.rint(np.linspace(-4, 4, shape[-1]) + rng.normal(0, 2, shape))  # with ties
+    keywords = {"kind": "logits", "class_axis": None, "mask": rng.random(shape) < 0.9}
+    result = segcrf.refine(logits, smoothness=smoothness, **keywords)
+    peer = segcrf.solve(result.crf, maxflow="pymaxflow")
+    assert_array_equal(result.labels, peer.labels)
+    assert (result.status, result.energy) == ("optimal", peer.energy)
+    assert result.before_energy == result.crf.energy(result.before)
 
 
-def test_certify_bounds_more_labels_in_a_band(all_are_large):
-    result = segcrf.segment(COFFEE[:150, :170], classes=3, smoothness=1, certify=True)
-    assert result.status == "banded"
-    assert 0 <= result.relative_gap < 0.1
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_weak_patch_is_decided_as_a_whole(has_room, all_are_large, monkeypatch):
+    """It pays for three sides of its outline to save the fourth, and so must go."""
+    if not has_room:
+        for module in in_memory, one_cut:
+            monkeypatch.setattr(module, "memory_limit", lambda: 0)
+    chances = np.full((200, 260), 0.01)
+    chances[40:160, 20:130], chances[40:160, 130:240] = 0.504, 0.99
+    result = segcrf.refine(chances, smoothness=2)
+    assert not result.labels[:, :125].any()
     assert_true_and_near_a_plain_solve(result)
 
 
+def test_certify_bounds_more_labels_in_tiles(all_are_large):
+    result = segcrf.segment(COFFEE[:150, :170], classes=3, smoothness=1, certify=True)
+    assert 0 <= result.relative_gap < 0.1
+    assert result.lower_bound <= assert_true_and_near_a_plain_solve(result)
+
+
 @pytest.mark.parametrize(
-    ("shape", "classes", "smoothness"),
-    [((260, 240), 3, 8), ((150, 170), 2, 1), ((30, 40, 50), 3, 1)],
+    ("shape", "classes", "smoothness", "status"),
+    [
+        ((260, 240), 3, 8, "banded"),
+        ((150, 170), 2, 1, "optimal"),
+        ((30, 40, 50), 3, 1, "converged"),
+    ],
 )
-def test_refine_is_banded_too(shape, classes, smoothness, all_are_large):
+def test_refine_takes_the_same_ways(shape, classes, smoothness, status, all_are_large):
     rng = np.random.default_rng(0)
     hills = ndimage.gaussian_filter(rng.normal(size=(*shape, classes)), 10, axes=range(len(shape)))
     logits = 3 * np.eye(classes)[hills.argmax(axis=-1)] + rng.normal(size=hills.shape)
     mask = np.indices(shape)[-1] > 5
     result = segcrf.refine(logits, kind="logits", smoothness=smoothness, mask=mask)
-    assert result.status == "banded"
+    assert result.status == status
     assert_array_equal(result.before, logits.argmax(axis=-1))
     assert_array_equal(result.labels[~mask], result.before[~mask])
     assert_true_and_near_a_plain_solve(result)
 
 
-def test_limits_stop_the_band_and_say_so(all_are_large):
-    result = segcrf.segment(COFFEE, classes=3, smoothness=10, time_limit=0)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_limits_stop_a_large_solve_and_say_so(classes, all_are_large):
+    result = segcrf.segment(COFFEE, classes=classes, smoothness=10, time_limit=0)
     assert result.status == "time_limit"
     assert result.crf.energy(result.labels - 1) == result.energy
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf import InputError, SegcrfWarning, tiled
-from segcrf.tiled import passes
+from segcrf.tiled import scheduling
 
 LOGITS = {"kind": "logits"}
 
@@ -64,7 +64,7 @@ def test_ties_and_lopsided_costs_break_as_in_the_whole_image():
 
 
 def test_a_region_too_large_is_not_called_optimal(monkeypatch):
-    monkeypatch.setattr(passes, "_REGION_BYTES", 100_000)
+    monkeypatch.setattr(scheduling, "_REGION_BYTES", 100_000)
     scores = slope((60, 110))
     whole = segcrf.refine(scores, smoothness=25, **LOGITS)
     with pytest.warns(SegcrfWarning, match="not proven"):
@@ -137,7 +137,7 @@ def test_the_number_of_threads_or_tasks_changes_nothing(logits, monkeypatch):
     scores = logits((50, 60), classes=3)
     with dask.config.set(num_workers=1):
         one = tiled.refine(scores, tile=16, **LOGITS)
-    monkeypatch.setattr(passes, "_MOST_TASKS", 5)
+    monkeypatch.setattr(scheduling, "_MOST_TASKS", 5)
     with dask.config.set(num_workers=3):
         three = tiled.refine(scores, tile=16, **LOGITS)
     assert_array_equal(one.labels, three.labels)

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import segcrf
 from segcrf import InputError, SegcrfWarning, tiled
 from segcrf.base import patches
-from segcrf.tiled.labelling import _Finish
+from segcrf.problem.result import Outputs
 
 
 @pytest.fixture
@@ -169,7 +169,7 @@ def test_an_interrupted_run_leaves_nothing(blobs, scratch, tmp_path, monkeypatch
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_Finish, "_store", interrupt)
+    monkeypatch.setattr(Outputs, "store", interrupt)
     with pytest.raises(KeyboardInterrupt):
         tiled.segment(blobs((20, 30))[1], classes=2, out=tmp_path / "labels.zarr")
     assert list(tmp_path.rglob("*")) == [scratch]

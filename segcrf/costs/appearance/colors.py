@@ -1,7 +1,7 @@
 """Pixel values of any dtype, range and band count, as a few comparable float32 planes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class ColorSpace:
         """Map pixels of shape ``(*grid, channels)`` to float32 of shape ``(planes, *grid)``."""
         planes = np.zeros((len(self.axes), *pixels.shape[:-1]), np.float32)
         if pixels.dtype == np.uint8 and self.axes.shape == (3, 3):
-            _look_up(self._table, pixels.flatten(), planes.reshape(3, -1))
+            _look_up(_table(self), pixels.flatten(), planes.reshape(3, -1))
             return planes
         for channel, shares in enumerate(self.axes.T.astype(np.float32)):
             if pixels.dtype == np.uint8:  # a look-up is several times as fast
@@ -40,12 +40,6 @@ class ColorSpace:
             for plane in np.flatnonzero(shares):
                 planes[plane] += shares[plane] * unit
         return planes
-
-    @cached_property
-    def _table(self) -> np.ndarray:
-        """What each channel adds to each plane at each level of 8 bits: ``(3, 3, 256)``."""
-        units = np.array([self._unit(np.arange(256), channel) for channel in range(3)])
-        return np.ascontiguousarray(self.axes.astype(np.float32)[..., np.newaxis] * units)
 
     def _unit(self, samples: np.ndarray, channel: int) -> np.ndarray:
         values = np.subtract(samples, self.origin[channel], dtype=np.float64)
@@ -102,6 +96,13 @@ def _usual_range(values: np.ndarray) -> tuple[float, float]:
     """Return the start and length of the values' range, leaving out hot and dead pixels."""
     least, low, high, most = np.quantile(values, [0, 0.002, 0.998, 1], method="nearest")
     return (low, high - low) if high > low else (least, most - least or 1.0)
+
+
+@lru_cache(4)
+def _table(space: ColorSpace) -> np.ndarray:
+    """Return what each of 3 channels adds to each plane at each level of 8 bits."""
+    units = np.array([space._unit(np.arange(256), channel) for channel in range(3)])
+    return np.ascontiguousarray(space.axes.astype(np.float32)[..., np.newaxis] * units)
 
 
 @kernel

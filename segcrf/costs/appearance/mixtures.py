@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from segcrf.base.jit import kernel
+from segcrf.base.jit import kernel, times_plus
 from segcrf.base.memo import remembered
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
@@ -122,21 +122,21 @@ def _mix(
     for first in range(start, stop, _BLOCK):
         size = min(_BLOCK, stop - first)
         least = total = work[count, :size]
-        least[:] = np.inf
         for g in range(count):
             costs = work[g, :size]
             fill_costs(whitening, g, colors, first, costs)
             for p in range(size):
-                least[p] = costs[p] if costs[p] < least[p] else least[p]
+                cost, so_far = costs[p], least[p]
+                least[p] = min(cost, so_far) if g else cost
         for g in range(count):
             costs = work[g, :size]
             for p in range(size):
                 costs[p] = decay(costs[p] - least[p])
         for k in range(len(shares)):
-            total[:] = 0
             for g in range(count):
                 share, likelihoods = shares[k, g], work[g, :size]
                 for p in range(size):
-                    total[p] += share * likelihoods[p]
+                    total[p] = times_plus(share, likelihoods[p], total[p] if g else np.float32(0))
+            column = densities[first : first + size, k]
             for p in range(size):
-                densities[first + p, k] = total[p]
+                column[p] = total[p]

@@ -10,6 +10,7 @@ This needs every window to minimise the very same numbers, so all share one `Uni
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -26,42 +27,37 @@ from segcrf.base.windows import (
     whole,
     within,
 )
-from segcrf.costs.edges import heaviest_edge, offsets_of
-from segcrf.io.scratch import Scratch, ScratchArray
-from segcrf.problem.problem import Costs, Problem, pinned
+from segcrf.energy.pairwise import Potts
+from segcrf.problem.passes import Tiling, Workspace, margin_for
+from segcrf.problem.problem import QUANTUM, Costs, Problem, pinned
 from segcrf.solvers.cuts.binary import minimum_cut
 from segcrf.solvers.cuts.flow_graph import Backend
-from segcrf.solvers.units import CUT_HEADROOM, Units, all_precisions
-from segcrf.tiled.passes import Tiling, each_tile, margin_for
+from segcrf.solvers.units import FLOATS, Units
 
+QUANTA = Units(1 / float(QUANTUM), np.int32(1 << 30))
 OPEN = 2  # in place of a label that is not known yet
 _SET_UP_PIXELS = 1 << 14  # reading and posing any window takes as long as solving this many pixels
 # At the largest size, shifting on is worth it while a pass settles this share of what was open.
 _WORTHWHILE = 0.25
 
 
-def common_precisions(problem: Problem) -> list[Units]:
-    """List the units for all tiles that may be fine enough, quickest first."""
-    strength = problem.smoothness * heaviest_edge(problem.image.spacing)
-    heaviest = float(np.float32(strength)) * float(np.ptp(problem.pairwise.costs(2)))
-    reach = 2 * len(offsets_of(len(problem.shape))) * heaviest
-    # The tasks' costs are in nats, and a label that smoothing changes costs about one.
-    return [
-        units for units in all_precisions(CUT_HEADROOM * reach) if units.suffice(1 / units.scale, 1)
-    ]
+def units_of(problem: Problem) -> Units:
+    """Return `QUANTA`, in which nothing is rounded, if all costs are whole in them and fit."""
+    is_potts = np.array_equal(problem.pairwise.costs(2), Potts().costs(2))
+    return QUANTA if is_potts and problem.reach * QUANTA.scale < QUANTA.ceiling else FLOATS
 
 
 def settle(
-    problem: Problem, units: Units, backend: Backend, tiling: Tiling, scratch: Scratch
-) -> tuple[ScratchArray, int]:
+    problem: Problem, backend: Backend, tiling: Tiling, workspace: Workspace
+) -> tuple[Any, int]:
     """Return the least optimum with `OPEN` where it couldn't be proven, and how often that is."""
-    bracket = _Bracket(problem, units, backend)
+    bracket = _Bracket(problem, units_of(problem), backend)
 
-    def run(known: ScratchArray | None, side: int, tiles: Tiles) -> tuple[ScratchArray, int]:
-        labels = scratch.array(tiles, np.dtype(np.uint8))
-        counts = each_tile(partial(bracket.settle, known, labels, margin_for(side)), tiles)
+    def run(known: Any, side: int, tiles: Tiles) -> tuple[Any, int]:
+        labels = workspace.array(tiles, np.dtype(np.uint8))
+        counts = workspace.each(partial(bracket.settle, known, labels, margin_for(side)), tiles)
         if known is not None:
-            known.remove()
+            workspace.discard(known)
         return labels, sum(counts)
 
     labels, left = run(None, tiling.side, tiling.tiles)
@@ -81,16 +77,14 @@ class _Bracket:
     units: Units
     backend: Backend
 
-    def settle(
-        self, known: ScratchArray | None, result: ScratchArray, margin: int, tile: Window
-    ) -> int:
+    def settle(self, known: Any, result: Any, margin: int, tile: Window) -> int:
         """Write what can be proven of a tile, and return how many of its pixels stay open."""
         padded = grown(tile, margin, self.problem.shape)
         window = grown(padded, 1, self.problem.shape)
         if known is None:
             labels, parts = np.full(extent(window), OPEN, np.uint8), [padded]
         else:
-            labels = known[window]
+            labels = known[window].copy()
             parts = _around_leftovers(labels[within(padded, window)] == OPEN, padded)
         own = labels[within(tile, window)]
         for part in parts if (own == OPEN).any() else ():

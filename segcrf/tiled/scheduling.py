@@ -3,10 +3,9 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -17,16 +16,12 @@ from segcrf.base.checks import whole_number
 from segcrf.base.memory import memory_limit, require_memory
 from segcrf.base.threads import serially, thread_count
 from segcrf.base.windows import Shape, Tiles, Window, side_for
-
-Outcome = TypeVar("Outcome")
+from segcrf.problem.passes import Outcome, Tiling
 
 # What a task may need for a tile of the default size, and for a region that spans tiles. These
 # don't follow the machine's memory, or the result would depend on the machine.
 _TILE_BYTES, _REGION_BYTES = 1 << 29, 3 << 28
 _MOST_TASKS = 4096  # beyond this a task takes several tiles, so that the graph stops growing
-_MARGIN_SHARE = 32  # a margin of this part of the side costs a plane 13% more, and a volume 20%
-_LEAST_MARGIN = 4
-_GOLDEN = (5**0.5 - 1) / 2  # multiples of it never fall near each other
 
 
 def each_tile(job: Callable[[Any], Outcome], tiles: Tiles | Sequence[Any]) -> list[Outcome]:
@@ -78,43 +73,13 @@ def _read_box(array: Any, box: Window) -> np.ndarray:
     return np.asarray(array[box])
 
 
-class Tiling:
-    """The sizes of the tiles of one job.
-
-    Attributes
-    ----------
-    side : int
-        Of the first pass and of the result: `tile`, or else a power of two that suits memory.
-    largest : int
-        The side that later passes may grow to; if they `must_prove`, as far as memory allows.
-    """
-
-    def __init__(
-        self, shape: Shape, tile: int | None, bytes_per_pixel: int, must_prove: bool = False
-    ) -> None:
-        if tile is None:
-            tile = side_for(shape, _TILE_BYTES // bytes_per_pixel)
-            tile = tile if tile == max(shape) else 1 << (tile.bit_length() - 1)
-        self.shape, self.side = shape, whole_number(tile, "tile", least=1)
-        room = memory_limit() // (_local_threads() + 1) if must_prove else _REGION_BYTES
-        self.largest = max(self.side, side_for(shape, room // bytes_per_pixel))
-        pixels = math.prod(min(self.side, length) for length in shape)
-        require_memory(
-            pixels * bytes_per_pixel, f"a tile of {pixels:,} pixels", "use smaller tiles"
-        )
-
-    @property
-    def tiles(self) -> Tiles:
-        return Tiles.regular(self.shape, self.side)
-
-    def later_passes(self) -> Iterator[tuple[int, Tiles]]:
-        """Yield sides and tiles without end: shifted each time, and doubling up to `largest`."""
-        side = self.side
-        for number in count(1):
-            yield side, Tiles.regular(self.shape, side, round(side * (number * _GOLDEN % 1)))
-            side = min(2 * side, self.largest)
-
-
-def margin_for(side: int) -> int:
-    """Return how much of its surroundings a tile is solved with."""
-    return max(_LEAST_MARGIN, side // _MARGIN_SHARE)
+def tiling(shape: Shape, tile: int | None, bytes_per_pixel: int, must_prove: bool) -> Tiling:
+    """With no `tile`, the side is a power of two that suits memory."""
+    if tile is None:
+        tile = side_for(shape, _TILE_BYTES // bytes_per_pixel)
+        tile = tile if tile == max(shape) else 1 << (tile.bit_length() - 1)
+    side = whole_number(tile, "tile", least=1)
+    pixels = math.prod(min(side, length) for length in shape)
+    require_memory(pixels * bytes_per_pixel, f"a tile of {pixels:,} pixels", "use smaller tiles")
+    room = memory_limit() // (_local_threads() + 1) if must_prove else _REGION_BYTES
+    return Tiling(shape, side, max(side, side_for(shape, room // bytes_per_pixel)))
