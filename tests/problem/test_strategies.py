@@ -106,7 +106,7 @@ def test_a_weak_patch_is_decided_as_a_whole(has_room, all_are_large, monkeypatch
             monkeypatch.setattr(module, "memory_limit", lambda: 0)
     chances = np.full((200, 260), 0.01)
     chances[40:160, 20:130], chances[40:160, 130:240] = 0.504, 0.99
-    result = segcrf.refine(chances, smoothness=2)
+    result = segcrf.refine(chances, smoothness=2, balance=0)
     assert not result.labels[:, :125].any()
     assert_true_and_near_a_plain_solve(result)
 

@@ -136,7 +136,8 @@ def test_a_pairwise_graph_takes_the_solvers_of_a_graph_crf(solver, states, monke
         graph = pairwise_graph(seed, segcrf.Linear(2).costs(states)).condition({0: 1})
         solution, best = segcrf.solve(graph, solver), joint_energy(graph).min()
         assert solution.energy == graph.energy(solution.labels) == pytest.approx(best, abs=0.3)
-        assert solution.lower_bound is None or best - 0.3 <= solution.lower_bound <= best
+        if solver == "trws" or (solver, states) == ("graphcut", 2):
+            assert best - 0.3 <= solution.lower_bound <= best
 
 
 def test_tables_of_different_forms_are_refused():

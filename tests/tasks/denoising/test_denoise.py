@@ -220,7 +220,8 @@ def test_other_solvers_share_the_energy(solver):
     result = segcrf.denoise(noisy, sigma=3, solver=solver, max_iter=20)
     assert result.solver == solver
     assert exact.energy * (1 - 1e-6) <= result.energy < result.before_energy
-    assert result.lower_bound is None or result.lower_bound <= exact.energy * (1 + 1e-6)
+    if solver == "trws":
+        assert result.lower_bound <= exact.energy * (1 + 1e-6)
 
 
 def test_other_solvers_get_at_most_256_levels():

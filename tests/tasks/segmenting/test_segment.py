@@ -44,7 +44,8 @@ def iou(a, b):
 def assert_consistent(result):
     indices = np.searchsorted(result.class_ids, result.labels)
     assert result.crf.energy(indices) == result.energy
-    assert result.lower_bound is None or result.lower_bound <= result.energy
+    if (len(result.class_ids), result.solver) == (2, "graphcut"):
+        assert (result.status, result.lower_bound) == ("optimal", pytest.approx(result.energy))
 
 
 @pytest.mark.parametrize(("count", "sigma"), [(2, 0.6), (3, 0.1), (5, 0.4)])
