@@ -22,19 +22,20 @@ class Pins:
 
     def __post_init__(self) -> None:
         order = np.argsort(self.points[0], kind="stable")  # so that `within` can bisect
-        vars(self).update(points=self.points[:, order], labels=self.labels[order])
+        vars(self).update(points=self.points.take(order, axis=1), labels=self.labels[order])
 
     def __bool__(self) -> bool:
         return self.box is not None or len(self.labels) > 0
 
     def within(self, window: Window) -> "Pins":
         """Return the pins of a window, counted from its corner."""
-        rows = slice(*np.searchsorted(self.points[0], (window[0].start, window[0].stop)))
-        starts, stops = np.array([(side.start, side.stop) for side in window]).T[..., np.newaxis]
-        kept = ((starts <= self.points[:, rows]) & (self.points[:, rows] < stops)).all(axis=0)
+        kept = np.arange(*np.searchsorted(self.points[0], (window[0].start, window[0].stop)))
+        for along, side in zip(self.points[1:], window[1:], strict=False):
+            kept = kept[(side.start <= along[kept]) & (along[kept] < side.stop)]
+        corner = np.array([[side.start] for side in window])
         box = self.box and within(overlap(self.box, window), window)
         box = box and tuple(slice(side.start, max(side.start, side.stop)) for side in box)
-        return Pins((self.points[:, rows] - starts)[:, kept], self.labels[rows][kept], box)
+        return Pins(self.points.take(kept, axis=1) - corner, self.labels[kept], box)
 
     def scaled(self, shape: Shape, cells: Shape) -> "Pins":
         """Move the pins from a grid to one of `cells`. The box keeps every cell that it touches."""

@@ -27,8 +27,8 @@ class Share(NamedTuple):
         """Score the `labels` of a window that reaches at least one pixel past the tile."""
         own = within(tile, costs.window)
         least = float(costs.least[own].sum(dtype=np.float64))
-        before = least + _above_least(costs, tile, costs.before)
-        energy = before if labels is costs.before else least + _above_least(costs, tile, labels)
+        before = least + above_least(costs, tile, costs.before)
+        energy = before if labels is costs.before else least + above_least(costs, tile, labels)
         return cls(energy, before, least)
 
     def solution(
@@ -56,7 +56,7 @@ def relaxed_bound(share: GridCRF, labels: np.ndarray) -> float:
     return bound
 
 
-def _above_least(costs: Costs, tile: Window, labels: np.ndarray) -> float:
+def above_least(costs: Costs, tile: Window, labels: np.ndarray) -> float:
     """Return what a tile's dissenting pixels, and the edges from it, add to its least costs."""
     is_own, flat = ~outside(tile, costs.window).ravel(), labels.ravel()
     table = costs.problem.pairwise.costs(costs.problem.n_labels)
