@@ -67,13 +67,18 @@ class FlowGraph(NamedTuple):
         return cls(steps, columns[:-1].T, columns[-1, :size], side, scratch)
 
     @method
-    def entries(self, p: int) -> range:
-        """Return where p's arcs are listed. On a grid, every node has the same list."""
-        return range(len(self.steps))
+    def degree(self, p: int) -> int:
+        return len(self.steps)
 
     @method
-    def arc(self, entry: int) -> int:
-        return entry
+    def next_arc(self, p: int, scan: int, scanned: int) -> int:
+        """Return the arc that a scan of p's arcs reaches after `scanned` others."""
+        return scanned
+
+    @method
+    def turn(self, p: int, scan: int, scanned: int) -> bool:
+        """If p is a hub, begin its next scan where this one is. Return whether it is one."""
+        return False
 
     @method
     def head(self, p: int, arc: int) -> np.uint32:

@@ -25,8 +25,7 @@ class MoveField(NamedTuple):
     unary: np.ndarray  # (K, pixels), so that a move reads one row
     weights: np.ndarray
     costs: np.ndarray
-    slope: float  # if not 0, V is min(slope·|a - b|, cap): that vectorises, and lookups don't
-    cap: float
+    farthest: np.int32  # if not 0, V is V(0,1)·min(|a - b|, farthest)
     ceiling: np.number
     labels: np.ndarray
     paid: np.ndarray  # the unary cost of each pixel's label
@@ -38,9 +37,11 @@ class MoveField(NamedTuple):
         with within_memory(size, job, WAY_OUT):
             unary = np.empty((crf.n_labels, len(labels)), units.ceiling.dtype)
         fill_unary(crf, units, unary.T)
-        paid = np.take_along_axis(unary, labels[np.newaxis], axis=0)[0]
+        paid = unary.ravel().take(labels * np.intp(len(labels)) + np.arange(len(labels)))
         costs = pair_costs(crf, units)
-        return cls(unary, crf._flat_weights, costs, *ramp(costs), units.ceiling, labels, paid)
+        slope, cap = ramp(costs)
+        farthest = np.int32(cap / slope if slope and cap % slope == 0 else 0)
+        return cls(unary, crf._flat_weights, costs, farthest, units.ceiling, labels, paid)
 
 
 @kernel
@@ -67,25 +68,28 @@ def _add_arcs(
     graph: FlowGraph, field: MoveField, alpha: int, arc: int, low: int, high: int
 ) -> None:
     """Add one arc of each pixel from `low` to `high` to an expansion."""
-    number, stride = graph.terminal.dtype.type, graph.steps[arc]
+    number, stride, costs = graph.terminal.dtype.type, graph.steps[arc], field.costs
     gains, capacities = graph.terminal[low:high], graph.residual[low:high, arc]
     own, other = field.labels[low:], field.labels[low + stride :]
     weights = field.weights[arc >> 1, low + min(0, stride) :]
-    both = field.costs[alpha, alpha]
+    if field.farthest:  # the same in whole steps, which vectorises where lookups don't
+        half_step = costs[0, 1] / 2
+        for p in range(len(gains)):
+            unit, neither = number(weights[p] * half_step), _steps(field, own[p], other[p])
+            only_own, only_other = _steps(field, alpha, other[p]), _steps(field, alpha, own[p])
+            capacities[p] = unit * np.int32(only_own + only_other - neither)
+            gains[p] += unit * np.int32(neither - only_own + only_other)
+        return
     for p in range(len(gains)):
-        neither = _pair_cost(field, own[p], other[p])
-        only_own, only_other = _pair_cost(field, alpha, other[p]), _pair_cost(field, alpha, own[p])
-        capacity = _at_least_0(only_own + only_other - neither - both) / 2
+        a, b, both = np.uint32(own[p]), np.uint32(other[p]), costs[alpha, alpha]
+        capacity = _at_least_0(costs[alpha, b] + costs[alpha, a] - costs[a, b] - both) / 2
         capacities[p] = weights[p] * capacity
-        gains[p] += number(weights[p] * (neither - only_own + capacity))
+        gains[p] += number(weights[p] * (costs[a, b] - costs[alpha, b] + capacity))
 
 
 @step
-def _pair_cost(field: MoveField, a: int, b: int) -> float:
-    if field.slope:
-        cost = field.slope * abs(np.int32(a - b))
-        return cost if cost < field.cap else field.cap
-    return field.costs[np.uint32(a), np.uint32(b)]
+def _steps(field: MoveField, a: int, b: int) -> int:
+    return min(np.int32(abs(np.int32(a - b))), field.farthest)
 
 
 @step

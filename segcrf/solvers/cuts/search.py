@@ -21,6 +21,7 @@ Searchable: TypeAlias = Any
 _ROOT, _ORPHAN = -1, -2  # in place of the arc to a parent
 _NONE = 0xFFFFFFFF  # in place of a node
 _DEEPEST = 0xFF
+_GROWING, _ADOPTING = 0, 1  # the two scans of a node's arcs
 # A search returns to Python after this many steps, so that Ctrl-C and time limits act promptly.
 _STEPS_PER_CALL = 1 << 23
 # The state of one search, padded so that two searches share no cache line.
@@ -107,8 +108,8 @@ def _advance(graph: Searchable, trees: Trees, search: np.ndarray, most_steps: in
 def _grow(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> int:
     """Add the free neighbours of p to its tree. Return an arc to the other tree, or -1."""
     side = graph.side[p]
-    for entry in graph.entries(p):
-        arc = graph.arc(entry)
+    for scanned in range(graph.degree(p)):
+        arc = graph.next_arc(p, _GROWING, scanned)
         q = graph.head(p, arc)
         if (
             not _inside(search, q)
@@ -117,6 +118,7 @@ def _grow(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> int:
         ):
             continue
         if graph.side[q] != FREE:
+            graph.turn(p, _GROWING, scanned)
             return arc
         graph.side[q] = side
         _attach(trees, q, graph.reverse(arc), trees.stamp[p], trees.depth[p] + 1)
@@ -172,8 +174,8 @@ def _adopt(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> bool:
     """Attach an orphan to its neighbour nearest a root, if any is still connected to one."""
     side = graph.side[p]
     best_arc, best_depth = -1, _NONE
-    for entry in graph.entries(p):
-        arc = graph.arc(entry)
+    for scanned in range(graph.degree(p)):
+        arc = graph.next_arc(p, _ADOPTING, scanned)
         q = graph.head(p, arc)
         if (
             _inside(search, q)
@@ -183,6 +185,8 @@ def _adopt(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> bool:
             depth = _depth(graph, trees, search, q)
             if depth < best_depth:
                 best_arc, best_depth = arc, depth
+            if best_arc >= 0 and graph.turn(p, _ADOPTING, scanned):
+                break
     if best_arc >= 0:
         _attach(trees, p, best_arc, search[_CLOCK], best_depth + 1)
     return best_arc >= 0
@@ -212,8 +216,8 @@ def _release(graph: Searchable, trees: Trees, search: np.ndarray, p: int) -> Non
     """Free an orphan: its children become orphans, and neighbours that could regrow it, active."""
     side = graph.side[p]
     graph.side[p] = FREE
-    for entry in graph.entries(p):
-        arc = graph.arc(entry)
+    for scanned in range(graph.degree(p)):
+        arc = graph.next_arc(p, _ADOPTING, scanned)
         q = graph.head(p, arc)
         if _inside(search, q) and graph.side[q] == side:
             if _capacity(graph, side, q, graph.reverse(arc), p):

@@ -16,6 +16,9 @@ from segcrf.solvers.cuts.pymaxflow import source_side
 from segcrf.solvers.cuts.search import Trees, activate, advance, is_finished, new_searches, plant
 
 _STRETCHES = 8
+# A node with more arcs resumes each scan where the last one ended. Starting over for each of the
+# paths through it would take quadratic time.
+_HUB_DEGREE = 32
 
 
 class FlowNetwork(NamedTuple):
@@ -25,20 +28,31 @@ class FlowNetwork(NamedTuple):
     residual: np.ndarray  # of each arc
     terminal: np.ndarray
     side: np.ndarray
+    turns: np.ndarray  # (nodes, 2): where a hub's scans begin
 
     @classmethod
     def empty(cls, adjacency: Adjacency, dtype: np.dtype) -> "FlowNetwork":
         nodes, arcs = len(adjacency.starts) - 1, len(adjacency.tails)
         numbers = np.empty(arcs + nodes, dtype)
-        return cls(adjacency, numbers[:arcs], numbers[arcs:], np.empty(nodes, np.uint8))
+        side, turns = np.empty(nodes, np.uint8), np.zeros((nodes, 2), np.int32)
+        return cls(adjacency, numbers[:arcs], numbers[arcs:], side, turns)
 
     @method
-    def entries(self, p: int) -> range:
-        return self.adjacency.entries(p)
+    def degree(self, p: int) -> int:
+        return np.int64(self.adjacency.starts[np.uint32(p + 1)]) - self.adjacency.starts[p]
 
     @method
-    def arc(self, entry: int) -> int:
-        return self.adjacency.arc(entry)
+    def next_arc(self, p: int, scan: int, scanned: int) -> int:
+        place = scanned
+        if self.degree(p) > _HUB_DEGREE:
+            place = (scanned + self.turns[p, scan]) % self.degree(p)
+        return self.adjacency.arc(self.adjacency.starts[p] + place)
+
+    @method
+    def turn(self, p: int, scan: int, scanned: int) -> bool:
+        if self.degree(p) > _HUB_DEGREE:
+            self.turns[p, scan] = (scanned + self.turns[p, scan]) % self.degree(p)
+        return self.degree(p) > _HUB_DEGREE
 
     @method
     def head(self, p: int, arc: int) -> np.uint32:
