@@ -19,7 +19,7 @@ from segcrf.solvers.cuts.search import (
     Trees,
     activate,
     advance,
-    is_finished,
+    finish,
     join,
     new_searches,
     plant,
@@ -44,15 +44,12 @@ class GridMaxflow:
         """Find the least minimum cut. Return False if `out_of_time` ended the search."""
         searches = new_searches(self._borders)
         parallel_map(partial(self._begin, pose), searches)
-        while True:
-            while unfinished := [search for search in searches if not is_finished(search)]:
-                if out_of_time():
-                    return False
-                parallel_map(self._advance, unfinished)
+        while finish(self._graph, self._trees, searches, out_of_time):
             if len(searches) == 1:
                 return True
             parallel_map(self._join, zip(searches[::2], searches[1::2], strict=True))
             searches = searches[::2]
+        return False
 
     def _begin(self, pose: Pose | None, search: np.ndarray) -> None:
         if pose is not None:
@@ -76,9 +73,6 @@ class GridMaxflow:
     def _resume(self, search: np.ndarray, start: int, stop: int) -> None:
         marks = np.empty(_BLOCK, np.bool_)
         _wake(self._graph, self._trees, search, start, stop, marks, marks.view(np.uint64))
-        self._advance(search)
-
-    def _advance(self, search: np.ndarray) -> None:
         advance(self._graph, self._trees, search)
 
 

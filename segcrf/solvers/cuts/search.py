@@ -8,11 +8,14 @@ flow and trees (Liu and Sun 2010).
 Time is O(N²·E·cut) at worst and near-linear on images. A grid's trees take 10 bytes a node.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from segcrf.base.jit import kernel, step
+from segcrf.base.threads import parallel_map
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
 
 # A NamedTuple with the `residual`, `terminal` and `side` of `FlowGraph`, and its methods.
@@ -47,16 +50,23 @@ class Trees(NamedTuple):
         return cls(parent, queue, stamp, depth)
 
 
-def new_searches(borders: np.ndarray) -> list[np.ndarray]:
-    """Return a search of each range of nodes between two borders."""
+def new_searches(borders: np.ndarray) -> np.ndarray:
+    """Return a search, in a row, of each range of nodes between two borders."""
     searches = np.zeros((len(borders) - 1, _STATE_SIZE), np.int64)
     searches[:, START], searches[:, STOP] = borders[:-1], borders[1:]
     searches[:, _FIRST_ACTIVE] = searches[:, _FIRST_ORPHAN] = _NONE
-    return list(searches)
+    return searches
 
 
-def is_finished(search: np.ndarray) -> bool:
-    return search[_FIRST_ACTIVE] == _NONE
+def finish(
+    graph: Searchable, trees: Trees, searches: np.ndarray, out_of_time: Callable[[], bool]
+) -> bool:
+    """Advance searches side by side until no node is active. Return False if time ran out."""
+    while unfinished := [search for search in searches if search[_FIRST_ACTIVE] != _NONE]:
+        if out_of_time():
+            return False
+        parallel_map(partial(advance, graph, trees), unfinished)
+    return True
 
 
 def advance(graph: Searchable, trees: Trees, search: np.ndarray) -> None:

@@ -1,21 +1,26 @@
 """Maximum flow on any graph, by the search trees that grids use.
 
 Their head start is one pass of diffusion (see `cuts.head_start`). Afterwards most nodes have the
-sign of their region, and the trees search only near the boundaries.
+sign of their region, and the trees search only near the boundaries. Where neighbours have near
+numbers, strips of the nodes are searched side by side and then joined.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from segcrf.base.jit import kernel, method, step
+from segcrf.base.threads import parallel_map, spans
 from segcrf.energy.adjacency import Adjacency
 from segcrf.solvers.cuts.flow_graph import FREE, SINK, SOURCE
 from segcrf.solvers.cuts.pymaxflow import source_side
-from segcrf.solvers.cuts.search import Trees, activate, advance, is_finished, new_searches, plant
+from segcrf.solvers.cuts.search import Trees, activate, advance, finish, join, new_searches, plant
 
 _STRETCHES = 8
+_SAMPLE_SIZE = 512
+_MOST_SEAMS = 0.04  # the share of the edges that may lie between strips
 # A node with more arcs resumes each scan where the last one ended. Starting over for each of the
 # paths through it would take quadratic time.
 _HUB_DEGREE = 32
@@ -80,15 +85,24 @@ def _own_maxflow(network: FlowNetwork, out_of_time: Callable[[], bool]) -> np.nd
     if network.terminal.dtype.kind == "i":
         _diffuse(network)
     trees = Trees.empty(len(network.side), np.int32)
-    (search,) = new_searches(np.array([0, len(network.side)]))
-    plant(network, trees, search)
-    _wake(network, trees, search)
-    advance(network, trees, search)
-    while not is_finished(search):
-        if out_of_time():
+    nodes, ends = len(network.side), network.adjacency.tails.reshape(-1, 2)
+    strips, sample = len(spans(len(ends))), ends[:: len(ends) // _SAMPLE_SIZE | 1]
+    while strips > 1 and np.diff(sample // -(-nodes // strips)).astype(bool).mean() > _MOST_SEAMS:
+        strips //= 2
+    width = -(-nodes // strips)
+    searches = new_searches(np.minimum(np.arange(strips + 1) * width, nodes))
+    for search in searches:
+        plant(network, trees, search)
+    while True:
+        _wake(network, trees, searches, width)
+        parallel_map(partial(advance, network, trees), searches)
+        if not finish(network, trees, searches, out_of_time):
             return None
-        advance(network, trees, search)
-    return network.side == SOURCE
+        if len(searches) == 1:
+            return network.side == SOURCE
+        for search, later in zip(searches[::2], searches[1::2], strict=True):
+            join(search, later)
+        searches, width = searches[::2].copy(), 2 * width
 
 
 def _pymaxflow(network: FlowNetwork, out_of_time: Callable[[], bool]) -> np.ndarray:
@@ -121,8 +135,8 @@ def _clamp(value: int, low: int, high: int) -> int:
 
 
 @kernel
-def _wake(network: FlowNetwork, trees: Trees, search: np.ndarray) -> None:
-    """Activate the roots whose tree has somewhere to grow. Where trees touch, one is enough."""
+def _wake(network: FlowNetwork, trees: Trees, searches: np.ndarray, width: int) -> None:
+    """Activate the nodes whose tree has somewhere to grow. Where trees touch, one is enough."""
     tails, side = network.adjacency.tails, network.side
     for edge in range(len(tails) // 2):
         if side[tails[2 * edge]] == side[tails[2 * edge + 1]]:
@@ -130,6 +144,6 @@ def _wake(network: FlowNetwork, trees: Trees, search: np.ndarray) -> None:
         for arc in (2 * edge, 2 * edge + 1):
             p, q = tails[arc], tails[arc ^ 1]
             if network.residual[arc] > 0 and side[p] == SOURCE:
-                activate(trees, search, p)
+                activate(trees, searches[p // width], p)
             elif network.residual[arc] > 0 and side[p] == FREE and side[q] == SINK:
-                activate(trees, search, q)
+                activate(trees, searches[q // width], q)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from segcrf import GraphCRF, solve
+from segcrf import GraphCRF, GridCRF, solve
+from segcrf.energy.graph_crf import as_graph
 from tests.oracles import minimum, random_graph_crf
 
 
@@ -39,3 +40,17 @@ def test_a_star_with_thousands_of_rays(solver):
     ]
     solution = solve(crf, solver, certify=True)
     assert solution.lower_bound <= min(by_hub) == pytest.approx(solution.energy)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_hubs_are_cut_as_pymaxflow_cuts_them(seed):
+    rng, rays = np.random.default_rng(seed), np.arange(3, 900)
+    edges = np.vstack([np.c_[rng.integers(3, size=len(rays)), rays], np.c_[rays[1:], rays[:-1]]])
+    crf = GraphCRF(rng.integers(20, size=(900, 2)), edges, rng.integers(4 + seed, size=len(edges)))
+    assert (solve(crf).labels == solve(crf, maxflow="pymaxflow").labels).all()
+
+
+def test_strips_of_a_graph_are_joined_into_the_cut_of_its_grid():
+    rng = np.random.default_rng(0)
+    grid = GridCRF(rng.integers(30, size=(380, 380, 2)), rng.integers(16, size=(2, 380, 380)))
+    assert (solve(as_graph(grid)).labels == solve(grid).labels.ravel()).all()
