@@ -1,12 +1,17 @@
-"""The files of ``--objects`` for one input."""
+"""The files of ``--objects`` and ``--mesh`` for one input."""
 
 import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from segcrf.base.errors import InputError, keyword
 from segcrf.batch.product import Product
 from segcrf.io.annotations.objects import write_objects
+from segcrf.io.annotations.outlines import object_masks
+from segcrf.io.formats.meshes import write_mesh
 from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix
 from segcrf.io.placement import Legend
@@ -56,3 +61,20 @@ def write_objects_of(product: Product) -> None:
         )
     if writing.yolo:
         write(product.draft("txt", ""))  # YOLO pairs STEM.txt with its image, and no other name
+
+
+def write_meshes_of(product: Product) -> None:
+    """Draft the surface of each object, if they were counted, or else of each class."""
+    result, placement = product.result, placement_of(product.image)
+    if "Z" not in placement.axes(result.labels.ndim):
+        raise InputError(f"{keyword('mesh')} needs a volume, and this image is flat")
+    if (things := product.objects) is not None:
+        word, ids = "object", things.labels
+    else:
+        kept = result.mask & (result.labels != (result.background or 0))
+        word, ids = "class", np.where(kept, result.labels, 0)
+    for time, volume in enumerate(ids if ids.ndim == 4 else [ids]):
+        names = np.unique(volume[volume > 0]).tolist()
+        for id_, region in zip(names, object_masks(volume.clip(0)), strict=True):
+            name = f"{word}-{id_}" + f"-t{time}" * (ids.ndim == 4)
+            write_mesh(product.draft(name, ".stl"), [region], placement)

@@ -36,6 +36,7 @@ class Writing:
         "Give label files colours, or leave them plain grey, for training code.", True
     )
     uncertainty: bool = option("Also draw where the labelling is in doubt.", False)
+    mesh: bool = option("Also write a volume's classes, or its --objects, as STL surfaces.", False)
     lonlat: bool = option("With --objects: give GeoJSON longitudes and latitudes.", False)
     run_lengths: bool = option("With --objects: give COCO run lengths, not polygons.", False)
     yolo: bool = option("With --objects: also write YOLO's labels, as STEM.txt.", False)

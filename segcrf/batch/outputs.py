@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from segcrf.base.windows import Tiles, Window, extent, whole, window_of
-from segcrf.batch.objects import write_objects_of
+from segcrf.batch.objects import write_meshes_of, write_objects_of
 from segcrf.batch.product import Product
 from segcrf.io.derived import as_cutout, as_page, limit_alpha
-from segcrf.io.formats.choice import TIFF_SUFFIXES
+from segcrf.io.formats.choice import SCAN_SUFFIXES, TIFF_SUFFIXES
 from segcrf.io.image_file import ImageFile, channels_of, placement_of
 from segcrf.io.images import image_suffix
 from segcrf.io.labels import labels_suffix, write_in_palette
@@ -22,6 +22,7 @@ from segcrf.render import report
 from segcrf.render.maps import uncertainty_picture
 from segcrf.render.objects import overlay_of
 from segcrf.render.sheet import PANEL_SIDE, result_sheet
+from segcrf.render.slices import inside_object
 from segcrf.tasks.matting.cutout import Cutter
 
 
@@ -66,11 +67,11 @@ def _write_image(product: Product, kind: str, made: Source, suffix: str | None =
 
 
 def _suffix(product: Product, plainest: str) -> str:
-    """In tiles, take a format that can be written in parts, or NIfTI, which came whole."""
+    """In tiles, take a format that can be written in parts, or a scan's, which came whole."""
     tiling = product.item.tiling
     if tiling.tile is None:
         return plainest
-    return ".zarr" if tiling.zarr else plainest if plainest == ".nii.gz" else ".tif"
+    return ".zarr" if tiling.zarr else plainest if plainest in SCAN_SUFFIXES else ".tif"
 
 
 def _overlay(product: Product) -> None:
@@ -125,10 +126,11 @@ def _compare(product: Product) -> None:
 def _uncertainty(product: Product) -> None:
     from segcrf.solvers.messages.sum_product import grid_marginals
 
-    result, spacing = product.result, product.image.spacing
+    result = product.result
     # Only a dense CRF has no grid energy, and it brings its own marginals.
     chances = result.probabilities if result.crf is None else grid_marginals(result.crf)
-    product.picture("uncertainty", uncertainty_picture(chances, mask=result.mask, spacing=spacing))
+    layout = {"like": product.image, "through": inside_object(result.labels, result.background)}
+    product.picture("uncertainty", uncertainty_picture(chances, mask=result.mask, **layout))
 
 
 def _report(product: Product) -> None:
@@ -138,6 +140,7 @@ def _report(product: Product) -> None:
 OUTPUTS: Mapping[str, Output] = {
     "labels": Output(_labels),
     "objects": Output(write_objects_of, needs_whole=True),
+    "mesh": Output(write_meshes_of, needs_whole=True),
     "denoised": Output(_denoised),
     "overlay": Output(_overlay),
     "cutout": Output(_cutout, _has_cutout),

@@ -14,6 +14,7 @@ from segcrf.base.memory import require_memory
 from segcrf.base.windows import thinned, whole, window_of
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
+from segcrf.batch.time_points import at_each_time, refine_each_time
 from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
 from segcrf.io.image_file import ImageFile
 from segcrf.io.images import open_image
@@ -44,7 +45,7 @@ def segment(item: Item) -> Product:
         if (path := item.companion("scribbles")) is not None:
             strokes = _scribbles(path, item, source, strategy)
             request, colors = replace(request, scribbles=strokes.ids), strokes.colors
-        return _product(item, run_segment(request, source, strategy), source, colors)
+        return _product(item, at_each_time(run_segment, request, source, strategy), source, colors)
 
 
 def denoise(item: Item) -> Product:
@@ -52,7 +53,7 @@ def denoise(item: Item) -> Product:
 
     with _strategy(item) as strategy:
         source = _source(item, strategy)
-        return _product(item, run_denoise(item.request, source, strategy), source)
+        return _product(item, at_each_time(run_denoise, item.request, source, strategy), source)
 
 
 def refine(item: Item) -> Product:
@@ -61,7 +62,13 @@ def refine(item: Item) -> Product:
 
     with _strategy(item) as strategy:
         request = replace(item.request, image=item.companion("image"))
-        scores = open_score_map(request, item.path, strategy, **_reading(item))
+        stored = strategy.open_scores(item.path, request.kind == "labels")
+        if len(stored.placement.spacing or ()) == 4:
+            _require_whole(item, strategy)
+            result, grid = refine_each_time(request, stored, strategy, **_reading(item))
+            product = _product(item, result, grid, stored.placement.legend.colors)
+            return replace(product, pixels=None) if request.image is None else product
+        scores = open_score_map(request, stored, strategy, **_reading(item))
         _reserve_memory(item, scores.grid, strategy, len(scores.coding.class_ids))
         result = run_refine(request, scores, strategy)
         product = _product(item, result, scores.grid, scores.grid.placement.legend.colors)
@@ -84,9 +91,19 @@ def _reading(item: Item) -> dict[str, Any]:
 
 
 def _source(item: Item, strategy: Strategy) -> Source:
-    source = strategy.open(item.path, **_reading(item))
+    source = strategy.opened(item.path, **_reading(item))
+    if len(source.shape) < 4:
+        source = strategy.surveyed(source)
+    else:  # each time point is surveyed by itself
+        _require_whole(item, strategy)
     _reserve_memory(item, source, strategy)
     return source
+
+
+def _require_whole(item: Item, strategy: Strategy) -> None:
+    if strategy.is_tiled or "uncertainty" in item.kinds:
+        option = keyword("tile" if strategy.is_tiled else "uncertainty")
+        raise InputError(f"{option} takes no time-lapse of volumes: save each time point by itself")
 
 
 def _reserve_memory(item: Item, source: Source, strategy: Strategy, values: int = 1) -> None:

@@ -69,12 +69,12 @@ class Product:
     def style(self) -> dict[str, Any]:
         """The keywords of every function that draws."""
         axis = "auto" if self.pixels is None else self.image.channel_axis
-        return {"colors": self.colors, "channel_axis": axis, "spacing": self.image.spacing}
+        return {"colors": self.colors, "channel_axis": axis, "like": self.image}
 
     def stage(self, side: int | None = None) -> Stage:
         """Return what to draw `shown` on, at its own size or scaled to fit `side`."""
-        sizes = {"side": side, "full_shape": self.result.mask.shape}
-        return result_stage(self.pixels, self.shown, **self.style, **sizes)
+        full_shape = self.result.mask.shape
+        return result_stage(self.pixels, self.shown, side, full_shape=full_shape, **self.style)
 
     def write_report(self, compose: Callable[..., str], *more: object) -> None:
         """Write the page that a function of `report` composes, and its part of a contact sheet."""

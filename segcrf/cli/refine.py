@@ -37,7 +37,7 @@ def refine(
     if tiling.tile is not None:
         refuse_with("--tile", wanted(dense=request.dense), "dense")
     kinds = ["labels", *wanted(objects=writing.objects, overlay=request.image)]
-    kinds += wanted(compare=True, uncertainty=writing.uncertainty)
+    kinds += wanted(mesh=writing.mesh, compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)
     role = "labels" if request.kind == "labels" else "scores"
     run_task("Refining", batch_of("refine", scores, order, output, typed, role), _refine, output)

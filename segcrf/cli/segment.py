@@ -57,7 +57,7 @@ def segment(
     if writing.jpeg:
         refuse_with("--jpeg", typed, "tile")
     kinds = ["labels", "ink", *wanted(objects=writing.objects, overlay=True, cutout=is_cut)]
-    kinds += wanted(compare=True, uncertainty=writing.uncertainty)
+    kinds += wanted(mesh=writing.mesh, compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)
     batch = batch_of("segment", images, order, output, typed)
     if table:

@@ -46,11 +46,16 @@ class Display:
     bands : tuple of Band
         One for each band of a map, alpha included.
     calibration : mapping
-        ImageJ's entries for the function from stored values to measured ones, and their unit.
+        ImageJ's entries for the function from stored values to measured ones, their unit, and the
+        range that it displays.
     starts_with_rgb : bool
         Whether the file calls its first three bands red, green and blue.
     colormap : tuple of int
         The TIFF tag that tints one band of values: all reds, then greens, then blues.
+    imagej_tags : tuple
+        The names, lookup tables and ranges of the channels, as tifffile's ``extratags``.
+    ome_xml : str or None
+        The description of an OME-TIFF.
     """
 
     profile: bytes | None = field(default=None, repr=False)
@@ -60,6 +65,8 @@ class Display:
     calibration: Mapping[str, Any] = field(default_factory=dict)
     starts_with_rgb: bool = False
     colormap: tuple[int, ...] = field(default=(), repr=False)
+    imagej_tags: tuple[Any, ...] = field(default=(), repr=False)
+    ome_xml: str | None = field(default=None, repr=False)
 
     def profile_for(self, channels: int) -> bytes | None:
         """Return the profile, if it is for the grey or RGB that so many channels show."""

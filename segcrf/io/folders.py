@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from segcrf.base.errors import InputError, warn
+from segcrf.io.dicom_series import Series, series_in, series_of
 
-# DICOM can't be read, but it should get an error and not be passed over in silence.
 _READABLE = re.compile(
     r".+\.(png|jpe?g|jfif|tiff?|btf|webp|gif|bmp|p[bgpnf]m|jp[2x]|j2k|avif|tga|np[yz]|zarr|hei[cf]"
-    r"|nii|nii\.gz|dcm)",
+    r"|nii|nii\.gz|nrrd|nhdr|mh[ad])",
     re.IGNORECASE | re.DOTALL,
 )
 # What segcrf draws for people to look at, or has set aside: never inputs unless they are named.
@@ -53,27 +53,47 @@ def find_files(
             raise InputError("an input's name is empty: give a file, a folder or a pattern")
         path = Path(argument)
         files = [path] if _is_input(path) else _drop_companion_files(role, sift(_listed(path)))
-        for file in files or [path]:
+        for file in map(_representative, files or [path]):
             found.setdefault(os.path.abspath(file), file)
     return list(found.values())
 
 
 def stem_of(path: Path) -> str:
-    """Return a file's name without its extension, which may be ``.nii.gz``."""
+    """Return a file's name without its extension, or the name of a series or of a Zarr's part."""
+    if series := series_of(path) or (not is_zarr(path) and _only_series(path)):
+        return series.stem
+    if root := next((each for each in path.parents if each.suffix.lower() == ".zarr"), None):
+        return "_".join([root.stem, *path.relative_to(root).parts])
     return Path(path.stem).stem if path.name.lower().endswith(".nii.gz") else path.stem
 
 
 def sidecars(path: Path) -> list[Path]:
-    """Return the files that are read as a part of `path`: its world file, mask and .aux.xml."""
-    worlds = (f".{path.suffix[1:2]}{path.suffix[-1:]}w", f".{path.suffix[1:]}w", ".wld")
+    """Return the files that are read as a part of `path`: other slices, a world file, a mask."""
+    if series := series_of(path):
+        return list(series.files)
+    worlds: tuple[str, ...] = (
+        f".{path.suffix[1:2]}{path.suffix[-1:]}w",
+        f".{path.suffix[1:]}w",
+        ".wld",
+    )
+    worlds += (".raw", ".zraw", ".raw.gz") * (path.suffix.lower() in (".mhd", ".nhdr"))
     endings = (*worlds, f"{path.suffix}.msk", f"{path.suffix}.aux.xml")
     cased = {case(ending) for ending in endings for case in (str, str.lower, str.upper)}
     return list(filter(os.path.isfile, (path.parent / (path.stem + end) for end in sorted(cased))))
 
 
 def is_folder(path: Path) -> bool:
-    """Whether `path` is a folder of inputs. A Zarr array is one input, though it is a folder."""
-    return os.path.isdir(path) and path.suffix.lower() != ".zarr"
+    """Whether `path` is a folder of inputs, which a Zarr array or one DICOM series is not."""
+    if not os.path.isdir(path) or is_zarr(path):
+        return False
+    return not _only_series(path) or any(map(_READABLE.fullmatch, os.listdir(path)))
+
+
+def is_zarr(path: Path) -> bool:
+    marks = (path / name for name in ("zarr.json", ".zarray", ".zgroup"))
+    return os.path.isdir(path) and (
+        path.suffix.lower() == ".zarr" or any(map(os.path.isfile, marks))
+    )
 
 
 def no_image_in(folder: Path) -> str:
@@ -190,13 +210,30 @@ def _is_input(path: Path) -> bool:
 def _listed(path: Path) -> list[Path]:
     """Return the readable files in a folder, or those that match a pattern."""
     pattern = os.path.join(glob.escape(str(path)), "*") if os.path.isdir(path) else str(path)
-    return [
-        file
-        for file in map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True)))
-        if _READABLE.fullmatch(file.name)
-        and not is_folder(file)
-        and not _PASSED_OVER.fullmatch(Path(stem_of(file)).suffix[1:])
-    ]
+    found: dict[Path, None] = {}
+    for file in map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True))):
+        is_part = any(folder in found for folder in file.parents)
+        if not is_part and _is_readable(file):
+            found[_representative(file)] = None
+    return [file for file in found if not _PASSED_OVER.fullmatch(Path(stem_of(file)).suffix[1:])]
+
+
+def _is_readable(path: Path) -> bool:
+    if os.path.isdir(path):
+        return not is_folder(path)
+    return bool(_READABLE.fullmatch(path.name) or series_of(path))
+
+
+def _only_series(folder: Path) -> Series | None:
+    """Return the DICOM series of a folder that has just one, named after the folder."""
+    found = {id(each): each for each in series_in(folder).values()} if os.path.isdir(folder) else {}
+    name = os.path.basename(os.path.abspath(folder))
+    return found.popitem()[1]._replace(stem=name) if len(found) == 1 else None
+
+
+def _representative(path: Path) -> Path:
+    """Return the first file of a series for any of them, so that it is one input."""
+    return path.with_name(series.files[0].name) if (series := series_of(path)) else path
 
 
 def _drop_companion_files(role: str, files: list[Path]) -> list[Path]:

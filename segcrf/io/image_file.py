@@ -118,12 +118,14 @@ def stored_channel_axis(raster: Raster, channel_axis: ChannelAxis) -> int | None
         channel_axis = raster.channel_axis
     if channel_axis == "auto":
         channel_axis = unnamed_channel_axis(shape)
-    if not 2 <= len(shape) - (channel_axis is not None) <= 3:
+    is_told = raster.channel_axis == "auto" and channel_axis is None
+    most = 4 if raster.placement.is_time_lapse or is_told else 3
+    if not 2 <= len(shape) - (channel_axis is not None) <= most:
         raise InputError(
-            f"an image needs 2 or 3 axes besides its channels, but this has shape {shape} with "
-            f"channel axis {channel_axis}; save each time point of a series by itself"
+            f"an image needs 2 or 3 axes besides its channels and time, but this has shape {shape} "
+            f"with channel axis {channel_axis}"
         )
-    return channel_index(shape, channel_axis)
+    return channel_index(shape, channel_axis, most)
 
 
 def unnamed_channel_axis(shape: tuple[int, ...]) -> int | None:

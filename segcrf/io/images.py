@@ -1,7 +1,5 @@
 """Reading and writing images."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,8 +7,13 @@ from segcrf.base.checks import ChannelAxis, real_array
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.derived import as_cutout, as_raster, limit_alpha, with_pixels
 from segcrf.io.display import Display
-from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
-from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.choice import (
+    SCAN_SUFFIXES,
+    TIFF_SUFFIXES,
+    read_raster,
+    suffix_of,
+    write_raster,
+)
 from segcrf.io.formats.pictures import EIGHT_BIT_FORMATS
 from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
@@ -24,7 +27,7 @@ from segcrf.io.image_file import (
 )
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.placement import Placement
-from segcrf.io.raster import Raster, full_scale
+from segcrf.io.raster import Raster
 
 # A last axis this many times shorter than the others is more likely bands than columns.
 _BANDS_ARE_SHORTER = 4
@@ -36,7 +39,8 @@ def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFi
     Parameters
     ----------
     path : str or path
-        A PNG, JPEG, HEIC, TIFF, WebP, GIF, BMP, Netpbm, JPEG 2000, NIfTI, Zarr, .npy or .npz file.
+        A PNG, JPEG, HEIC, TIFF, WebP, GIF, BMP, Netpbm, JPEG 2000, NIfTI, NRRD, MetaImage, Zarr,
+        .npy or .npz file; or a DICOM series, by its folder or any of its files.
     channel_axis : int, None or "auto"
         Which axis of the stored array holds channels; None for a volume. By default the file's
         metadata says. Where there is none, a last axis of length 1 to 4, or a fourth axis, is
@@ -51,13 +55,6 @@ def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFi
         raster = read_raster(file)
         if channel_axis == "auto":
             _warn_of_doubtful_axes(raster, path)
-        if file.suffix.lower() in TIFF_SUFFIXES and _alpha_looks_measured(raster):
-            if channel_axis != "auto":
-                return as_image(replace(raster, alpha=None), channel_axis)
-            warn(
-                f"{path} marks a band as alpha, though hardly a pixel is opaque: if the "
-                f"band is data, pass {keyword('channel_axis', -1 if raster.channel_axis else 0)}"
-            )
         return as_image(raster, channel_axis)
 
 
@@ -86,7 +83,7 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
         If the format can't hold the pixels. They are never rescaled to fit.
     """
     array = real_array(pixels, "pixels")
-    if not 2 <= array.ndim <= 4:
+    if not 2 <= array.ndim <= (4 if like is None else 5):
         raise InputError(f"can't write pixels of shape {array.shape}: they need 2 to 4 axes")
     require_image_file(like)
     if like is None:
@@ -128,15 +125,15 @@ def write_picture(
 def image_suffix(image: ImageFile) -> str:
     """Return the extension of the plainest format that holds the image and its metadata."""
     placement = placement_of(image)
-    if placement.nifti_header is not None and image._alpha is None:
-        return ".nii.gz"
+    if placement.scan_suffix and image._alpha is None:
+        return placement.scan_suffix
     is_plain = not placement.is_calibrated and not image._has_mask_band
     return ".png" if is_plain and _fits(image, ".png") else ".tif"
 
 
 def _fits(image: ImageFile, suffix: str) -> bool:
     """Whether a format can hold the pixels of `image` as they are."""
-    if suffix in (".npy", *TIFF_SUFFIXES, *NIFTI_SUFFIXES):
+    if suffix in (".npy", *TIFF_SUFFIXES, *SCAN_SUFFIXES):
         return True
     colors, dtype = channels_of(image).shape[-1], image.pixels.dtype.name
     has_room = colors <= 4 if image._alpha is None else colors in (1, 3)
@@ -147,15 +144,6 @@ def _fits(image: ImageFile, suffix: str) -> bool:
     has_alpha = image._alpha is not None or colors in (2, 4)
     is_shallow = suffix in EIGHT_BIT_FORMATS and dtype in ("bool", "uint8")
     return is_shallow and (suffix == ".webp" or not has_alpha)
-
-
-def _alpha_looks_measured(raster: Raster) -> bool:
-    """Some writers mark a fourth band, such as infrared, as alpha unless they are told not to."""
-    if raster.alpha is None or not isinstance(raster.channel_axis, int):
-        return False
-    alpha = raster.samples.take(raster.alpha, raster.channel_axis)
-    is_partial = (alpha != 0) & (alpha != full_scale(alpha.dtype))
-    return bool(is_partial.mean() > 0.9)
 
 
 def _warn_of_doubtful_axes(raster: Raster, path: PathLike) -> None:

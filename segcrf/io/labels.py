@@ -9,8 +9,13 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import integer_array, require_shape
 from segcrf.base.errors import InputError, warn
-from segcrf.io.formats.choice import TIFF_SUFFIXES, read_raster, suffix_of, write_raster
-from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.choice import (
+    SCAN_SUFFIXES,
+    TIFF_SUFFIXES,
+    read_raster,
+    suffix_of,
+    write_raster,
+)
 from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import (
     ImageFile,
@@ -26,7 +31,7 @@ from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import Color, palette_colors
 from segcrf.io.placement import Legend, Placement
-from segcrf.io.raster import Raster
+from segcrf.io.raster import Raster, on_axes_of
 
 # An RGB file with more colours than a palette holds is a photo, or has blended edges.
 _MOST_COLORS = 256
@@ -50,10 +55,10 @@ def read_labels(path: PathLike) -> np.ndarray:
     return open_labels(path).pixels
 
 
-def open_labels(path: PathLike) -> ImageFile:
+def open_labels(path: PathLike, image_at: Placement | None = None) -> ImageFile:
     """Like `read_labels`, with the pixels that are no-data masked, and the file's metadata."""
     with reading(path, "a label image") as file:
-        stored = read_raster(file)
+        stored = on_axes_of(read_raster(file), image_at)
         image = as_image(label_raster(stored, path), None)
         values = image.pixels
         if stored.alpha is not None and not stored.placement.has_position:
@@ -137,13 +142,15 @@ def _is_photo(pixels: np.ndarray) -> bool:
     return (count > _MOST_COLORS and pixels.shape[1] > 1) or (count > _MOST_SPECKLED and is_grainy)
 
 
-def read_mask(path: PathLike, shape: tuple[int, ...]) -> np.ndarray:
+def read_mask(
+    path: PathLike, shape: tuple[int, ...], image_at: Placement | None = None
+) -> np.ndarray:
     """Return True where a file is not zero (black), fully transparent or no-data.
 
     `shape` is that of the grid it is for. One flat mask serves every slice of a volume.
     """
     with reading(path, "a mask") as file:
-        raster = read_raster(file)
+        raster = on_axes_of(read_raster(file), image_at)
         image = as_image(raster)
         values = stored_values(raster) if raster.palette is None else None
         if values is None:
@@ -185,7 +192,7 @@ def write_labels(
         colours. False gives a plain grey file, which training code expects.
     """
     array = integer_array(labels, "labels")
-    if array.ndim not in (2, 3):
+    if array.ndim not in (2, 3) and like is None:
         raise InputError(f"labels must have 2 or 3 axes to be written; got shape {array.shape}")
     require_image_file(like)
     if like is not None:
@@ -220,7 +227,7 @@ def _write(
 ) -> None:
     """Write labels as they are. The voids of `like` are marked in whichever way that allows."""
     suffix, valid = suffix_of(path), None
-    if like is not None and like._voids is not None and suffix not in NIFTI_SUFFIXES:
+    if like is not None and like._voids is not None and suffix not in SCAN_SUFFIXES:
         hidden = labels[like._voids]
         if (hidden == hidden[0]).all() and np.count_nonzero(labels == hidden[0]) == hidden.size:
             nodata = int(hidden[0])
@@ -228,7 +235,7 @@ def _write(
             valid = ~like._voids
     coding = LabelCoding.of([int(labels.min()), int(labels.max())], placement, suffix, nodata)
     if not (
-        suffix in (".npy", *TIFF_SUFFIXES, *NIFTI_SUFFIXES)
+        suffix in (".npy", *TIFF_SUFFIXES, *SCAN_SUFFIXES)
         or (suffix == ".png" and labels.ndim == 2 and coding.fits_png)
     ):
         raise InputError(
@@ -241,8 +248,8 @@ def _write(
 def labels_suffix(labels: np.ndarray, like: ImageFile | None, ids: Collection[int] = ()) -> str:
     """Return the extension of the plainest format for the labels, other `ids` and `like`."""
     placement = Placement() if like is None else placement_of(like)
-    if placement.nifti_header is not None:
-        return ".nii.gz"
+    if placement.scan_suffix:
+        return placement.scan_suffix
     extremes = [int(labels.min()), int(labels.max()), placement.legend.nodata or 0, *ids]
     fits_png = labels.ndim == 2 and all(0 <= value < 2**16 for value in extremes)
     return ".png" if fits_png and not placement.is_calibrated else ".tif"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from segcrf.base.checks import grid_spacing
-from segcrf.base.errors import warn
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.windows import Shape
 from segcrf.io.display import Display
 from segcrf.io.formats.geotiff import Affine, GeoTags, decoded, moved_tags
@@ -73,8 +73,12 @@ class Placement:
         None unless the first axis is time.
     dpi : tuple of float or None
         The print resolution across and down.
+    affine : tuple or None
+        The rows of the matrix from a voxel's (i, j, k, 1) to its middle in the scanner's `space`.
     nifti_header : bytes or None
-        It holds the affine from voxels to the scanner's space.
+        Kept whole, as programs differ in which of its affines they read.
+    scan_suffix : str or None
+        The extension for what is made of a medical scan; None for any other file.
     imagej : mapping or None
         The origin and display mode of an ImageJ file; None for any other file.
     """
@@ -90,6 +94,8 @@ class Placement:
     legend: Legend = Legend()
     is_distorted: bool = False
     plane_spacing: tuple[float, ...] | None = None
+    affine: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)
+    scan_suffix: str | None = None
 
     @property
     def transform(self) -> Affine | None:
@@ -108,14 +114,14 @@ class Placement:
 
     @property
     def has_position(self) -> bool:
-        return bool(self.geo_tags or self.nifti_header)
+        return bool(self.geo_tags or self.scan_suffix)
 
     @property
     def is_calibrated(self) -> bool:
         """Whether this says more than a print resolution, so that no PNG can hold it."""
         if self.has_position or self.spacing is None:
             return self.has_position
-        if self.unit not in ("inch", "cm") or len(self.spacing) == 3 or self.dpi is None:
+        if self.unit not in ("inch", "cm") or len(self.spacing) > 2 or self.dpi is None:
             return True
         return not all(_LEAST_PRINT_DPI < dpi < _MOST_PRINT_DPI for dpi in self.dpi)
 
@@ -129,7 +135,31 @@ class Placement:
 
     def axes(self, ndim: int) -> str:
         """Return the letters of a grid's axes."""
-        return ("TYX" if self.is_time_lapse else "ZYX")[-ndim:]
+        return ("TYX" if self.is_time_lapse and ndim < 4 else "TZYX")[-ndim:]
+
+    @property
+    def space(self) -> str:
+        """Where a scan's x, y and z point: left or right, posterior or anterior, and superior."""
+        return "RAS" if self.nifti_header else "LPS"
+
+    def voxel_to_scan(self, space: str | None = None) -> np.ndarray:
+        """Return the `affine` in its own or another `space`; or else one of spacing and origin."""
+        if self.affine is not None:
+            turn = 1 if space in (None, self.space) else -1
+            return np.diag([turn, turn, 1, 1]) @ self.affine
+        known = [size for size in self.spacing or self.plane_spacing or () if size < math.inf]
+        matrix = np.diag([*known[::-1], 1.0, 1, 1, 1][:4])
+        matrix[:3, 3] = -matrix.diagonal()[:3] * self.origin
+        return matrix
+
+    @property
+    def origin(self) -> list[Any]:
+        """The (x, y, z), in pixels, from which a microscope's coordinates count."""
+        return [(self.imagej or {}).get(f"{axis}origin", 0) for axis in "xyz"]
+
+    def of_one_time(self) -> "Placement":
+        """Return this for one frame or volume of a time-lapse."""
+        return replace(self, spacing=self.spacing and self.spacing[1:], timing=None)
 
     def on_grid(self, shape: Shape, spacing: Any = None) -> "Placement":
         """Return what holds for a grid of `shape`, with the caller's `spacing` if there is one.
@@ -137,14 +167,20 @@ class Placement:
         That is numbers, or text that may name their unit. The frames of a time-lapse stay apart
         unless it has a number for them too.
         """
-        own = self if len(shape) == 3 else replace(self, timing=None)
+        own = self if len(shape) > 2 else replace(self, timing=None)
+        if len(shape) == 3 and len(self.spacing or ()) == 4:  # the caller takes time for channels
+            own = self.of_one_time()
+        if len(shape) == 4 and not self.is_time_lapse:
+            own = replace(self, spacing=(math.inf, *(self.spacing or (1.0,) * 3)), timing=Timing())
         if spacing is None:
             return own if len(own.spacing or ()) == len(shape) else replace(own, spacing=None)
         spacing, unit = parse_spacing(spacing) if isinstance(spacing, str) else (spacing, None)
-        if own.is_time_lapse and np.shape(spacing) == (2,):
+        if own.is_time_lapse and np.shape(spacing) == (len(shape) - 1,):
             spacing = (math.inf, *spacing)
         grid_spacing(spacing, len(shape))
         sizes = tuple(map(float, spacing))
+        if len(sizes) == 4 and sizes[0] < math.inf:
+            raise InputError(f"each time point is a volume, so {keyword('spacing')} takes Z,Y,X")
         # Numbers that repeat the file's own along rows and columns are in the file's unit.
         if unit is None and np.allclose(
             sizes[-2:], (own.spacing or own.plane_spacing or [0])[-2:], 1e-3, 0
@@ -199,10 +235,11 @@ class Placement:
         """Return this for the part of the image that starts at a pixel."""
         if not any(corner):
             return self
-        if self.nifti_header:
-            warn("a cropped volume loses its position in the scanner's space")
+        moved = np.eye(4)
+        moved[: len(corner), 3] = corner[::-1]
+        affine = self.affine and _rows(self.voxel_to_scan("LPS") @ moved)
         tags = self.geo_tags and moved_tags(self.geo_tags, *corner[-2:])
-        return replace(self, geo_tags=tags, nifti_header=None)
+        return replace(self, geo_tags=tags, affine=affine, nifti_header=None)
 
     def turned(self) -> "Placement":
         """Return this for the image with its rows and columns swapped."""
@@ -235,17 +272,32 @@ def measured(
             return abs(size)
         return abs(size) * MICRONS.get(own or "", math.nan) / MICRONS.get(unit or "", math.nan)
 
-    is_time_lapse = axes == "TYX"
+    is_time_lapse = axes in ("TYX", "TZYX")
     spacing = tuple(map(size_along, axes[is_time_lapse:]))
-    is_known = all(0 < size < math.inf for size in spacing) and (unit or set(spacing) != {1})
+    are_given = [0 < size < math.inf for size in spacing]
+    is_known = all(are_given) and (unit or set(spacing) != {1})
     if is_time_lapse:
-        spacing, unit = (spacing, unit) if is_known else ((1.0, 1.0), None)
+        spacing, unit = (spacing, unit) if is_known else ((1.0,) * len(spacing), None)
         return Placement((math.inf, *spacing), unit, timing=timing or Timing())
-    if (
-        not is_known
-        and unit
-        and len(axes) == 3
-        and all(0 < size < math.inf for size in spacing[1:])
-    ):
+    if unit and are_given == [False, True, True]:
         return Placement(unit=unit, plane_spacing=spacing[1:])
     return Placement(spacing, unit) if is_known else Placement()
+
+
+def scanned(
+    axes: str, affine: np.ndarray, unit: str | None, known: int, timing: Timing | None = None
+) -> Placement:
+    """Return the placement of a medical scan, whose file gives the first `known` of its sizes."""
+    across, down, deep = affine[:3, :3].T
+    normal = np.cross(across, down)
+    # Sheared slices lie nearer to each other than the length of the step between them.
+    depth = abs(deep @ normal) / (np.linalg.norm(normal) or 1)
+    lengths = [np.linalg.norm(across), np.linalg.norm(down), depth][:known]
+    sizes = {axis: (float(f"{size:.7g}"), unit) for axis, size in zip("XYZ", lengths, strict=False)}
+    placement = measured(axes, sizes, timing)
+    is_placed = depth > 0 and not placement.plane_spacing
+    return replace(placement, affine=_rows(affine) if is_placed else None, scan_suffix=".nii.gz")
+
+
+def _rows(matrix: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, matrix.tolist()))

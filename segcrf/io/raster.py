@@ -69,7 +69,7 @@ class Raster:
 
     @property
     def is_stack(self) -> bool:
-        return len(self.axes.replace("C", "")) == 3
+        return len(self.axes.replace("C", "")) > 2
 
     @property
     def channels(self) -> int:
@@ -111,6 +111,23 @@ def upright(raster: Raster, orientation: int, rows: int = 0) -> Raster:
         valid=None if raster.valid is None else _upright(raster.valid, orientation, 0),
         placement=raster.placement.turned() if orientation in _TURNED else raster.placement,
     )
+
+
+def on_axes_of(raster: Raster, image: Placement | None) -> Raster:
+    """Reorder the voxels of a scan that covers an `image` but stores it another way round."""
+    own, shape = raster.placement, raster.samples.shape
+    if not (own.affine and image and image.affine) or raster.axes not in ("ZYX", "TZYX"):
+        return raster
+    # From the image's (k, j, i) to the raster's.
+    to_own = np.linalg.solve(own.voxel_to_scan("RAS"), image.voxel_to_scan("RAS"))[2::-1]
+    steps, start = to_own[:, 2::-1], to_own[:, 3]
+    is_flipped = steps.sum(axis=1) < 0
+    is_turn = np.allclose(np.sort(np.abs(steps)), (0, 0, 1), atol=1e-3)
+    if not (is_turn and np.allclose(start, is_flipped * (np.array(shape[-3:]) - 1), atol=0.5)):
+        return raster
+    flipped = np.flip(raster.samples, tuple(np.flatnonzero(is_flipped) - 3))
+    samples = np.moveaxis(flipped, (-3, -2, -1), np.abs(steps).argmax(axis=1) - 3)
+    return replace(raster, samples=samples, placement=replace(image, display=own.display))
 
 
 def _upright(samples: np.ndarray, orientation: int, rows: int) -> np.ndarray:

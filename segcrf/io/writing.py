@@ -8,8 +8,7 @@ import numpy as np
 
 from segcrf.base.windows import Computed, Tiles, Window, tiles_of, whole, window_of
 from segcrf.io.derived import as_raster, with_pixels
-from segcrf.io.formats.choice import suffix_of, write_raster
-from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.choice import SCAN_SUFFIXES, suffix_of, write_raster
 from segcrf.io.image_file import voids_of
 from segcrf.io.images import write_pixels
 from segcrf.io.label_coding import LabelCoding, void_label
@@ -21,7 +20,7 @@ from segcrf.io.source import Source
 def write_classes(path: PathLike, labels: Any, class_ids: Collection[int], like: Source) -> None:
     """Write a task's labels. Where `like` has no data, they get a value that is no class."""
     suffix = suffix_of(path)
-    is_marked = like.has_voids and suffix not in NIFTI_SUFFIXES
+    is_marked = like.has_voids and suffix not in SCAN_SUFFIXES
     nodata = void_label(class_ids, like.placement.legend) if is_marked else None
     # Around a picture with a clear ground, an object's label 0 says all there is to say.
     if nodata and suffix == ".png" and like.corner()._alpha is not None:

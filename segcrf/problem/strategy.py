@@ -62,7 +62,7 @@ class Strategy(Workspace):
         if mask is None:
             return source
         if isinstance(mask, str | os.PathLike):
-            mask = self._open_mask(mask, source.shape)
+            mask = self._open_mask(mask, source)
         mask = self.readable(mask, "mask")
         require_shape(mask, source.shape, "mask", "the image's grid")
         return source.masked(mask)
@@ -121,10 +121,10 @@ class Strategy(Workspace):
 
         return Source.of(open_image(path, channel_axis=channel_axis), name)
 
-    def _open_mask(self, path: PathLike, shape: Shape) -> Any:
+    def _open_mask(self, path: PathLike, source: Source) -> Any:
         from segcrf.io.labels import read_mask
 
-        return read_mask(path, shape)
+        return read_mask(path, source.shape, source.placement)
 
 
 IN_MEMORY = Strategy()

@@ -1,11 +1,14 @@
 """Pictures of where a labelling is in doubt, and of where it is wrong."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import integer_array, real_array, require_shape
 from segcrf.render.regions import flat
+from segcrf.render.slices import inside_object
 from segcrf.render.view import View
 
 # Blue, orange and purple stay distinct for colour-blind readers, and from the two greys.
@@ -20,11 +23,11 @@ _VERDICT_COLORS = {
 
 
 def uncertainty_picture(
-    probabilities: ArrayLike, *, mask: ArrayLike | None = None, spacing: ArrayLike | None = None
+    probabilities: ArrayLike, *, mask: ArrayLike | None = None, **layout: Any
 ) -> np.ndarray:
     """Draw marginals of shape (*grid, K): black where sure, yellow where the best two tie."""
     marginals = real_array(probabilities, "probabilities")
-    return View(marginals.shape[:-1], mask, spacing).draw(_doubt, marginals)
+    return View(marginals.shape[:-1], mask, **layout).draw(_doubt, marginals)
 
 
 def error_picture(
@@ -42,7 +45,9 @@ def error_picture(
     found, true = integer_array(labels, "labels"), integer_array(truth, "truth")
     require_shape(found, true.shape, "labels", "truth")
     counted = None if ignore is None else ~np.isin(true, ignore)
-    return View(true.shape, counted, spacing).draw(_verdicts, found, true)
+    return View(true.shape, counted, spacing, through=inside_object(true)).draw(
+        _verdicts, found, true
+    )
 
 
 def _doubt(marginals: np.ndarray) -> np.ndarray:

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, real_array
+from segcrf.io.image_file import ImageFile
 from segcrf.render.regions import Colors
+from segcrf.render.slices import inside_object
 from segcrf.render.stage import Stage
 
 
@@ -16,6 +18,7 @@ def overlay(
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
+    like: ImageFile | None = None,
 ) -> np.ndarray:
     """Draw labels on their image, as tinted regions with outlines.
 
@@ -34,11 +37,13 @@ def overlay(
         The axis of `image` that holds its channels. "auto" is the last, if `labels` lacks it.
     spacing : sequence of float, optional
         The voxel size along each axis, which gives the slices of a volume their proportions.
+    like : ImageFile, optional
+        The image's file. It gives the spacing, and turns the slices of a scan upright.
 
     Returns
     -------
     ndarray of uint8, shape (height, width, 3)
-        An RGB picture of the image's size; for a volume, its three middle slices.
+        An RGB picture of the image's size; for a volume, three slices through its objects.
 
     See Also
     --------
@@ -59,5 +64,7 @@ def overlay(
         channel_axis=channel_axis,
         spacing=spacing,
         captioned=False,
+        through=inside_object(ids),
+        like=like,
     )
     return stage.overlay(ids)

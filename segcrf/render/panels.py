@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError
 from segcrf.problem.result import Segmentation, TaskResult
-from segcrf.render.regions import Colors
+from segcrf.render.slices import inside_object
 from segcrf.render.stage import Stage
 from segcrf.render.wording import energy_text, gap_text, joined, size_text, solver_row
 from segcrf.solvers.solution import Solution
@@ -24,15 +23,12 @@ class Panel(NamedTuple):
 
 
 def result_stage(
-    image: ArrayLike | None,
-    result: Any,
-    colors: Colors | None,
-    channel_axis: ChannelAxis,
-    spacing: ArrayLike | None,
-    side: int | None = None,
-    full_shape: tuple[int, ...] | None = None,
+    image: ArrayLike | None, result: Any, side: int | None = None, **style: Any
 ) -> Stage:
-    """Return the stage on which the result of `segment`, `refine` or `denoise` is drawn."""
+    """Return the stage on which the result of `segment`, `refine` or `denoise` is drawn.
+
+    `style` has the keywords of `Stage`.
+    """
     if not isinstance(result, TaskResult):
         raise InputError(
             f"result must be what segment, refine or denoise returned; got {type(result).__name__}"
@@ -40,16 +36,9 @@ def result_stage(
         )
     if image is None and not isinstance(result, Segmentation):
         raise InputError("image is None: pass the noisy image that denoise was given")
-    return Stage(
-        image,
-        result.mask.shape,
-        colors=colors,
-        mask=result.mask,
-        channel_axis=channel_axis,
-        spacing=spacing,
-        side=side,
-        full_shape=full_shape,
-    )
+    if isinstance(result, Segmentation):
+        style["through"] = inside_object(result.labels, result.background)
+    return Stage(image, result.mask.shape, mask=result.mask, side=side, **style)
 
 
 def input_panels(stage: Stage) -> list[Panel]:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.markup import Html, card, data_address, page, picture, table, tag
 from segcrf.render.objects import count_text, overlay_of, sizes_of
@@ -21,6 +21,7 @@ from segcrf.render.panels import (
     solution_panel,
 )
 from segcrf.render.regions import Colors, class_colors
+from segcrf.render.scroller import scroller
 from segcrf.render.stage import Stage
 from segcrf.render.wording import (
     SOLVER_COLUMNS,
@@ -61,24 +62,24 @@ def result_report(
     *,
     things: Objects | None = None,
     in_batch: bool = False,
-    colors: Colors | None = None,
-    channel_axis: ChannelAxis = "auto",
-    spacing: ArrayLike | None = None,
+    **style: Any,
 ) -> str:
     """Return the page of one result of `segment`, `refine` or `denoise`.
 
     `settings` are listed with the solver and the smoothness, except those that are None.
-    `things` are the result's objects, if they were counted.
+    `things` are the result's objects, if they were counted. `style` is as for `Stage`.
     """
-    stage = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
+    stage = result_stage(image, result, _SLIDER_SIDE, **style)
     figures = [_slider(before_panel(stage, result), after_panel(stage, result))]
     facts = [_energy_card(result), _settings_card({**settings, **_chosen(result)}, result)]
     if isinstance(result, Segmentation):
-        facts.insert(0, _class_card(result.labels, result, colors))
+        facts.insert(0, _class_card(result.labels, result, stage.colors))
         if image is not None:
-            small = result_stage(image, result, colors, channel_axis, spacing, _FIGURE_SIDE)
+            small = result_stage(image, result, _FIGURE_SIDE, **style)
             overlay = Panel(overlay_of(small, result, things), "Overlay")
             figures.append(_gallery([*input_panels(small), overlay]))
+    if len(stage.shape) > 2:
+        figures.insert(0, scroller(stage, result, things))
     if things is not None:
         facts.insert(0, _object_card(things))
         figures += [_size_card(things)] if len(things) else []
@@ -95,15 +96,13 @@ def compare_report(
     settings: Mapping[str, object],
     *,
     in_batch: bool = False,
-    colors: Colors | None = None,
-    channel_axis: ChannelAxis = "auto",
-    spacing: ArrayLike | None = None,
+    **style: Any,
 ) -> str:
     """Return the page of several `solutions` of ``result.crf``."""
     solutions = with_best_bound(solutions)
     best = min(solutions, key=lambda solution: solution.energy)
-    large = result_stage(image, result, colors, channel_axis, spacing, _SLIDER_SIDE)
-    small = result_stage(image, result, colors, channel_axis, spacing, _FIGURE_SIDE)
+    large = result_stage(image, result, _SLIDER_SIDE, **style)
+    small = result_stage(image, result, _FIGURE_SIDE, **style)
     after = solution_panel(large, best, result.class_ids)
     labellings = [solution_panel(small, solution, result.class_ids) for solution in solutions]
     figures = [
@@ -113,7 +112,7 @@ def compare_report(
         _gallery([*input_panels(small), *labellings]),
     ]
     facts = [
-        _class_card(np.take(result.class_ids, best.labels), result, colors),
+        _class_card(np.take(result.class_ids, best.labels), result, large.colors),
         _settings_card({**settings, "smoothness": result.smoothness}, result),
     ]
     return _report(name, f"{len(solutions)} solvers on one energy", figures, facts, in_batch)
@@ -126,12 +125,10 @@ def contact_entry(
     *,
     report_name: str | None = None,
     things: Objects | None = None,
-    colors: Colors | None = None,
-    channel_axis: ChannelAxis = "auto",
-    spacing: ArrayLike | None = None,
+    **style: Any,
 ) -> Html:
     """Return one image's part of a contact sheet: some 20 kB of text, whatever the image's size."""
-    stage = result_stage(image, result, colors, channel_axis, spacing, _THUMBNAIL_SIDE)
+    stage = result_stage(image, result, _THUMBNAIL_SIDE, **style)
     after = after_panel(stage, result)
     thumbnail = (
         overlay_of(stage, result, things) if isinstance(result, Segmentation) else after.picture

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from segcrf.base.checks import ChannelAxis
+from segcrf.io.image_file import ImageFile
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.fonts import FAINT_INK, INK, font
 from segcrf.render.panels import (
@@ -38,6 +40,7 @@ def before_after(
     colors: Colors | None = None,
     channel_axis: ChannelAxis = "auto",
     spacing: ArrayLike | None = None,
+    like: ImageFile | None = None,
 ) -> np.ndarray:
     """Draw what smoothing did: the input, the per-pixel labels and the CRF's, with both energies.
 
@@ -47,7 +50,7 @@ def before_after(
         The image that the task was given; None if `refine` had none.
     result : Segmentation or Denoised
         For `denoise`, the sheet shows the noisy image and the denoised one.
-    colors, channel_axis, spacing
+    colors, channel_axis, spacing, like
         As in `overlay`.
 
     Returns
@@ -59,7 +62,15 @@ def before_after(
     --------
     overlay : the labels on their image, at full size.
     """
-    stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
+    stage = result_stage(
+        image,
+        result,
+        PANEL_SIDE,
+        colors=colors,
+        channel_axis=channel_axis,
+        spacing=spacing,
+        like=like,
+    )
     return result_sheet(stage, result)
 
 
@@ -73,13 +84,10 @@ def solver_sheet(
     image: ArrayLike,
     result: Segmentation,
     solutions: Sequence[Solution],
-    *,
-    colors: Colors | None = None,
-    channel_axis: ChannelAxis = "auto",
-    spacing: ArrayLike | None = None,
+    **style: Any,
 ) -> np.ndarray:
     """Draw the input and several `solutions` of ``result.crf`` side by side."""
-    stage = result_stage(image, result, colors, channel_axis, spacing, PANEL_SIDE)
+    stage = result_stage(image, result, PANEL_SIDE, **style)
     labellings = [
         solution_panel(stage, solution, result.class_ids) for solution in with_best_bound(solutions)
     ]

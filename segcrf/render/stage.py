@@ -1,6 +1,7 @@
 """An image made ready to draw labels on."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ class Stage:
     """An image, or None, with its layout, stretch and class colours.
 
     Pictures drawn on one stage have the same size and the same stretch, so they can be compared.
-    `shape` is that of the labels. The keywords from `side` on are those of `View`.
+    `shape` is that of the labels. `layout` has the keywords of `View`.
     """
 
     def __init__(
@@ -27,15 +28,13 @@ class Stage:
         mask: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
         spacing: ArrayLike | None = None,
-        side: int | None = None,
-        full_shape: tuple[int, ...] | None = None,
-        captioned: bool = True,
+        **layout: Any,
     ) -> None:
         self.colors = colors
         self.shape = shape
         self._channel_axis = channel_axis
         self.pixels = None if image is None else pixels_under(image, shape, channel_axis)
-        self.view = View(shape, mask, spacing, side, full_shape, captioned)
+        self.view = View(shape, mask, spacing, **layout)
         if self.pixels is not None:
             self._stretch = fitted_stretch(self.pixels, self.view.mask)
 

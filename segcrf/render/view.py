@@ -1,7 +1,10 @@
 """Laying a grid out as a flat picture: a row, a plane, or three slices of a volume."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +14,10 @@ from PIL import Image, ImageDraw
 
 from segcrf.base.checks import grid_spacing, has_frames, mask_array, require_shape
 from segcrf.base.memory import require_memory
+from segcrf.io.image_file import ImageFile, placement_of, require_image_file
+from segcrf.io.placement import Placement
 from segcrf.render.fonts import FAINT_INK, font
+from segcrf.render.slices import Slices
 
 _PAPER = 255
 # Masked pixels get the chequers that image editors use for "nothing here".
@@ -41,32 +47,43 @@ class _Pane(NamedTuple):
 class View:
     """The layout of a grid in a picture.
 
-    A plane is shown pixel for pixel, or scaled to fit `side`. A volume shows its three middle
-    slices in the proportions of `spacing`: y-x, with y-z to its right and z-x below it. Their
-    captions count slices in `full_shape`, if the grid is a reduced copy of a larger one.
+    A plane is shown pixel for pixel, or scaled to fit `side`. A volume shows three slices
+    `through` a voxel, by default its middle, in the proportions of `spacing`, and upright if it is
+    `like` a scan. Their captions count slices in `full_shape`, if the grid is a reduced copy.
     """
 
     def __init__(
         self,
         shape: tuple[int, ...],
         mask: ArrayLike | None,
-        spacing: ArrayLike | None,
+        spacing: ArrayLike | None = None,
         side: int | None = None,
         full_shape: tuple[int, ...] | None = None,
         captioned: bool = True,
+        through: tuple[int, ...] | None = None,
+        like: ImageFile | None = None,
     ) -> None:
+        require_image_file(like)
+        placement = Placement() if like is None else placement_of(like)
         self.full_shape = full_shape or shape
         self.mask = None if mask is None else mask_array(mask)
         if self.mask is not None:
             require_shape(self.mask, shape, "mask", "the image's grid")
-        given = grid_spacing(spacing, len(shape))
+        given = grid_spacing(placement.spacing if spacing is None else spacing, len(shape))
         sizes = (1.0, *given[1:]) if has_frames(given) else given
-        self._panes = _slices(shape, sizes, side) if len(shape) == 3 else [_plane(shape, side)]
+        if len(shape) < 3:
+            self._panes = [_plane(shape, side)]
+        else:
+            affine = None if placement.affine is None else placement.voxel_to_scan("RAS")
+            middle = tuple(count // 2 for count in shape)
+            self._slices = Slices.of(through or middle, has_frames(given), affine)
+            self._extents = np.multiply(shape, sizes)[-3:].tolist()
+            self._panes = _three_panes(self._slices, self._extents, side)
         self.height = max(pane.top + pane.height for pane in self._panes)
         self.width = max(pane.left + pane.width for pane in self._panes)
         self._lettering: np.ndarray | None = None
-        if captioned and len(shape) == 3:
-            self._make_room_for(slice_captions(shape, self.full_shape, has_frames(given)))
+        if captioned and len(shape) > 2:
+            self._make_room_for(self._slices.captions(shape, self.full_shape))
         require_memory(
             self.height * self.width * _BYTES_PER_PIXEL,
             f"a picture of {self.width:,} × {self.height:,} pixels",
@@ -90,6 +107,17 @@ class View:
                 _chequer(place, _sampled(pane, self.mask, oversampling=1))
         return picture
 
+    def each_slice(self, side: int) -> Iterator[tuple[str, "View", bool]]:
+        """Yield each stored slice's caption, a view of it alone, and whether this view shows it."""
+        pane, shape = self._slices.stored_pane, self.full_shape
+        sides = self._slices.sides(pane, self._extents)
+        height, width = (_length(each * _scale(max(sides), side)) for each in sides)
+        for place in np.ndindex(shape[:-2]):
+            slices, view = replace(self._slices, through=(*place, 0, 0)), copy(self)
+            view._panes = [_Pane(partial(slices.cut, pane), 0, 0, height, width)]
+            view.height, view.width, view._lettering = height, width, None
+            yield slices.captions(shape, shape)[pane], view, place == self._slices.through[:-2]
+
     def _make_room_for(self, captions: list[str]) -> None:
         """Letter a strip of paper below each row of slices."""
         front, right, below = self._panes
@@ -106,14 +134,6 @@ class View:
         self._lettering = np.asarray(paper)
 
 
-def slice_captions(shape: tuple[int, ...], full_shape: tuple[int, ...], is_time: bool) -> list[str]:
-    """Name the axes of each middle slice, and its place counted from 0."""
-    steps = (math.ceil(full / count) for full, count in zip(full_shape, shape, strict=True))
-    z, y, x = (count // 2 * step for count, step in zip(shape, steps, strict=True))
-    deep = "t" if is_time else "z"
-    return [f"{deep} = {z} (x→ y↓)", f"x = {x} ({deep}→ y↓)", f"y = {y} (x→ {deep}↓)"]
-
-
 def _plane(shape: tuple[int, ...], side: int | None) -> _Pane:
     rows, columns = (1, *shape)[-2:]
     scale = 1 if side is None else _scale(max(shape), side)
@@ -121,16 +141,14 @@ def _plane(shape: tuple[int, ...], side: int | None) -> _Pane:
     return _Pane(cut, 0, 0, _length(rows * scale), _length(columns * scale))
 
 
-def _slices(shape: tuple[int, ...], sizes: tuple[float, ...], side: int | None) -> list[_Pane]:
-    extents = [count * size for count, size in zip(shape, sizes, strict=True)]
-    longest = extents[0] + max(extents[1:])
+def _three_panes(slices: Slices, extents: list[float], side: int | None) -> list[_Pane]:
+    longest = extents[slices.axes[0]] + max(slices.sides(0, extents))
     scale = _scale(longest, side or float(np.clip(longest, *_VOLUME_SIDES)))
-    depth, height, width = (_length(extent * scale) for extent in extents)
-    z, y, x = (count // 2 for count in shape)
+    depth, height, width = (_length(extents[axis] * scale) for axis in slices.axes)
     return [
-        _Pane(lambda array: array[z], 0, 0, height, width),
-        _Pane(lambda array: array[:, :, x].swapaxes(0, 1), 0, width + _SLICE_GAP, height, depth),
-        _Pane(lambda array: array[:, y], height + _SLICE_GAP, 0, depth, width),
+        _Pane(partial(slices.cut, 0), 0, 0, height, width),
+        _Pane(partial(slices.cut, 1), 0, width + _SLICE_GAP, height, depth),
+        _Pane(partial(slices.cut, 2), height + _SLICE_GAP, 0, depth, width),
     ]
 
 

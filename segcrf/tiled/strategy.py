@@ -96,11 +96,11 @@ class Tiled(Strategy):
     def _open_image(self, path: PathLike, name: str, channel_axis: ChannelAxis) -> Source:
         return Source.of_image(self.readable(open_raster(path), name), name, channel_axis)
 
-    def _open_mask(self, path: PathLike, shape: Shape) -> Any:
+    def _open_mask(self, path: PathLike, source: Source) -> Any:
         raster = open_raster(path)
-        is_plain = isinstance(raster.samples, FileArray) and raster.samples.shape == shape
+        is_plain = isinstance(raster.samples, FileArray) and raster.samples.shape == source.shape
         is_plain &= raster.nodata in (None, 0) and raster.valid is None
-        return raster.samples if is_plain else super()._open_mask(path, shape)
+        return raster.samples if is_plain else super()._open_mask(path, source)
 
     def _reachable(self, array: Any) -> Any:
         """Return `array` if any task can read any window of it cheaply, or else a copy on disk."""

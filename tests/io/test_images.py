@@ -112,11 +112,13 @@ def test_every_band_is_data_and_comes_last(tmp_path, planar, axis, photometric, 
     np.testing.assert_array_equal(read_image(tmp_path / "b.tif"), pixels)
 
 
-def test_a_band_that_is_marked_as_alpha_but_looks_like_data_is_pointed_out(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", noise((20, 30, 4), np.uint16), photometric="rgb")
-    with pytest.warns(SegcrfWarning, match="channel_axis=-1"):
-        assert read_image(tmp_path / "a.tif").shape == (20, 30, 3)
-    assert open_image(tmp_path / "a.tif", channel_axis=-1).pixels.shape == (20, 30, 4)
+def test_a_band_that_is_marked_as_alpha_but_holds_data_is_a_channel(tmp_path):
+    bands = noise((20, 30, 4), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", bands, photometric="rgb", compression="zlib")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), bands)
+    bands[..., 3] = 999  # a translucent layer
+    tifffile.imwrite(tmp_path / "a.tif", bands, photometric="rgb")
+    assert read_image(tmp_path / "a.tif").shape == (20, 30, 3)
 
 
 def test_an_imagej_stack_gives_its_axes_and_spacing(tmp_path):

@@ -144,8 +144,9 @@ def test_nifti_and_tiff_share_the_voxel_size_but_not_the_affine(tmp_path):
     write_image(tmp_path / "b.nii.gz", STACK, like=stack)
     header = nibabel.load(tmp_path / "b.nii.gz").header
     assert (header.get_zooms(), header.get_xyzt_units()[0]) == ((0.25, 0.5, 2), "micron")
-    with pytest.warns(SegcrfWarning, match="NIfTI affine"):
-        write_image(tmp_path / "c.tif", STACK, like=open_image(tmp_path / "b.nii.gz"))
+    nibabel.Nifti1Image(STACK.T, np.diag([0.25, 0.5, 2, 1]), header).to_filename(tmp_path / "b.nii")
+    with pytest.warns(SegcrfWarning, match="position in the scanner"):
+        write_image(tmp_path / "c.tif", STACK, like=open_image(tmp_path / "b.nii"))
     assert open_image(tmp_path / "c.tif").spacing == stack.spacing
 
 
@@ -163,7 +164,7 @@ def test_a_nifti_that_is_cut_short_and_dicom_are_named(tmp_path):
     with pytest.raises(InputError, match="cut short"):
         open_image(tmp_path / "a.nii")
     (tmp_path / "IM0001").write_bytes(bytes(128) + b"DICM" + bytes(99))
-    with pytest.raises(InputError, match=r"DICOM.*dcm2niix"):
+    with pytest.raises(InputError, match="IM0001: damaged"):
         open_image(tmp_path / "IM0001")
 
 
@@ -213,3 +214,42 @@ def test_only_a_real_pixel_size_gives_a_unit(tmp_path, options, unit, area):
     tifffile.imwrite(tmp_path / "a.tif", STACK[0], metadata=None, **options)
     things = segcrf.objects(STACK[0] > 0, like=open_image(tmp_path / "a.tif"))
     assert (things.unit, things.table["area"][0]) == (unit, area)
+
+
+@pytest.mark.parametrize("axes", ["CYX", "ZCYX", "TZCYX"])
+def test_imagejs_names_tables_and_ranges_carry_over(tmp_path, axes):
+    values = np.broadcast_to(
+        STACK[:2], (3, 4, 2, 6, 7)[-len(axes) :] if axes != "CYX" else (2, 6, 7)
+    )
+    names = ["DAPI", "GFP µ"] * (values.size // STACK[:2].size)
+    tables = list(np.random.default_rng(0).integers(0, 256, (2, 3, 256), np.uint8))
+    shown = {"Ranges": (1.0, 500.0, 2.0, 900.0), "mode": "composite", "min": 1.0, "max": 500.0}
+    labels = [f"{name}\n0010,0010 Patient's Name: Doe" for name in names]
+    image = imagej(tmp_path / "a.tif", values, axes, Labels=labels, LUTs=tables, **shown)
+    write_image(tmp_path / "b.tif", image.pixels, like=image)
+    found, _, entries = described(tmp_path / "b.tif")
+    assert (found, entries["Labels"]) == (axes, names) and shown.items() <= entries.items()
+    assert_array_equal(entries["LUTs"], tables)
+
+
+@pytest.mark.parametrize("axes", ["YX", "CYX", "ZCYX", "CZYX", "TCZYX", "YXS"])
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_the_ome_xml_carries_over(tmp_path, axes, dtype):
+    lengths = {"T": 2, "C": 2, "Z": 4, "Y": 6, "X": 7, "S": 3}
+    values = np.random.default_rng(0).integers(0, 999, [lengths[each] for each in axes], "u2")
+    count = 1 + ("C" in axes)
+    channels = {"Name": ["DAPI", "GFP <µ>"][:count], "Color": [65535, 16711935][:count]}
+    metadata = {"axes": axes, "Channel": channels, "Description": "day 2", "PhysicalSizeX": 0.5}
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif", byteorder=">") as tiff:
+        tiff.write(values, metadata=metadata, photometric="rgb" if "S" in axes else "minisblack")
+    image = open_image(tmp_path / "a.ome.tif")
+    write_image(tmp_path / "b.tif", image.pixels.astype(dtype), like=image)
+    images = []
+    for name in "a.ome.tif", "b.tif":
+        with tifffile.TiffFile(tmp_path / name) as tiff:
+            assert (tiff.series[0].kind, tiff.series[0].axes) == ("ome", axes)
+            assert_array_equal(tiff.asarray(), values)
+            images.append(tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"])
+    assert images[1]["Pixels"].pop("Type") == {"u2": "uint16", "f4": "float"}[dtype]
+    assert images[1]["Pixels"].pop("BigEndian") is False and images[0]["Pixels"].pop("Type")
+    assert images[0] == images[1]

@@ -163,3 +163,28 @@ def test_labels_whose_voids_are_clear_are_no_mask_in_alpha(tmp_path, label, void
     assert Image.open(tmp_path / "b.png").info["transparency"] == void
     assert_array_equal(read_labels(tmp_path / "b.png"), labels)
     assert_array_equal(open_image(tmp_path / "b.png").mask, DISC)
+
+
+@pytest.mark.parametrize("kind", ["cICP", "cHRM", "avif", "heic"])
+def test_p3_that_is_named_by_numbers_becomes_a_profile(tmp_path, kind):
+    path, chunks = tmp_path / "a.img", PngImagePlugin.PngInfo()
+    picture = Image.new("RGB", (16, 16), (200, 100, 50))
+    if kind == "heic":
+        pytest.importorskip("pi_heif")
+        content = (Path(__file__).parent.parent / "fixtures" / "turned.heic").read_bytes()
+        at = content.index(b"colrprof") + 4
+        path.write_bytes(content[:at] + b"nclx\0\x0c\0\x0d\0\x06\x80" + content[at + 11 :])
+    elif kind == "avif":
+        picture.save(path, "AVIF")
+        path.write_bytes(path.read_bytes().replace(b"nclx\0\x01", b"nclx\0\x0c"))
+    else:
+        corners = 31270, 32900, 68000, 32000, 26500, 69000, 15000, 6000
+        content = b"\x0c\x0d\0\1" if kind == "cICP" else struct.pack(">8I", *corners)
+        chunks.add(kind.encode(), content)
+        picture.save(path, "PNG", pnginfo=chunks)
+    image = open_image(path)
+    write_image(tmp_path / "b.png", image.pixels, like=image)
+    with Image.open(tmp_path / "b.png") as written:
+        profile = io.BytesIO(written.info["icc_profile"])
+    shown = ImageCms.profileToProfile(picture, profile, io.BytesIO(PROFILE)).getpixel((0, 0))
+    assert np.abs(np.subtract(shown, (215, 93, 31))).max() <= 1

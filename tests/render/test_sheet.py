@@ -29,7 +29,7 @@ def test_the_sheet_shows_the_input_and_both_labellings(noisy, result):
 
 
 def test_captions_give_both_energies(noisy, result):
-    stage = result_stage(noisy, result, None, "auto", None, 100)
+    stage = result_stage(noisy, result, 100)
     assert energy_text(result.before_energy) in before_panel(stage, result).note
     assert energy_text(result.energy) in after_panel(stage, result).note
 

@@ -1,18 +1,15 @@
 import numpy as np
 import pytest
 
-from segcrf.render.view import View, slice_captions
+from segcrf.render.slices import Slices
+from segcrf.render.view import View
 
 
 def test_captions_name_the_slices_that_are_shown():
-    assert slice_captions((5, 8, 11), (5, 8, 11), is_time=False) == [
-        "z = 2 (x→ y↓)",
-        "x = 5 (z→ y↓)",
-        "y = 4 (x→ z↓)",
-    ]
-    frames = np.arange(100)[::7]
-    (first, *_) = slice_captions((len(frames), 8, 8), (100, 8, 8), is_time=True)
-    assert first.startswith(f"t = {frames[len(frames) // 2]} ")
+    captions = Slices.of((2, 4, 5), False, None).captions((5, 8, 11), (5, 8, 11))
+    assert captions == ["z = 2 (x→ y↓)", "x = 5 (z→ y↓)", "y = 4 (x→ z↓)"]
+    (first, *_) = Slices.of((7, 0, 0), True, None).captions((15, 8, 8), (100, 8, 8))
+    assert first.startswith("t = 49 ")
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 300, 3), (300, 4, 4), (12, 60, 80)])

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 import segcrf
 from segcrf import InputError, tiled
 from segcrf.base.windows import Tiles, whole
+from segcrf.io.folders import find_files, stem_of
 from segcrf.io.formats import streaming
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.lazy import open_raster
@@ -179,3 +180,31 @@ def test_a_bad_file_is_named(tmp_path, name):
         path.write_bytes(path.read_bytes()[:-900])
     with pytest.raises(InputError, match=name):
         tiled.segment(tmp_path / name)
+
+
+@pytest.mark.parametrize("version", [0.4, 0.6])
+def test_a_field_of_a_plate_has_its_name_spacing_and_origin(tmp_path, version):
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in ("row", "col")]
+    changes = [{"type": "scale", "scale": [0.5, 0.25]}, {"translation": [10, 20]}]
+    image = {"axes": axes}
+    if version == 0.6:
+        image = {"coordinateSystems": [{"name": "x", "axes": []}, {"name": "stage", "axes": axes}]}
+        changes = [{"type": "sequence", "transformations": changes, "output": {"name": "stage"}}]
+    image["datasets"] = [{"path": "s0", "coordinateTransformations": changes}]
+    plate = zarr.create_group(tmp_path / "plate.zarr", attributes={"ome": {"plate": {}}})
+    for name in "A/1/0", "A/1/0/labels/cells":
+        field = plate.create_group(name, attributes={"ome": {"multiscales": [image]}})
+        field.create_array("s0", data=GREY)
+    (found,) = find_files([tmp_path / "plate.zarr/*/*/*"])
+    assert stem_of(found) == "plate_A_1_0"
+    for path in found, found / "s0", found / "labels/cells":
+        file = segcrf.open_image(path)
+        assert file.spacing == (0.5, 0.25)
+    copy(found, tmp_path / "b.zarr")
+    copy(tmp_path / "b.zarr", tmp_path / "c.tif")
+    file, dot = segcrf.open_image(tmp_path / "c.tif"), np.zeros(GREY.shape, int)
+    dot[2, 4] = 1
+    segcrf.write_objects(tmp_path / "a.csv", segcrf.objects(dot, like=file), like=file)
+    assert (tmp_path / "a.csv").read_text().split()[1].endswith(",um,21,11")
+    with pytest.raises(segcrf.InputError, match="several images"):
+        segcrf.open_image(tmp_path / "plate.zarr")

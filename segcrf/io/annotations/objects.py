@@ -1,6 +1,7 @@
 """Writing objects as a table or as outlines."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.annotations.geojson import write_geojson
 from segcrf.io.annotations.outlines import bridged, joined, object_masks, polygons
 from segcrf.io.formats.geotiff import on_map
+from segcrf.io.formats.meshes import write_mesh
 from segcrf.io.image_file import ImageFile, grid_shape, placement_of, require_image_file
 from segcrf.io.outputs.atomic import PathLike, write_text
 from segcrf.io.placement import Placement
@@ -54,7 +56,7 @@ def write_objects(
     ----------
     path : str or path
         A .csv gets the table. In 2-D, a .geojson gets outlines with the table as their properties,
-        a .json gets COCO's format, and a .txt YOLO's.
+        a .json gets COCO's format, and a .txt YOLO's. In 3-D, a .stl gets their surfaces.
     things : Objects
         What `objects` returned. `write_labels` writes its image of ids.
     like : ImageFile, optional
@@ -94,23 +96,32 @@ def write_objects(
         write_coco(path, [CocoImage(image_name or "", ids.shape, annotations)], things.class_names)
     elif suffix == ".txt" and ids.ndim == 2:
         _write_yolo(path, things)
+    elif suffix == ".stl" and ids.ndim == 3 and np.isfinite(things.spacing[0]) and ids.any():
+        write_mesh(path, object_masks(ids), replace(placement, spacing=things.spacing))
     else:
         raise InputError(
-            f"can't write objects of shape {ids.shape} as {path}: .csv holds any table, and "
-            ".geojson, .json (COCO) and .txt (YOLO) hold 2-D outlines"
+            f"can't write objects of shape {ids.shape} as {path}: .csv holds any table, "
+            ".geojson, .json (COCO) and .txt (YOLO) hold 2-D outlines, and .stl 3-D surfaces"
         )
 
 
 def _columns(
     things: Measured, table: dict[str, np.ndarray], placement: Placement
 ) -> dict[str, list[Any]]:
-    """Return a table as lists, with the unit and the place on the map."""
+    """Return a table as lists, with the unit and the place on the map or in the scanner."""
     table = table | {"unit": np.full(len(table["class"]), things.unit)}
     if placement.transform is not None and things.labels.ndim == 2 and "label" in table:
         centroids = np.column_stack([table["centroid-1"], table["centroid-0"]])
         # A centroid counts from the middle of the first pixel, and a transform from its corner.
         points = on_map(centroids / things.spacing[::-1] + 0.5, placement.transform)
         table["map_x"], table["map_y"] = points.T
+    elif (placement.affine or any(placement.origin)) and "label" in table:
+        sizes = [size for size in things.spacing if size < np.inf]
+        indices = np.zeros((3, len(table["label"])))
+        indices[: len(sizes)] = [table[f"centroid-{i}"] / at for i, at in enumerate(sizes)][::-1]
+        matrix = placement.voxel_to_scan()[: 3 if placement.affine else len(sizes)]
+        places = matrix[:, :3] @ indices + matrix[:, 3:]
+        table |= {f"position_{axis}": at for axis, at in zip("xyz", places, strict=False)}
     return {name: column.tolist() for name, column in table.items()}
 
 

@@ -10,11 +10,11 @@ from segcrf.base.errors import InputError, warn
 from segcrf.io.annotations.layers import HOW_TO_SAVE, is_copy_of, is_crisp, painted_strokes
 from segcrf.io.formats.choice import read_raster
 from segcrf.io.formats.reading import reading
-from segcrf.io.image_file import ImageFile, as_image, grid_shape, require_same_size
+from segcrf.io.image_file import ImageFile, as_image, grid_shape, placement_of, require_same_size
 from segcrf.io.labels import stored_values
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import Color, palette_colors
-from segcrf.io.raster import Raster
+from segcrf.io.raster import Raster, on_axes_of
 
 _OBJECT, _BACKGROUND = 1, 2
 # Hues, as fractions of the colour circle, and how far a green or a red may be from its own.
@@ -40,7 +40,7 @@ def read_scribbles(path: PathLike, image: ImageFile, *, beside_box: bool = False
     strokes become 1 (object) and red ones 2 (background).
     """
     with reading(path, "a scribble image") as file:
-        raster = read_raster(file)
+        raster = on_axes_of(read_raster(file), placement_of(image))
         is_bare_grid = raster.channel_axis == "auto" and raster.samples.shape == grid_shape(image)
         values = raster.samples if is_bare_grid else stored_values(raster)
         shape = grid_shape(as_image(raster)) if values is None else values.shape

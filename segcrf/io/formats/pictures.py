@@ -21,6 +21,7 @@ from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 from segcrf.base.errors import InputError, warn
 from segcrf.io.display import Display
 from segcrf.io.folders import sidecars
+from segcrf.io.formats.color_tags import profile_of
 from segcrf.io.formats.file_arrays import loaded
 from segcrf.io.formats.maps import with_map_metadata
 from segcrf.io.formats.reading import require_countable, require_room
@@ -31,6 +32,7 @@ from segcrf.io.raster import Raster, can_hold, full_scale, upright
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "PPM", "AVIF", "TGA")
 _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
 _UNKNOWN_TO_GDAL = ("AVIF", "HEIF", "TGA")
+_CODED = ("PNG", "AVIF", "HEIF")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _OPENING = threading.Lock()
 # Written by Pillow, at 8 bits, with the keywords that lose the least.
@@ -65,7 +67,7 @@ def read_picture(file: Path, head: bytes) -> Raster:
         dpi = tuple(map(float, picture.info.get("dpi", (0, 0))))
         placement = Placement(
             dpi=(dpi[0], dpi[1]) if all(1 < each < 1e6 for each in dpi) else None,
-            display=Display(picture.info.get("icc_profile")),
+            display=Display(profile_of(picture.info, head if picture.format in _CODED else b"")),
         )
         is_lossy = picture.format in _LOSSY_FORMATS
     raster = replace(raster, is_lossy=is_lossy, placement=placement)

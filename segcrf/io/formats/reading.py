@@ -1,6 +1,7 @@
 """What all readers share: errors that name the file, and the refusal of what can't fit."""
 
 import math
+import re
 import struct
 import traceback
 import zlib
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from segcrf.base.errors import InputError, about
 from segcrf.base.memory import require_memory
+from segcrf.io.dicom_series import series_in
+from segcrf.io.folders import is_zarr
 from segcrf.io.outputs.atomic import PathLike
 
 # The solvers number pixels with 32-bit integers.
@@ -30,7 +33,7 @@ def reading(path: PathLike, expected: str) -> Iterator[Path]:
     """
     file = Path(path)
     try:
-        if file.is_dir() and file.suffix.lower() != ".zarr":
+        if file.is_dir() and not is_zarr(file) and not series_in(file):
             raise InputError(f"this is a folder, not {expected}")
         if not file.is_dir() and file.stat().st_size == 0:
             raise InputError("the file is empty")
@@ -51,6 +54,8 @@ def _explained(error: Exception, expected: str) -> str:
     """Blame the file only for the errors that decoders keep for bad data."""
     if type(error).__module__.startswith("rasterio") and error.__cause__:  # it has GDAL's words
         error = OSError(str(error.__cause__))
+    if "SimpleITK" in str(error):  # only its last line is no path to ITK's own source
+        error = OSError(re.sub(r".*\(0x\w+\): |.*ERROR: ", "", str(error).strip().splitlines()[-1]))
     reason = " ".join(str(error).split()) or type(error).__name__
     if isinstance(error, OSError) and error.errno is not None:
         return f"can't be read ({error.strerror})"

@@ -11,8 +11,13 @@ import zarr
 
 from segcrf.base.errors import InputError
 from segcrf.base.windows import Shape, Tiles, whole
-from segcrf.io.formats.choice import TIFF_SUFFIXES, suffix_of, warn_of_losses, write_raster
-from segcrf.io.formats.nifti import NIFTI_SUFFIXES
+from segcrf.io.formats.choice import (
+    SCAN_SUFFIXES,
+    TIFF_SUFFIXES,
+    suffix_of,
+    warn_of_losses,
+    write_raster,
+)
 from segcrf.io.formats.tiff_writing import TIFF_TILE, write_tiff
 from segcrf.io.formats.zarr_files import zarr_attributes
 from segcrf.io.outputs.atomic import PathLike, replacing
@@ -26,8 +31,10 @@ def check_target(path: PathLike, inputs: Iterable[object]) -> None:
     """Refuse, before the work is done, a `path` that can't be written or would replace an input."""
     target = Path(path)
     is_zarr = target.suffix.lower() == ".zarr"
-    if not is_zarr and suffix_of(target) not in (*TIFF_SUFFIXES, *NIFTI_SUFFIXES):
-        raise InputError(f"out must end in .nii, .nii.gz, .tif, .tiff or .zarr; got {path}")
+    if not is_zarr and suffix_of(target) not in (*TIFF_SUFFIXES, *SCAN_SUFFIXES):
+        raise InputError(
+            f"out must end in .mha, .nrrd, .nii, .nii.gz, .tif, .tiff or .zarr; got {path}"
+        )
     is_array = is_zarr and any((target / name).exists() for name in ("zarr.json", ".zarray"))
     if target.exists() and not (is_array if is_zarr else target.is_file()):
         raise InputError(f"out would replace {path}, which is something else: choose another name")
@@ -38,7 +45,7 @@ def check_target(path: PathLike, inputs: Iterable[object]) -> None:
 
 def write_tiled(path: PathLike, raster: Raster, tiles: Tiles) -> None:
     """Write a raster whose channels come last, and whose samples are read by boxes of its grid."""
-    if suffix_of(path) in NIFTI_SUFFIXES:  # it is read whole too
+    if suffix_of(path) in SCAN_SUFFIXES:  # it is read whole too
         write_raster(path, replace(raster, samples=raster.samples[whole(tiles.shape)]))
         return
     warn_of_losses(path, raster)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import tifffile
 
 from segcrf.io.display import Display
@@ -18,7 +19,7 @@ _APERIO_MICRONS = re.compile(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)")
 _LEAST_DPI = 10  # writers that know no resolution store 1 pixel an inch, or a centimetre
 _KEPT_FROM_IMAGEJ = ("xorigin", "yorigin", "zorigin", "mode")
 # ImageJ stores signed 16-bit values, as of a CT scan, with 32,768 added and a function to undo it.
-_CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip")
+_CALIBRATION = re.compile(r"cf|c\d|vunit|zeroclip|min|max")
 
 
 def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
@@ -39,10 +40,15 @@ def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
 def read_display(tiff: tifffile.TiffFile) -> Display:
     """Return what the first image's values stand for."""
     page, entries = tiff.series[0].keyframe, tiff.imagej_metadata or {}
+    shown = {name: entries[name] for name in ("LUTs", "Ranges") if name in entries}
+    if "Labels" in entries:  # after its first line, a slice's label may be a whole DICOM header
+        shown["Labels"] = [str(text).partition("\n")[0] for text in np.ravel(entries["Labels"])]
     return Display(
         page.iccprofile,
         calibration={name: entries[name] for name in entries if _CALIBRATION.fullmatch(name)},
         starts_with_rgb=page.photometric == tifffile.PHOTOMETRIC.RGB,
+        imagej_tags=tifffile.imagej_metadata_tag(shown, "<"),
+        ome_xml=tiff.ome_metadata if tiff.series[0].kind == "ome" else None,
     )
 
 
@@ -68,9 +74,7 @@ def _from_tags(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
     for axis, own_unit in ("X", unit), ("Y", _text(entries, "yunit")):
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 1))
         sizes[axis] = (length / pixels if pixels else 0.0, own_unit)
-    # ImageJ leaves out a slice spacing of one unit.
-    depth = _number(entries.get("spacing", 1.0 if "unit" in entries else None))
-    sizes["Z"] = (depth or 0.0, _text(entries, "zunit"))
+    sizes["Z"] = (_number(entries.get("spacing")) or 0.0, _text(entries, "zunit"))
     timing = Timing(_number(entries.get("finterval")), _text(entries, "tunit") or "sec")
     placement = measured(grid_axes, sizes, timing)
     if print_unit and unit == print_unit and placement.spacing and grid_axes == "YX":

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import Any
+from xml.dom import NotFoundErr, minidom
 
 import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, FILETYPE
 
+from segcrf.base.errors import warn
 from segcrf.base.threads import thread_count
 from segcrf.io.display import Band
 from segcrf.io.formats.tiff_metadata import RESOLUTION_UNITS, RGB_LABELS
@@ -21,6 +24,7 @@ TIFF_TILE = 256
 _CLASSIC_TIFF_BYTES = 1 << 31  # half of what its offsets reach, as compression can expand data
 _TILE_BUFFER_BYTES = 1 << 26
 _PAGE_NAME, _COLORMAP, _GDAL_METADATA, _GDAL_NODATA = 285, 320, 42112, 42113
+_OF_OTHER_IMAGES = ("Image", "Plate", "Screen", "Dataset", "Project", "TiffData", "BinData")
 _OME_TIME_UNITS = {"sec": "s", "msec": "ms", "us": "µs", "hour": "h"}
 
 
@@ -42,10 +46,39 @@ def write_tiff(
     if raster.valid is not None and not raster.is_stack:  # GDAL's mask band
         mask = {"subfiletype": FILETYPE.MASK, "photometric": "mask", "metadata": None}
         images.append((raster.valid, mask))
-    with tifffile.TiffWriter(file, bigtiff=is_big, ome=_needs_ome(raster)) as tiff:
+    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder="<", ome=_needs_ome(raster)) as tiff:
         for array, options in images:
             values = array if tiles_of is None else tiles_of(array)
             tiff.write(values, shape=array.shape, dtype=array.dtype, **storage, **options)
+    if _needs_ome(raster) and (own := raster.placement.display.ome_xml):
+        tifffile.tiffcomment(file, _grafted(own, tifffile.tiffcomment(file) or ""))
+
+
+def _grafted(own: str, fresh: str) -> bytes:
+    """Return an input's OME-XML for its first image alone, stored as the `fresh` XML says."""
+    document, layout = minidom.parseString(own), minidom.parseString(fresh)
+    pixels, stored = (each.getElementsByTagNameNS("*", "Pixels")[0] for each in (document, layout))
+    root, image = document.documentElement, pixels.parentNode
+    channels = [each.getElementsByTagNameNS("*", "Channel") for each in (pixels, stored)]
+    sizes = ([each.getAttribute(f"Size{axis}") for axis in "TCZYX"] for each in (pixels, stored))
+    if next(sizes) != next(sizes) or len(channels[0]) not in (0, len(channels[1])):
+        warn("the input's OME-XML is left out, since it describes other axes")
+        return fresh.encode()
+    assert root is not None and layout.documentElement is not None
+    root.setAttribute("UUID", layout.documentElement.getAttribute("UUID"))
+    if pixels.getAttribute("Type") != stored.getAttribute("Type"):
+        with suppress(NotFoundErr):
+            pixels.removeAttribute("SignificantBits")
+    for name, value in [*stored.attributes.items(), ("BigEndian", "false")]:
+        if name != "ID":
+            pixels.setAttribute(name, value)
+    for node in [*root.childNodes, *pixels.childNodes]:
+        if node.localName in _OF_OTHER_IMAGES and node is not image and node.parentNode:
+            node.parentNode.removeChild(node)
+    planes = stored.getElementsByTagNameNS("*", "TiffData")[0]
+    planes.tagName = pixels.tagName.replace("Pixels", "TiffData")  # with its prefix, if it has one
+    pixels.insertBefore(planes, next(iter(pixels.getElementsByTagNameNS("*", "Plane")), None))
+    return document.toxml("utf-8")
 
 
 def _options(raster: Raster) -> dict[str, Any]:
@@ -54,7 +87,8 @@ def _options(raster: Raster) -> dict[str, Any]:
     # Only from its own kind of description does Fiji take the axes and the units. That kind has
     # one order of axes, and loses those of length 1.
     is_imagej = _is_for_fiji(raster) and not _needs_ome(raster) and "YX" in axes and 1 not in shape
-    has_samples = axes.endswith("C") or (axes == "CYX" and not is_imagej)
+    has_planes = is_imagej or (_needs_ome(raster) and not placement.display.starts_with_rgb)
+    has_samples = axes.endswith("C") or (axes == "CYX" and not has_planes)
     axes = axes.replace("C", "S") if has_samples else axes
     options = _color_options(raster, axes) | _resolution_options(placement)
     options["extratags"] = list(placement.geo_tags)
@@ -73,6 +107,7 @@ def _options(raster: Raster) -> dict[str, Any]:
     entries = _imagej_entries(placement)
     if not is_imagej:
         return options | {"metadata": {"axes": axes} | entries}
+    options["extratags"] += placement.display.imagej_tags
     pages = axes.removesuffix("S")
     description = tifffile.imagej_description(shape[: len(pages)], pages, rgb=False, **entries)
     return options | {"metadata": None, "description": description}
@@ -101,9 +136,10 @@ def _is_for_fiji(raster: Raster) -> bool:
 
 
 def _needs_ome(raster: Raster) -> bool:
-    """Whether the channels come before the slices or frames, which only OME can say."""
+    """Whether the input was OME, or the channels come before the slices: only OME can say so."""
     fits = 1 not in raster.samples.shape and raster.samples.dtype.char in "bBhHiIfd"
-    return fits and raster.axes in ("CZYX", "CTYX") and _is_for_fiji(raster)
+    is_early = "CZ" in raster.axes or "CT" in raster.axes
+    return fits and bool(raster.placement.display.ome_xml or (is_early and _is_for_fiji(raster)))
 
 
 def _color_options(raster: Raster, axes: str) -> dict[str, Any]:
@@ -127,9 +163,9 @@ def _color_options(raster: Raster, axes: str) -> dict[str, Any]:
 
 
 def _resolution_options(placement: Placement) -> dict[str, Any]:
-    if placement.spacing is None or placement.geo_tags:
+    if (sizes := placement.spacing or placement.plane_spacing) is None or placement.geo_tags:
         return {"resolution": placement.dpi, "resolutionunit": "inch"} if placement.dpi else {}
-    height, width = placement.spacing[-2:]
+    height, width = sizes[-2:]
     if math.inf in (height, width):
         return {}
     unit = RESOLUTION_UNITS.get(placement.unit or "", 1)
@@ -138,8 +174,8 @@ def _resolution_options(placement: Placement) -> dict[str, Any]:
 
 def _depth(placement: Placement) -> float | None:
     """Return the distance between the slices of a volume, if it is known."""
-    sizes = placement.spacing or ()
-    is_known = len(sizes) == 3 and not placement.is_time_lapse and sizes[0] < math.inf
+    sizes = (placement.spacing or ())[placement.is_time_lapse :]
+    is_known = len(sizes) == 3 and sizes[0] < math.inf and (placement.unit or set(sizes) != {1})
     return sizes[0] if is_known else None
 
 
@@ -149,7 +185,8 @@ def _imagej_entries(placement: Placement) -> dict[str, Any]:
     if depth := _depth(placement):
         entries |= {"spacing": depth, "unit": "pixel"}
     is_print = placement.unit in RESOLUTION_UNITS and len(placement.spacing or ()) == 2
-    if placement.unit and placement.spacing and not placement.geo_tags and not is_print:
+    is_sized = placement.spacing or placement.plane_spacing
+    if placement.unit and is_sized and not placement.geo_tags and not is_print:
         entries["unit"] = _escaped(placement.unit)
     if placement.timing is not None and placement.timing.interval:
         entries["finterval"] = placement.timing.interval
@@ -164,11 +201,11 @@ def _escaped(text: str) -> str:
 
 def _ome_entries(placement: Placement) -> dict[str, Any]:
     entries: dict[str, Any] = {}
-    if placement.spacing is not None:
+    if known := placement.spacing or placement.plane_spacing:
         microns = MICRONS.get(placement.unit or "")
-        sizes = (_depth(placement), *placement.spacing[1:])
+        sizes = (_depth(placement), *known[-2:])
         for axis, size in zip("ZYX", sizes, strict=True):
-            if size is not None:
+            if size is not None and (microns or set(known[-2:]) != {1}):
                 entries[f"PhysicalSize{axis}"] = size * (microns or 1)
                 entries[f"PhysicalSize{axis}Unit"] = "µm" if microns else "pixel"
     if placement.timing is not None and placement.timing.interval:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import zarr
 
-from segcrf.base.errors import InputError
+from segcrf.base.errors import InputError, warn
 from segcrf.base.windows import Window
+from segcrf.io.folders import is_zarr
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.geotiff import geo_tag
 from segcrf.io.placement import Placement, Timing, measured
@@ -32,11 +33,17 @@ class _Chunks(FileArray):
 
 
 def open_zarr(folder: Path) -> Raster:
-    """Open an array, or the full resolution of an OME-Zarr image."""
-    array, scales = zarr.open(folder, mode="r"), None
+    """Open an array, or an OME-Zarr image: the level that is named, or else the finest."""
+    array, scales, level = zarr.open(folder, mode="r"), None, None
+    if isinstance(array, zarr.Array) and is_zarr(folder.parent):
+        group = zarr.open(folder.parent, mode="r")
+        levels = _described(group).get("multiscales", [{}])[0].get("datasets", ())
+        if level := next((each for each in levels if each["path"] == folder.name), None):
+            array = group
     if isinstance(array, zarr.Group):
-        array, letters, scales = _finest_scale(array)
+        array, letters, scales, origin = _level_of(array, level)
     else:
+        origin = array.attrs.get("origin")
         names = getattr(array.metadata, "dimension_names", None)
         letters = "".join(map(_letter, names or array.attrs.get("_ARRAY_DIMENSIONS", ())))
     # OME-Zarr keeps axes that an image has no use for, at length 1.
@@ -61,7 +68,7 @@ def open_zarr(folder: Path) -> Raster:
         alpha=array.attrs.get("alpha_channel"),
         nodata=None if nodata is None else float(nodata),
         nan_is_nodata=bool(axes),
-        placement=placement,
+        placement=replace(placement, imagej=origin or None),
     )
 
 
@@ -77,6 +84,7 @@ def zarr_attributes(raster: Raster) -> dict[str, Any]:
         "unit": placement.unit,
         "geotiff_tags": tags or None,
         "timing": placement.timing and asdict(placement.timing),
+        "origin": {k: v for k, v in (placement.imagej or {}).items() if "origin" in k} or None,
         "nodata": nodata if nodata is None or math.isfinite(nodata) else str(nodata),
         "alpha_channel": raster.alpha,
     }
@@ -93,29 +101,55 @@ def _placement(attributes: Any, grid_axes: str) -> Placement:
     return placement
 
 
-def _finest_scale(group: Any) -> tuple[Any, str, dict[str, tuple[float, Any]]]:
-    """Return an image's largest array, the letters of its axes, and each one's step and unit."""
-    described = group.attrs.get("ome", group.attrs)
-    if "bioformats2raw.layout" in described:  # a series of images, named by their numbers
-        return _finest_scale(group["0"])
+def _described(group: Any) -> Any:
+    return group.attrs.get("ome", group.attrs)
+
+
+def _level_of(group: Any, level: Any) -> tuple[Any, str, dict[str, Any], dict[str, float]]:
+    """Return an array of an image, its axes' letters, their steps and units, and its origin."""
+    described = _described(group)
     if not described.get("multiscales"):
-        raise InputError("this is a Zarr group, but not an OME-Zarr image: give one of its arrays")
+        if "plate" in described or "well" in described:
+            fields = "*/*/*" if "plate" in described else "*"
+            raise InputError(f'it holds several images: add "/{fields}" for all, or name one')
+        if "bioformats2raw.layout" not in described:
+            raise InputError("this Zarr group is no OME-Zarr image: give one of its arrays")
+        if "1" in group:
+            warn(
+                'the Zarr group holds several images: only the first is used. Add "/[0-9]*" for all'
+            )
+        return _level_of(group["0"], None)
     pyramid = described["multiscales"][0]
-    finest = pyramid["datasets"][0]
+    level = level or pyramid["datasets"][0]
+    changes, axes = list(level.get("coordinateTransformations", ())), pyramid.get("axes", "tczyx")
+    if systems := pyramid.get("coordinateSystems"):  # from version 0.6
+        output = changes[0].get("output")
+        name = output.get("name") if isinstance(output, dict) else output
+        axes = next((each for each in systems if each["name"] == name), systems[0])["axes"]
+    else:
+        changes += pyramid.get("coordinateTransformations", ())
     # Before version 0.4 an axis was only a name, and before 0.3 there were always five.
-    axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
-    steps = np.ones(len(axes))
-    for level in (finest, pyramid):
-        for change in level.get("coordinateTransformations", ()):
-            steps *= change.get("scale", 1)
+    axes = [{"name": axis} if isinstance(axis, str) else axis for axis in axes]
+    steps, shifts = np.ones(len(axes)), np.zeros(len(axes))
+    for change in (part for each in changes for part in each.get("transformations", [each])):
+        scale = change.get("scale", 1)
+        steps, shifts = steps * scale, shifts * scale + change.get("translation", 0)
     kinds = {"time": "T", "channel": "C"}
     letters = "".join(kinds.get(axis.get("type", "")) or _letter(axis["name"]) for axis in axes)
-    units = (axis.get("unit") for axis in axes)
-    scales = zip(steps.tolist(), units, strict=True)
-    return group[finest["path"]], letters, dict(zip(letters, scales, strict=True))
+    if "Q" in letters:  # the axes of space come last, whatever they are called
+        spatial = iter("ZYX"[-sum(each not in "TC" for each in letters) :])
+        letters = "".join(each if each in "TC" else next(spatial, "Q") for each in letters)
+    scales = zip(steps.tolist(), (axis.get("unit") for axis in axes), strict=True)
+    origin = {
+        f"{axis.lower()}origin": -shift / step
+        for axis, shift, step in zip(letters, shifts.tolist(), steps.tolist(), strict=True)
+        if shift and axis in "ZYX"
+    }
+    return group[level["path"]], letters, dict(zip(letters, scales, strict=True)), origin
 
 
 def _letter(name: str | None) -> str:
     """Return an axis's letter as tifffile has them, with Q for an unknown one."""
-    known = {"time": "T", "channel": "C", "band": "C"} | {a.lower(): a for a in "TCZYX"}
+    known = {"time": "T", "channel": "C", "band": "C", "row": "Y", "col": "X", "column": "X"}
+    known |= {axis.lower(): axis for axis in "TCZYX"}
     return known.get((name or "").lower(), "Q")

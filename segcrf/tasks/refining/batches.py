@@ -14,7 +14,6 @@ from segcrf.energy.grid import GridCRF
 from segcrf.energy.neighbours import offsets
 from segcrf.imaging.resample import shrunk
 from segcrf.io.scattered import steps_for
-from segcrf.problem.result import Segmentation
 from segcrf.tasks.refining.score_map import ScoreMap
 
 _CELLS = 16  # on a side: enough to tell pictures apart, and few enough to average noise away
@@ -34,14 +33,14 @@ def looks_like_batch(score_map: ScoreMap) -> bool:
     return across > _UNLIKE * max(along)
 
 
-def stacked(results: Sequence[Segmentation]) -> Segmentation:
+def stacked(results: Sequence[Any]) -> Any:
     """Return one result, whose energy is the sum of those of the pictures."""
 
     def each(name: str) -> list[Any]:
         return [getattr(result, name) for result in results]
 
     first = results[0]
-    arrays = ["labels", "before", "mask", *["probabilities"] * (first.probabilities is not None)]
+    arrays = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
     fields: dict[str, Any] = {name: np.stack(each(name)) for name in arrays}
     for name in ("energy", "before_energy", "lower_bound"):
         fields[name] = None if None in each(name) else math.fsum(each(name))
@@ -49,8 +48,9 @@ def stacked(results: Sequence[Segmentation]) -> Segmentation:
     fields["relative_gap"] = None if None in each("relative_gap") else max(each("relative_gap"))
     fields["status"] = next((at for at in each("status") if at != "optimal"), "optimal")
     fields["smoothness"] = first.smoothness if len(set(each("smoothness"))) == 1 else None
-    names = dict.fromkeys(name for guesses in each("guesses") for name in guesses)
-    fields["guesses"] = {name: tuple(at.get(name) for at in each("guesses")) for name in names}
+    if hasattr(first, "guesses"):
+        names = dict.fromkeys(name for guesses in each("guesses") for name in guesses)
+        fields["guesses"] = {name: tuple(at.get(name) for at in each("guesses")) for name in names}
     builders = first._build_crf and partial(_stacked_crf, each("_build_crf"))
     return replace(first, history=(), _build_crf=builders, **fields)
 

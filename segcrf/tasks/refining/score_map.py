@@ -117,9 +117,10 @@ def _open_cells(
     strategy: Strategy,
     nodata: float | None,
 ) -> tuple[Source, Layout]:
-    are_labels, is_file = request.kind == "labels", isinstance(scores, str | os.PathLike)
+    are_labels, is_file = request.kind == "labels", isinstance(scores, str | os.PathLike | Raster)
     if is_file:
-        scores = marking_nodata(strategy.open_scores(scores, are_labels), nodata, are_labels)
+        opened = scores if isinstance(scores, Raster) else strategy.open_scores(scores, are_labels)
+        scores = marking_nodata(opened, nodata, are_labels)
     scores = strategy.readable(scores, "probabilities")
     stored = scores if is_file else Raster(scores, -1)
     values = strategy.view(stored.samples) if stored.samples.shape else stored.samples
