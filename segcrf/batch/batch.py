@@ -4,23 +4,27 @@ import errno
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segcrf import __version__
 from segcrf.base.errors import InputError
+from segcrf.batch.companions import annotations_in, companions_in
 from segcrf.batch.faults import collected_warnings, explain
 from segcrf.batch.items import Item, Job, Order, Outcome
 from segcrf.batch.workers import Workers
-from segcrf.io.folders import Companions, is_folder, no_image_in, sidecars, stem_of
+from segcrf.io.folders import is_folder, no_image_in, sidecars, stem_of
 from segcrf.io.identity import digest, digest_of
 from segcrf.io.outputs.publisher import Outputs, Publisher, sources_of, warn_of_correction
-from segcrf.io.outputs.receipts import read_runs
+from segcrf.io.outputs.receipts import origin_of, read_runs
 from segcrf.io.outputs.stems import Claims, distinct_stems, shared_depth
+
+if TYPE_CHECKING:
+    from segcrf.io.annotations.imported import Annotations
 
 # After any other failure to write, such as a full disk, the remaining inputs would fail too.
 _FAULTS_OF_ONE_FILE = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EFBIG)
@@ -33,7 +37,7 @@ class Batch:
     """Inputs, the `order` for each of them, and the `folder` for their outputs.
 
     `is_collection` says that a folder, a pattern or several files were named. `paired` has the file
-    or folder of each role, such as "mask". `own_hints` gives an input's own box or clicks.
+    or folder of each role, such as "mask".
     """
 
     command: str
@@ -43,7 +47,6 @@ class Batch:
     is_collection: bool = False
     skip_existing: bool = False
     paired: Mapping[str, Path] = field(default_factory=dict)
-    own_hints: Callable[[Path], Mapping[str, Any]] | None = None
 
     @cached_property
     def stems(self) -> list[str]:
@@ -75,7 +78,13 @@ class Batch:
     def reads(self) -> list[Path]:
         """All the files that the batch reads."""
         named = [value for value in self.order.settings.values() if isinstance(value, Path)]
-        return [*self.inputs, *named, *(f for each in self._sources.values() for f in each.files)]
+        sources = [*self._sources.values(), *self.annotations.values()]
+        return [*self.inputs, *named, *(file for each in sources for file in each.files)]
+
+    @cached_property
+    def annotations(self) -> dict[str, "Annotations"]:
+        """By role, what `paired` names of other tools' annotations."""
+        return annotations_in(self.paired, self.inputs, self.order.importing)
 
     @contextmanager
     def running(
@@ -92,14 +101,8 @@ class Batch:
 
     @cached_property
     def _sources(self) -> dict[str, Any]:
-        def source(role: str, path: Path) -> Any:
-            if role != "hints":
-                return Companions(path, role, self.inputs)
-            from segcrf.io.annotations.hints_folder import PairedHints  # pydantic is slow to import
-
-            return PairedHints(path, self.inputs)
-
-        return {role: source(role, path) for role, path in self.paired.items()}
+        others = ((r, path) for r, path in self.paired.items() if r not in self.annotations)
+        return {role: companions_in(path, role, self.inputs) for role, path in others}
 
     @cached_property
     def _companions(self) -> list[dict[str, list[Path]] | InputError]:
@@ -116,20 +119,21 @@ class Batch:
 
     def _plan(self, number: int, publisher: Publisher | None) -> Item | Outcome:
         """Return the work to do for an input, or its outcome if there is none."""
-        path, files, order = self.inputs[number], self._companions[number], self.order
+        path, files = self.inputs[number], self._companions[number]
         try:
             if isinstance(files, InputError):
                 raise files
-            if self.own_hints and (own := self.own_hints(path)):
-                settings = {**order.settings, **own}
-                order = replace(order, request=replace(order.request, **own), settings=settings)
+            drawings = {
+                role: each.of(origin_of(path)[0] if role == "truth" else path)
+                for role, each in self.annotations.items()
+            }
         except InputError as fault:
             return Outcome(error=explain(fault))
         outputs = Outputs(
             self.folder, (publisher.drafts if publisher else Path()), self.stems[number]
         )
-        is_alone = len(self.inputs) == 1
-        return Item(path, outputs, files, self.folders[number], is_alone, **vars(order))
+        folders, is_alone = self.folders[number], len(self.inputs) == 1
+        return Item(path, outputs, files, drawings, folders, is_alone, **vars(self.order))
 
 
 def without_own_outputs(command: str, folder: Path, files: list[Path]) -> list[Path]:
@@ -176,8 +180,8 @@ class _Attempt:
         folder, family = item.outputs.folder, item.kinds[0]
         publisher = replace(publisher, folder=folder)  # which is absolute on a cluster's worker
         sources = sources_of(folder, item.path, item.companion("image"))
-        own_hints = [item.settings.get(name) for name in ("box", "points")]
-        own = [item.path.name, [*sources.values()], sidecars(item.path), item.companions, own_hints]
+        drawn = [drawing.content for drawing in item.drawings.values()]
+        own = [item.path.name, [*sources.values()], sidecars(item.path), item.companions, drawn]
         recipe, last = digest_of([self.recipe, own]), publisher.last_run(item.outputs.stem, family)
         is_done = self.skip_existing and last.notes.get("recipe") == recipe
         if is_done and set(item.kinds) <= set(last.notes["kinds"]):
@@ -188,6 +192,7 @@ class _Attempt:
                 return Outcome(headline="skipped, done before", outputs=[*found], is_skipped=True)
         outcome = self.job(item)
         notes = {"recipe": recipe, "kinds": item.kinds, "contact": outcome.contact}
+        notes["class_names"] = outcome.record.get("class_names", {})
         notes["origin"] = f"{self.command} {item.path.name}"
         written = publisher.publish(item.outputs, family, sources, notes, keeps_corrections=is_done)
         return replace(outcome, outputs=[*written, *outcome.outputs], contact="")

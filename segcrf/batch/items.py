@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from segcrf.base.errors import Message
 from segcrf.base.memory import memory_limit
 from segcrf.base.threads import thread_count
-from segcrf.batch.options import Reading, Tiling, Writing
+from segcrf.batch.options import Importing, Reading, Tiling, Writing
 from segcrf.io.outputs.publisher import Outputs
+
+if TYPE_CHECKING:
+    from segcrf.io.annotations.drawings import Drawing
 
 # What the hungriest ordinary job needs for a pixel.
 _BYTES_PER_PIXEL = 400
@@ -35,6 +38,7 @@ class Order:
     request: Any = None
     kinds: Sequence[str] = ()
     reading: Reading = field(default_factory=Reading)
+    importing: Importing = field(default_factory=Importing)
     writing: Writing = field(default_factory=Writing)
     tiling: Tiling = field(default_factory=Tiling)
     settings: Mapping[str, object] = field(default_factory=dict)
@@ -46,8 +50,8 @@ class Item(Order):
 
     Attributes
     ----------
-    companions : mapping
-        By role, the files that go with this input.
+    companions, drawings : mapping
+        By role, the files that go with this input; or its part of another tool's annotations.
     folders : str
         What tells the input from its namesakes, such as "day2/".
     is_alone : bool
@@ -59,6 +63,7 @@ class Item(Order):
     path: Path
     outputs: Outputs
     companions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    drawings: Mapping[str, "Drawing"] = field(default_factory=dict)
     folders: str = ""
     is_alone: bool = True
     until_done: ExitStack = field(default_factory=ExitStack)
@@ -86,8 +91,9 @@ class Item(Order):
 class Outcome:
     """What became of one input. It holds no pixels, so a batch's memory doesn't grow.
 
-    A job fills in the first five fields: the `record` for --json, a `headline`, further lines and
-    a table (header first) for when the input is the only one, and its part of a contact sheet.
+    A job fills in the first six fields: the `record` for --json, a `headline`, further lines and
+    a table (header first) for when the input is the only one, its part of a contact sheet, and
+    `advice` that a batch gives once.
     """
 
     record: dict[str, Any] = field(default_factory=dict)
@@ -95,6 +101,7 @@ class Outcome:
     details: Sequence[str] = ()
     table: Sequence[Sequence[str]] = ()
     contact: str = ""
+    advice: str = ""
     outputs: Sequence[Path] = ()
     warnings: Sequence[Message] = ()
     error: Message | None = None

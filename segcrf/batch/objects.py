@@ -32,8 +32,10 @@ def write_objects_of(product: Product) -> None:
     ):
         spacing = (math.inf, *(spacing or (1, 1))[-2:])  # like frames, pictures share no object
     wanted: Any = item.writing.objects
-    is_regrouped = wanted.split or wanted.object_classes is not None
-    given = {} if product.instances is None or is_regrouped else {"instances": product.instances}
+    given = {}
+    if (ids := product.instances) is not None and not wanted.split:  # which parts them anew
+        is_counted = np.isin(result.labels, wanted.object_classes or result.class_ids)
+        given = {"instances": ids * is_counted, "object_classes": None}
     things = product.objects = objects(
         result,
         product.pixels,

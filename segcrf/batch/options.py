@@ -26,6 +26,17 @@ class Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Importing:
+    """How to take another tool's annotations."""
+
+    snap: bool = option("With --hints: fit polygons to the image's edges.", False)
+    sparse: bool | None = option("Whether what annotations leave out is unlabelled, or class 0.")
+    class_property: str | None = option(
+        "The property of GeoJSON that holds the class, or none.", metavar="NAME"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Writing:
     """What to make of labels."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from segcrf.io.source import Source, plain_image
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.problem.strategy import IN_MEMORY, Strategy
 from segcrf.render.regions import Colors
+
+if TYPE_CHECKING:
+    from segcrf.io.annotations.drawings import Drawing
 
 # For each pixel, measured: a large photo's overlay needs more memory than its solve.
 _BYTES_TO_DRAW = 33
@@ -45,7 +48,12 @@ def segment(item: Item) -> Product:
         if (path := item.companion("scribbles")) is not None:
             strokes = _scribbles(path, item, source, strategy)
             request, colors = replace(request, scribbles=strokes.ids), strokes.colors
-        return _product(item, at_each_time(run_segment, request, source, strategy), source, colors)
+        if drawing := item.drawings.get("scribbles"):
+            request = replace(request, scribbles=_drawn_scribbles(drawing, item, source))
+        result = at_each_time(run_segment, request, source, strategy)
+        if drawing and drawing.class_names:
+            result = replace(result, class_names=drawing.class_names)
+        return _product(item, result, source, colors)
 
 
 def denoise(item: Item) -> Product:
@@ -126,6 +134,17 @@ def _scribbles(path: Path, item: Item, source: Source, strategy: Strategy) -> Sc
         return Scribbles(raster.samples, {})
     image = open_image(item.path, channel_axis=item.reading.channel_axis)
     return read_scribbles(path, image, beside_box=item.is_one_object)
+
+
+def _drawn_scribbles(drawing: "Drawing", item: Item, source: Source) -> np.ndarray:
+    from segcrf.tasks.annotating.marks import drawn_labels
+
+    if item.is_one_object and drawing.class_names:
+        raise InputError(
+            f"beside a box or clicks, the classes of {drawing.file} must be 1, on the object, and "
+            "2, off it"
+        )
+    return drawn_labels(drawing.layers(source.shape, source.placement), source.shape)
 
 
 def _product(

@@ -1,7 +1,7 @@
 """A task's result on one input, with all that it takes to write its outputs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,19 @@ class Product:
         """The keywords of every function that draws."""
         axis = "auto" if self.pixels is None else self.image.channel_axis
         return {"colors": self.colors, "channel_axis": axis, "like": self.image}
+
+    def in_class(self, class_id: int | None, names: Mapping[int, str]) -> "Product":
+        """Return the product of one object, as an object of this class."""
+
+        def relabelled(result: Any) -> Any:
+            ids = np.int32(class_id or 1)
+            arrays = {"labels": result.labels * ids, "before": result.before * ids}
+            return replace(result, **arrays, class_ids=(0, int(ids)), class_names=names)
+
+        if not names and class_id in (None, 1):
+            return self
+        preview = self.preview and relabelled(self.preview)
+        return replace(self, result=relabelled(self.result), preview=preview)
 
     def stage(self, side: int | None = None) -> Stage:
         """Return what to draw `shown` on, at its own size or scaled to fit `side`."""

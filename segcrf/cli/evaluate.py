@@ -6,7 +6,7 @@ from functools import partial, reduce
 from operator import and_
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
@@ -14,11 +14,13 @@ import segcrf
 from segcrf.base.errors import InputError
 from segcrf.base.options import option
 from segcrf.batch.items import Item, Order, Outcome
+from segcrf.batch.options import Importing
 from segcrf.batch.workers import threads
 from segcrf.cli import terminal
 from segcrf.cli.groups import Typed, Without
 from segcrf.cli.options import Output, require_amount
 from segcrf.cli.running import batch_of, finish, run_batch, tell, wanted
+from segcrf.io.outputs.receipts import origin_of
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -43,7 +45,7 @@ def evaluate(
         list[str], Argument(metavar="LABELS", help="Label images, folders or patterns.")
     ],
     truth: Annotated[
-        Path, Argument(metavar="TRUTH", help="The true labels, or a folder paired by name.")
+        Path, Argument(metavar="TRUTH", help="Label images paired by name, or annotations.")
     ],
     *,
     ignore: Sequence[int] | None = option(
@@ -54,6 +56,7 @@ def evaluate(
         "How far a boundary may lie from the true one.", metavar="PIXELS"
     ),
     errors: bool = option("Draw where the errors are, as STEM.errors.png.", False),
+    importing: Annotated[Importing, Without(["snap"])],
     output: Annotated[Output, Without(["report", "skip_existing"])],
     typed: Typed,
 ) -> None:
@@ -63,7 +66,7 @@ def evaluate(
     recall and F1 of the objects.
     """
     require_amount(tolerance, "tolerance")
-    order = Order(kinds=wanted(errors=errors))
+    order = Order(kinds=wanted(errors=errors), importing=importing)
     batch = batch_of("evaluate", labels, order, output, typed, role="labels")
     batch = replace(batch, paired={"truth": truth, **batch.paired})
     outcomes = run_batch("Scoring", batch, partial(_score, ignore, tolerance), output, threads())
@@ -83,7 +86,10 @@ def _score(ignore: Sequence[int] | None, tolerance: float | None, item: Item) ->
     scores = segcrf.evaluate(labels, truths, mask=mask, ignore=ignore, tolerance=tolerance)
     if "errors" in item.kinds:
         _draw_errors(item, labels, truths[0], labelled_pixels(truths[0], ignore, mask))
-    record = {"truth": item.companions["truth"], "iou": scores.iou, "dice": scores.dice}
+    drawing = item.drawings.get("truth")
+    record: dict[str, Any] = {"truth": [drawing.file] if drawing else item.companions["truth"]}
+    record |= {"iou": scores.iou, "dice": scores.dice}
+    record["class_names"] = drawing.class_names if drawing else origin_of(item.path)[1]
     record |= {name: getattr(scores, name) for name in _BY_CLASS | _BY_FOREGROUND | _BY_REGION}
     return Outcome(record, _means([record]), table=_class_table([record]) if item.is_alone else ())
 
@@ -103,11 +109,16 @@ def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", counted: "ndar
 def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
     """Return the labels, each truth, and the pixels that are neither masked nor no-data."""
     from segcrf.io.image_file import size_text
-    from segcrf.io.labels import known_labels, read_mask
+    from segcrf.io.labels import known_labels, open_labels, read_mask
 
     labels, known = known_labels(item.path)
     truths, masks = [], [known]
-    for path in item.companions["truth"]:
+    if drawing := item.drawings.get("truth"):
+        from segcrf.batch.annotated import drawn_truth
+
+        truth, known = drawn_truth(drawing, open_labels(item.path), item.importing.sparse)
+        truths, masks = [truth], [*masks, known]
+    for path in item.companions.get("truth", ()):
         truth, known = known_labels(path)
         if truth.shape != labels.shape:
             raise InputError(
@@ -137,6 +148,8 @@ def _means(records: Sequence[dict]) -> str:
 
 def _class_table(records: Sequence[dict]) -> list[tuple[str, ...]]:
     """Return each class's scores, as means over the files that have the class."""
+    from segcrf.render.wording import classes_text
+
     if _number_objects(records):
         return []
 
@@ -144,4 +157,6 @@ def _class_table(records: Sequence[dict]) -> list[tuple[str, ...]]:
         return f"{fmean(record[name][label] for record in records if label in record[name]):.3f}"
 
     ids = sorted({label for record in records for label in record["iou"]})
-    return [("class", "IoU", "Dice"), *((str(i), mean("iou", i), mean("dice", i)) for i in ids)]
+    names = {id_: name for record in records for id_, name in record["class_names"].items()}
+    rows = ((classes_text([id_], names), mean("iou", id_), mean("dice", id_)) for id_ in ids)
+    return [("class", "IoU", "Dice"), *rows]

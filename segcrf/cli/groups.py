@@ -30,9 +30,10 @@ class Without(NamedTuple):
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Return a function with all the options of `command` as flat parameters, for typer."""
     parameters = inspect.signature(command).parameters
-    groups, flat, own = {}, [], []
+    groups, own = {}, []
+    flat: list[inspect.Parameter] = []
     for name, parameter in parameters.items():
-        kind, hidden = parameter.annotation, ()
+        kind, hidden = parameter.annotation, Without(()).names
         if get_origin(kind) is Annotated and isinstance(marker := get_args(kind)[1], Without):
             kind, hidden = get_args(kind)[0], marker.names
         if is_dataclass(kind):
@@ -93,7 +94,7 @@ def _parameter(name: str, kind: Any, field: Field) -> inspect.Parameter:
 
 
 def _built(group: Any, typed: Typed) -> Any:
-    values = {}
+    values: dict[str, Any] = {}
     for field in fields(group):
         if not is_dataclass(kind := _not_none(field.type)) or field.name in PARSERS:
             values |= {field.name: typed[field.name]} if field.name in typed else {}

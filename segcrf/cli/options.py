@@ -1,16 +1,17 @@
 """The options of the command itself, and wrong usage, which is found before any file is written."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
 from segcrf.base.errors import InputError, message_of
 from segcrf.base.options import option
+from segcrf.batch.options import Importing
 from segcrf.cli.terminal import as_options, flag
 
 Images: TypeAlias = Annotated[
@@ -56,6 +57,17 @@ def refuse_with(option: str, given: Iterable[str], *unfit: str) -> None:
     for name in given:
         if name in unfit:
             raise usage_error(f"{flag(name)} can't be used with {option}")
+
+
+def refuse_unused(importing: Importing, annotations: Mapping[str, Any]) -> None:
+    """Refuse the options that the `annotations` of no role have any use for."""
+    formats = {role: each.format for role, each in annotations.items()}
+    if importing.class_property is not None and "GeoJSON" not in formats.values():
+        raise usage_error("--class-property applies only to GeoJSON")
+    if importing.snap and formats.get("hints", "CSV") == "CSV":
+        raise usage_error("--snap applies only to polygons from --hints")
+    if importing.sparse is not None and not formats:
+        raise usage_error("--sparse applies only to annotations: for label images, give --ignore")
 
 
 def refuse_to_overwrite(target: Path, option: str, inputs: Iterable[Path]) -> None:

@@ -20,7 +20,7 @@ from segcrf.batch.summaries import summarised
 from segcrf.batch.workers import Workers, cluster, threads
 from segcrf.cli import terminal
 from segcrf.cli.groups import Typed
-from segcrf.cli.options import Output, refuse_with
+from segcrf.cli.options import Output, refuse_unused, refuse_with
 from segcrf.cli.parsers import PAIRED
 from segcrf.io.folders import find_files
 from segcrf.io.outputs.publisher import publishing
@@ -68,7 +68,7 @@ def deliver(product: "Product", chosen: str) -> Outcome:
 def described(product: "Product", chosen: str) -> Outcome:
     """Return what to print of a product. `chosen` is what the task found, such as "4 classes"."""
     from segcrf.render.objects import count_text
-    from segcrf.render.wording import energy_text, gap_text, size_text
+    from segcrf.render.wording import classes_text, energy_text, gap_text, size_text
 
     result, things = product.result, product.objects
     ids = getattr(result, "class_ids", None)
@@ -96,7 +96,12 @@ def described(product: "Product", chosen: str) -> Outcome:
     if result.energy is not None:
         start = "" if result.before_energy is None else f" from {energy_text(result.before_energy)}"
         solved = f"{result.solver} took the energy{start} to {energy_text(result.energy)}"
-    details = [solved + _STOPS.get(result.status, "")]
+    # Polygons, or an image with nothing in it, need no solver.
+    is_solved = result.energy is not None or "hints" not in product.item.settings
+    details = [solved + _STOPS.get(result.status, "")] * is_solved
+    if names := dict(getattr(result, "class_names", {})):
+        record["class_names"] = names
+        details.insert(0, f"classes: {classes_text([id_ for id_ in ids or () if id_], names)}")
     if guesses:
         details.insert(0, f"chosen from the data: {' '.join(starmap(_as_typed, guesses.items()))}")
     return Outcome(record, ", ".join(filter(None, headline)), details, contact=product.contact)
@@ -113,6 +118,7 @@ def run_task(
 
 def run_batch(verb: str, batch: Batch, job: Job, output: Output, workers: Workers) -> list[Outcome]:
     """Print each outcome as it comes. `verb` is for the progress bar, such as "Segmenting"."""
+    refuse_unused(batch.order.importing, batch.annotations)
     outcomes: list[Outcome] = []
     is_alone, publisher, summaries = len(batch.inputs) == 1, None, []
     title = f"{verb} {batch.inputs[0].name if is_alone else ''}"
@@ -141,6 +147,8 @@ def finish(batch: Batch, outcomes: Sequence[Outcome], output: Output) -> None:
     if len(outcomes) > 1:
         place = f"; outputs are in {batch.folder}" if batch.order.kinds and done + skipped else ""
         tell(f"{done:,} done, {skipped:,} skipped, {failed:,} failed{place}", output)
+    for advice in {outcome.advice for outcome in outcomes if outcome.advice and not output.json}:
+        terminal.say(advice)
     if failed:
         raise typer.Exit(1)
 

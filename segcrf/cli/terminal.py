@@ -57,6 +57,8 @@ def as_options(message: Message) -> str:
     """Return a message with each Python keyword as the option of the same name."""
 
     def option(name: str, value: str) -> str:
+        if value == "False":
+            return flag(f"no_{name}")
         shown = {"True": "", "None": "none"}.get(value, value.strip('"'))
         return f"{flag(name)} {shown}".rstrip()
 

@@ -3,17 +3,18 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import segcrf
 from segcrf.base.errors import InputError, keyword, warn
-from segcrf.batch.options import Reading
+from segcrf.batch.companions import annotations_in
+from segcrf.batch.options import Importing, Reading
 from segcrf.batch.workers import threads
 from segcrf.cli import terminal
 from segcrf.cli.groups import Without
-from segcrf.cli.options import Images, Output, refuse_to_overwrite, usage_error
+from segcrf.cli.options import Images, Output, refuse_to_overwrite, refuse_unused, usage_error
 from segcrf.io.folders import Companions, find_files
 from segcrf.io.outputs.drafts import drafting
 from segcrf.tasks.training.request import TrainRequest
@@ -27,29 +28,33 @@ if TYPE_CHECKING:
 def train(
     images: Images,
     labels: Annotated[
-        Path, Argument(metavar="LABELS", help="The label image, or a folder paired by name.")
+        Path, Argument(metavar="LABELS", help="Label images paired by name, or annotations.")
     ],
     *,
     model: Annotated[Path, Option(metavar="FILE", help="Where to store the model.")],
     request: TrainRequest,
+    importing: Annotated[Importing, Without(["snap"])],
     reading: Reading,
     output: Annotated[Output, Without(["out", "report", "skip_existing"])],
 ) -> None:
     """Learn classes from labelled images, for segment --model.
 
-    Every value in the label images is a class. For sparse strokes, give --ignore 0.
+    Every value in the label images is a class. For sparse strokes, give --ignore 0. COCO, labelme,
+    YOLO and GeoJSON serve too.
     """
     started = time.perf_counter()
     inputs = find_files(images)
-    truths = Companions(labels, "labels", inputs)
+    refuse_unused(importing, drawn := annotations_in({"labels": labels}, inputs, importing))
+    truths = drawn.get("labels") or Companions(labels, "labels", inputs)
+    sparse = True if 0 in (request.ignore or ()) else importing.sparse
     masks = None if reading.mask is None else Companions(reading.mask, "mask", inputs)
-    if len(inputs) > 1 and labels.is_file():
+    if len(inputs) > 1 and labels.is_file() and not drawn:
         raise usage_error(f"{len(inputs)} images need a folder of labels, not the file {labels}")
     refuse_to_overwrite(model, "--model", [*inputs, *truths.files, *(masks.files if masks else ())])
 
     def learn(paths: list[Path]) -> "Model":
         # One bad input stops it, as the model would not be the one asked for.
-        examples = [_example(path, truths, masks, reading) for path in paths]
+        examples = [_example(path, truths, masks, reading, sparse) for path in paths]
         files, answers = zip(*examples, strict=True)
         if len({answer.ndim for answer in answers}) > 1:
             raise InputError("some inputs are images and some are volumes: train on one kind")
@@ -69,20 +74,26 @@ def train(
         threads(1) as map_elsewhere,
     ):
         (learnt,) = map_elsewhere(learn, [inputs])
+        learnt = replace(learnt, class_names=getattr(truths, "class_names", {}))
         learnt.save(model)
     _describe(learnt, inputs, model, round(time.perf_counter() - started, 3), output.json)
 
 
 def _example(
-    path: Path, truths: Companions, masks: Companions | None, reading: Reading
+    path: Path, truths: Any, masks: Companions | None, reading: Reading, sparse: bool | None
 ) -> tuple["ImageFile", "ndarray"]:
     from segcrf.batch.pipeline import open_input
     from segcrf.io.image_file import grid_shape, narrowed, require_same_size
     from segcrf.io.labels import known_labels
 
     image = open_input(path, **vars(replace(reading, mask=masks.of(path) if masks else None)))
-    labels, known = known_labels(truths.of(path))
-    require_same_size(labels.shape, grid_shape(image), f"{path}: the labels {truths.of(path)} are")
+    if isinstance(truth := truths.of(path), Path):
+        labels, known = known_labels(truth)
+        require_same_size(labels.shape, grid_shape(image), f"{path}: the labels {truth} are")
+    else:
+        from segcrf.batch.annotated import drawn_truth
+
+        labels, known = drawn_truth(truth, image, sparse, is_picture=True)
     return narrowed(image, known), labels
 
 
@@ -99,13 +110,16 @@ def _shared_spacing(files: tuple["ImageFile", ...]) -> tuple[float, ...] | None:
 def _describe(
     model: "Model", inputs: list[Path], target: Path, seconds: float, as_json: bool
 ) -> None:
-    ids = model.class_ids
+    from segcrf.render.wording import classes_text
+
+    ids, names = model.class_ids, dict(model.class_names)
     if as_json:
-        facts = {"classes": len(ids), "class_ids": ids, "smoothness": model.smoothness}
+        facts = {"classes": len(ids), "class_ids": ids, "class_names": names}
+        facts["smoothness"] = model.smoothness
         terminal.say_json({"input": inputs, "outputs": [target], **facts, "seconds": seconds})
         return
     terminal.say(
-        f"learnt {terminal.counted(len(ids), 'class')} ({', '.join(map(str, ids))}) from "
+        f"learnt {terminal.counted(len(ids), 'class')} ({classes_text(ids, names)}) from "
         f"{terminal.counted(len(inputs), 'image')}, smoothness {model.smoothness:.3g}"
     )
     terminal.say(f"  wrote {target}; use it with segcrf segment IMAGE --model {target}")

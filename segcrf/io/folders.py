@@ -34,6 +34,7 @@ _ROLE_WORDS = {
 _ROLE_OF = {word: role for role, words in _ROLE_WORDS.items() for word in words}
 _TAGGED = re.compile(rf"(.+)[._-]({'|'.join(_ROLE_OF)})", re.IGNORECASE)
 _NAMES_A_ROLE = re.compile("|".join([*_ROLE_OF, "anno", "manual", "leftimg"]))
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _NUMBERED = re.compile(r"(.+)_\d+")
 
 
@@ -56,6 +57,23 @@ def find_files(
         for file in map(_representative, files or [path]):
             found.setdefault(os.path.abspath(file), file)
     return list(found.values())
+
+
+def annotation_files(path: Path) -> list[Path]:
+    """Return the files that may hold annotations. A folder with no image adds its subfolders'."""
+    if (pattern := str(path)).lower().endswith(TABLE_SUFFIXES):
+        return [path]
+    if os.path.exists(path):
+        pattern = glob.escape(pattern) + is_folder(path) * ("/*" if _listed(path) else "/**")
+    files = map(Path, sorted(glob.glob(os.path.expanduser(pattern), recursive=True)))
+    return [file for file in files if file.suffix.lower() in (".json", ".geojson", ".txt")]
+
+
+def holds_label_images(folder: Path, is_annotated: Callable[[Path], bool]) -> bool:
+    """Whether a folder has images that are labels, and not the pictures that its files annotate."""
+    images = _listed(folder)
+    is_tagged = any(_role(file) in ("labels", "truth", "mask", "scribbles") for file in images)
+    return bool(images) and (is_tagged or not any(map(is_annotated, images)))
 
 
 def stem_of(path: Path) -> str:
@@ -132,7 +150,7 @@ class Companions:
                 return self._best(files, path)
         if file := self._by_shared_part(path):
             return file
-        name = _untagged(stem_of(path))
+        name = untagged(stem_of(path))
         raise InputError(
             f"{path}: no {self._role} file in {self._source} has its name, as {name}.png or "
             f"{name}.{self._role}.png would"
@@ -249,10 +267,10 @@ def _drop_companion_files(role: str, files: list[Path]) -> list[Path]:
 
 
 def _subject(file: Path) -> str:
-    return _untagged(stem_of(file)).casefold()
+    return untagged(stem_of(file)).casefold()
 
 
-def _untagged(name: str) -> str:
+def untagged(name: str) -> str:
     """Return a name without the words at its end that give its role."""
     while tagged := _TAGGED.fullmatch(name):
         name = tagged[1]

@@ -33,7 +33,7 @@ def digest_of(values: object) -> str:
 
 def content_of(path: Path, pixels: "ndarray") -> tuple[str, str]:
     """Return the hashes of an image's file and of its pixels, by which `holds` knows it again."""
-    return digest(path), hashlib.sha256(pixels.ravel()).hexdigest()
+    return digest(path), hashlib.sha256(pixels.ravel().data).hexdigest()
 
 
 def holds(path: Path, content: tuple[str, str]) -> bool:

@@ -25,6 +25,7 @@ from segcrf.render.scroller import scroller
 from segcrf.render.stage import Stage
 from segcrf.render.wording import (
     SOLVER_COLUMNS,
+    classes_text,
     energy_text,
     gap_text,
     joined,
@@ -206,13 +207,8 @@ def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None)
     for id_, color in zip(result.class_ids, class_colors(result.class_ids, colors), strict=True):
         area = np.count_nonzero((labels == id_) & result.mask)
         swatch = tag("i", class_="swatch", style=f"background: #{color.tobytes().hex()}")
-        rows.append(
-            (
-                tag("span", swatch, f"{id_} {result.class_names.get(id_, '')}".rstrip()),
-                f"{area:,}",
-                f"{area / counted:.1%}",
-            )
-        )
+        name = tag("span", swatch, classes_text([id_], result.class_names))
+        rows.append((name, f"{area:,}", f"{area / counted:.1%}"))
     if counted < labels.size:
         rows.append((tag("span", "masked"), f"{labels.size - counted:,}", ""))
     unit = "Voxels" if labels.ndim == 3 else "Pixels"

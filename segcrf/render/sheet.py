@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.io.image_file import ImageFile
+from segcrf.io.palette import label_colors
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.fonts import FAINT_INK, INK, font
 from segcrf.render.panels import (
@@ -22,7 +23,7 @@ from segcrf.render.panels import (
 )
 from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
-from segcrf.render.wording import with_best_bound
+from segcrf.render.wording import classes_text, with_best_bound
 from segcrf.solvers.solution import Solution
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
@@ -76,8 +77,29 @@ def before_after(
 
 def result_sheet(stage: Stage, result: TaskResult) -> np.ndarray:
     """Return the sheet of `before_after`."""
-    inputs = input_panels(stage) if isinstance(result, Segmentation) else []
-    return sheet([*inputs, before_panel(stage, result), after_panel(stage, result)])
+    panels = [before_panel(stage, result), after_panel(stage, result)]
+    if not isinstance(result, Segmentation):
+        return sheet(panels)
+    page = sheet([*input_panels(stage), *panels])
+    return np.vstack([page, _legend(result, stage.colors, page.shape[1])])
+
+
+def _legend(result: Segmentation, colors: Colors | None, width: int) -> np.ndarray:
+    """Return rows of the classes that have names, each in its color."""
+    lettering, places, left, top = font(_NOTE_SIZE), [], _MARGIN, 0
+    for id_, color in label_colors(result.class_ids, colors).items():
+        if id_ in result.class_names:
+            text = classes_text([id_], result.class_names)
+            length = 3 * _MARGIN + lettering.getlength(text)
+            left, top = (left, top) if left + length < width else (_MARGIN, top + 2 * _MARGIN)
+            places.append((left, top, text, color))
+            left += round(length)
+    strip = Image.new("RGB", (width, (top + 2 * _MARGIN) * bool(places)), "white")
+    pen = ImageDraw.Draw(strip)
+    for left, top, text, color in places:
+        pen.rectangle((left, top, left + _MARGIN, top + _MARGIN), color)
+        pen.text((left + 1.5 * _MARGIN, top), text, INK, lettering)
+    return np.array(strip).reshape(-1, width, 3)
 
 
 def solver_sheet(

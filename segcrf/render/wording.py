@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,6 +82,11 @@ def setting_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def classes_text(ids: Iterable[int], names: Mapping[int, str]) -> str:
+    """Return classes as "1 cup, 2 spoon"."""
+    return ", ".join(f"{id_} {names.get(id_, '')}".rstrip() for id_ in ids)
 
 
 def seconds_text(seconds: float) -> str:

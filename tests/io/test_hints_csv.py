@@ -3,16 +3,19 @@ from pathlib import Path
 import pytest
 
 from segcrf import InputError
-from segcrf.io.annotations.hints_csv import HintsTable
+from segcrf.io.annotations.imported import Annotations
 
 IMAGE = Path("day1/café.JPG")
+BOTH = "image,x0,y0,x1,y1,x,y,id\n"
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(text, encoding="utf-8", others=()):
         (tmp_path / "h.csv").write_bytes(text.encode(encoding))
-        return HintsTable(tmp_path / "h.csv", [IMAGE, *map(Path, others)]).keywords(IMAGE)
+        rows = Annotations(tmp_path / "h.csv", [IMAGE, *map(Path, others)]).of(IMAGE).rows()
+        hints = [{"box": row.box, "points": list(row.clicks) or None} for row in rows]
+        return hints if len(hints) > 1 else hints[0]
 
     return read
 
@@ -62,12 +65,33 @@ def test_clicks(read, text, box, points):
         ("image,x,y,positive\ncafé,5,6,no", "need a column id"),
         ("image,x,y,label\ncafé,5,6,0", "1 on the object, or 2 off it; got 0"),
         ("image,x,y,w,h\ncafé,0.5,0.5,0.2,0.2", "give pixels"),
-        ("image,x,y,w,h\ncafé,1,1,5,5\ncafé,2,2,5,5", "line 3: a second box"),
+        ("image,x0,y0,x1,y1\ncafé,1,1,5,5\ncafé,9,2,5,5", "line 3: the box is empty"),
+        ("image,x0,y0,x1,y1,class\ncafé,1,1,5,5,cup\ncafé,2,2,5,5,", "line 3: it has no class"),
+        ("image,x0,y0,x1,y1,z0\ncafé,1,1,5,5,2", "z0 doesn't go with x0"),
+        ("image,x0,y0,x1,y1,z0,z1\ncafé,1,1,5,5,2,", "z1 must be a plain number"),
+        (f"{BOTH}café,1,1,5,5\ncafé,6,6,9,9\ncafé,,,,,7,2,1", "in none of the boxes"),
     ],
 )
 def test_what_could_be_misread_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,x0,y0,x1,y1,z0,z1\ncafé,1,2,7,8,3,9",
+        "image,xmin,ymin,zmin,xmax,ymax,zmax\ncafé,1,2,3,7,8,9",
+        "image,x,y,z,width,height,depth\ncafé,1,2,3,6,6,6",
+    ],
+)
+def test_a_box_in_a_volume(read, text):
+    assert read(text)["box"] == (1, 2, 3, 7, 8, 9)
+
+
+def test_a_click_is_on_the_least_box_round_it_or_off_them_all(read):
+    large, small = read(f"{BOTH}café,0,0,50,50\ncafé,,,,,7,7,1\ncafé,5,5,9,9\ncafé,,,,,8,8,2")
+    assert (large["points"], small["points"]) == ([(8, 8, 2)], [(7, 7, 1), (8, 8, 2)])
 
 
 def test_namesakes_need_their_folders(read):
@@ -79,7 +103,7 @@ def test_namesakes_need_their_folders(read):
 def test_a_workbook_is_named(tmp_path):
     (tmp_path / "h.xlsx").write_bytes(b"PK\3\4")
     with pytest.raises(InputError, match="save its sheet as CSV"):
-        HintsTable(tmp_path / "h.xlsx", [IMAGE])
+        Annotations(tmp_path / "h.xlsx", [IMAGE])
 
 
 def test_an_encoding_is_judged_by_its_bytes_and_not_by_the_look_of_the_names(tmp_path):
@@ -87,4 +111,4 @@ def test_an_encoding_is_judged_by_its_bytes_and_not_by_the_look_of_the_names(tmp
     for name, encoding in ("ÅÄÖ_éÉéÉ.png", "cp1252"), ("€2cf_.png", "utf-8"):
         table.write_bytes(f"image;x;y\r\n{name};1;167\r\n".encode(encoding))
         image = tmp_path / name
-        assert HintsTable(table, [image]).keywords(image)["points"] == [(1, 167, 1)]
+        assert Annotations(table, [image]).of(image).rows()[0].clicks == ((1, 167, 1),)

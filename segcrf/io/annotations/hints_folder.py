@@ -65,7 +65,8 @@ class HintsFolder:
             elif is_in_place:
                 return path, annotation
             else:
-                namesakes.append((_shared_tail(recorded, image), path, annotation))
+                shared = shared_tail(recorded.parts, image.absolute().parts)
+                namesakes.append((shared, path, annotation))
         return max(namesakes, key=lambda each: each[0])[1:] if namesakes else None
 
     def unused(self, stem: str, reserved: Container[str]) -> Path:
@@ -185,6 +186,7 @@ def mask_file(reading: Reading, hints: Path) -> Path | None:
     return None if reading.mask is None else resolved(reading.mask, hints)
 
 
-def _shared_tail(first: Path, second: Path) -> int:
-    pairs = zip(first.parts[::-1], second.absolute().parts[::-1], strict=False)
+def shared_tail(first: Sequence[str], second: Sequence[str]) -> int:
+    """Count the parts in which two paths end alike."""
+    pairs = zip(first[::-1], second[::-1], strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from segcrf.base.errors import InputError
+from segcrf.io.folders import stem_of
+from segcrf.io.identity import resolved
 from segcrf.io.outputs.atomic import write_text
 
 if TYPE_CHECKING:
@@ -63,6 +65,15 @@ def read_runs(folder: Path, stem: str) -> dict[str, Run]:
             for family, run in runs.items()
         }
     return {}
+
+
+def origin_of(output: Path) -> tuple[Path, dict[int, str]]:
+    """Return the picture that we made an output of, and its classes' names; or else the file."""
+    for run in read_runs(output.parent, Path(stem_of(output)).stem).values():
+        if output.name in run.files and run.sources:
+            names = {int(id_): name for id_, name in run.notes.get("class_names", {}).items()}
+            return resolved([*run.sources][-1], output.parent / FOLDER), names
+    return output, {}
 
 
 def write_runs(folder: Path, stem: str, runs: Mapping[str, Run]) -> None:

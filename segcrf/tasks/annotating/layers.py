@@ -1,15 +1,27 @@
 """Segmenting each layer of an annotation by itself."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from segcrf.base.windows import Shape
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Shape, Window, area, grown, whole, within
+from segcrf.imaging.polygons import polygon_area
 from segcrf.io.annotations.hints_file import OFF, ON, Layer, Settings
-from segcrf.io.image_file import ImageFile
-from segcrf.tasks.annotating.marks import layer_marks, layer_runs, polygon_area
+from segcrf.io.image_file import ImageFile, grid_shape
+from segcrf.tasks.annotating.marks import layer_marks, layer_runs, layer_window
 from segcrf.tasks.annotating.stacking import Patch
 from segcrf.tasks.segmenting.segmenter import Segmenter
+
+# As a share of an object's side: more of its surroundings than `segment` learns from.
+_SURROUNDINGS, _LEAST_MARGIN = 0.25, 8
+# The odds of a rough polygon fall e-fold over this share of its side, or this many pixels.
+_DOUBT, _LEAST_DOUBT = 0.04, 1.5
+_SURE = 3  # in log-odds
 
 
 def missing_hints(layer: Layer, shape: Shape) -> str:
@@ -26,26 +38,77 @@ def missing_hints(layer: Layer, shape: Shape) -> str:
     return "Click on the object, or drag a box around it"
 
 
-def segmenter_of(image: ImageFile) -> Segmenter:
-    """Return the one segmenter that serves all of an image's layers."""
-    axis = image.channel_axis
-    return Segmenter(image.pixels, mask=image.mask, spacing=image.spacing, channel_axis=axis)
+def segmenter_of(image: ImageFile, window: Window | None = None, **options: Any) -> Segmenter:
+    """Return the one segmenter that serves all of an image's layers, or one for a window."""
+    part = window or ...
+    mask = None if image.mask is None else image.mask[part]
+    options |= {"spacing": image.spacing, "channel_axis": image.channel_axis}
+    return Segmenter(image.pixels[part], mask=mask, **options)
 
 
 def segment_layer(segmenter: Segmenter, layer: Layer, settings: Settings) -> Patch:
     """Return what `segment` gives for a layer, or the area of its polygon."""
     shape, marks = segmenter.mask.shape, None
-    if layer.polygon:
-        sides = layer_marks(layer, shape)
-        area = np.where(sides, sides == ON, polygon_area(layer.polygon, shape))
-        return Patch.of_labels(layer, area & segmenter.mask)
     if len(layer_runs(layer, shape)):
         marks = layer_marks(layer, shape)
         if layer.object_class is not None:  # strokes of any other class are off the object
             marks = np.minimum(marks, OFF)
+    if layer.polygon:
+        return _polygon_patch(segmenter, layer, marks)
     clicks = layer.clicks or None
     result = segmenter.update(box=layer.box, points=clicks, scribbles=marks, **vars(settings))
     return Patch.of_result(layer, result)
+
+
+def layer_solver(image: ImageFile, settings: Settings, **options: Any) -> Callable[[Layer], Patch]:
+    """Return `segment_layer` for many layers, each solved once. A box costs only its window."""
+    shape, shared = grid_shape(image), cache(lambda: segmenter_of(image, **options))
+
+    def solve(layer: Layer) -> Patch:
+        # A network sees the whole image, which it encodes only once.
+        is_plain_box = layer.box and layer == Layer(layer.class_id, layer.box)
+        if settings.network or not is_plain_box or not area(box := layer_window(layer, shape)):
+            return segment_layer(shared(), layer, settings)
+        window = grown(box, _margin(box), shape)
+        sides = within(box, window)[::-1]
+        corners: Any = (*(side.start for side in sides), *(side.stop for side in sides))
+        moved = replace(layer, box=corners)
+        return segment_layer(segmenter_of(image, window, **options), moved, settings).within(window)
+
+    return solve
+
+
+def _polygon_patch(segmenter: Segmenter, layer: Layer, marks: np.ndarray | None) -> Patch:
+    assert layer.polygon
+    shape = segmenter.mask.shape
+    window = layer_window(layer, shape)
+    window = grown(window, _margin(window) * layer.snap, shape) if marks is None else whole(shape)
+    inside = polygon_area(layer.polygon, window) & segmenter.mask[window]
+    fitted = _snapped(inside, segmenter.scene.crop(window)) if layer.snap else inside
+    if marks is not None:
+        fitted = np.where(marks, marks == ON, fitted) & segmenter.mask
+    return Patch.of_labels(layer, fitted).within(window)
+
+
+def _snapped(inside: np.ndarray, scene: Scene) -> np.ndarray:
+    """Take an area for scores that are unsure along its outline, where the image then decides."""
+    from scipy.ndimage import distance_transform_edt as distance
+
+    from segcrf.tasks.refining.refine import refine
+
+    if inside.all() or not inside.any():
+        return inside
+    depth = np.where(inside, distance(inside) - 0.5, 0.5 - distance(~inside))
+    # A thin object must keep a core that is sure.
+    doubt = min(max(_DOUBT * math.sqrt(inside.sum()), _LEAST_DOUBT), depth.max() / _SURE)
+    options: dict[str, Any] = {"kind": "logits", "class_axis": None, "snap": True, "balance": 0}
+    options |= {"mask": scene.mask, "spacing": scene.spacing, "channel_axis": -1}
+    fitted = refine(depth / doubt, scene.pixels, **options).labels == 1
+    return fitted if fitted.any() else inside
+
+
+def _margin(window: Window) -> int:
+    return math.ceil(_SURROUNDINGS * area(window) ** (1 / len(window))) + _LEAST_MARGIN
 
 
 def classless(layer: Layer) -> Layer:

@@ -1,13 +1,15 @@
-"""The pixels that a layer's strokes mark, and that its polygon covers."""
+"""The pixels that a layer's strokes mark, and that its polygon or box covers."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from segcrf.base.checks import frozen
-from segcrf.base.windows import Shape
-from segcrf.io.annotations.hints_file import Layer, Polygon, Run, Stroke
+from segcrf.base.windows import Shape, Window, whole
+from segcrf.imaging.polygons import polygon_area, polygon_window
+from segcrf.io.annotations.hints_file import ON, Layer, Run, Stroke
 
 # No hand retraces a stroke exactly. A leftover this near the eraser, in brush widths, goes too.
 _CRUMB_REACH = 1 / 3
@@ -39,19 +41,33 @@ def stroke_area(stroke: Stroke, shape: Shape) -> np.ndarray:
     return area.view(bool)
 
 
-def polygon_area(polygon: Polygon, shape: Shape) -> np.ndarray:
-    """Return True at the pixels whose centres have an odd number of sides to their left.
+def drawn_labels(layers: Sequence[Layer], shape: Shape, unmarked: int = 0) -> np.ndarray:
+    """Return the class of what was drawn over each pixel, with no look at the image.
 
-    OpenCV would also fill every pixel that a side touches, so that neighbours would overlap.
+    Smaller areas lie on larger ones, and lines and points on both.
     """
-    height, width = shape
-    crossings = np.zeros((height, width + 1), bool)
-    for ends in zip(polygon, (*polygon[1:], polygon[0]), strict=True):
-        (x0, y0), (x1, y1) = sorted(ends, key=lambda end: end[1])
-        rows = np.arange(*np.ceil([y0 - 0.5, y1 - 0.5]).clip(0, height).astype(np.intp))
-        places = np.interp(rows + 0.5, (y0, y1), (x0, x1))
-        crossings[rows, np.ceil(places - 0.5).clip(0, width).astype(np.intp)] ^= True
-    return np.logical_xor.accumulate(crossings[:, :-1], axis=1)
+    labels, areas = np.full(shape, unmarked, np.int32 if unmarked else np.uint16), []
+    for layer in layers:
+        window = layer_window(layer, shape)
+        if layer.polygon:
+            areas.append((window, polygon_area(layer.polygon, window), layer.class_id))
+        elif layer.box:
+            areas.append((window, np.broadcast_to(True, labels[window].shape), layer.class_id))
+    for window, area, class_id in sorted(areas, key=lambda each: -np.count_nonzero(each[1])):
+        labels[window][area] = class_id
+    for layer in (layer for layer in layers if not layer.box):
+        for stroke in layer.strokes:
+            _draw(labels, _line(stroke), layer.class_id or 0, stroke.size)
+        for *place, _ in (click for click in layer.clicks if click[-1] == ON):
+            labels[*place[::-1]] = layer.class_id
+    return labels
+
+
+def layer_window(layer: Layer, shape: Shape) -> Window:
+    """Return the part of the image that holds a layer's polygon or box, or else all of it."""
+    if layer.polygon:
+        return polygon_window(layer.polygon, shape)
+    return polygon_window(np.reshape(layer.box, (2, -1)), shape) if layer.box else whole(shape)
 
 
 @lru_cache(maxsize=256)

@@ -1,13 +1,12 @@
 """Laying the results of several layers over each other, as one label image."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-import cv2
 import numpy as np
 
-from segcrf.base.windows import Shape, Window, whole
+from segcrf.base.windows import Shape, Window, hull, placed_in, whole
 from segcrf.io.annotations.hints_file import ON, Layer
 from segcrf.problem.result import Segmentation
 from segcrf.solvers.solution import Status
@@ -51,6 +50,10 @@ class Patch:
     def of_labels(cls, layer: Layer, labels: np.ndarray) -> "Patch":
         return cls._cut(layer, labels, labels, None)
 
+    def within(self, window: Window) -> "Patch":
+        """Return the patch on the whole image, if it was made on this `window` of it."""
+        return replace(self, window=placed_in(self.window, window))
+
     @classmethod
     def _cut(
         cls, layer: Layer, labels: np.ndarray, before: np.ndarray, figures: Figures | None
@@ -60,8 +63,8 @@ class Patch:
             labels, before = (each.astype(np.uint16, copy=False) for each in (labels, before))
         else:
             labels, before = labels == ON, before == ON
-            left, top, width, height = cv2.boundingRect((labels | before).view(np.uint8))
-            window = (slice(top, top + height), slice(left, left + width))
+            used = labels | before
+            window = hull(used) if used.any() else whole((0,) * used.ndim)
             labels, before = labels[window].copy(), before[window].copy()
         return cls(window, labels, before, int(np.count_nonzero(labels)), figures)
 
@@ -84,7 +87,8 @@ class Stack:
         Painted classes lie at the bottom, and a smaller object on top of a larger: a spoon on its
         saucer, whichever was marked first. A pixel marked as on an object always belongs to it.
         """
-        classes, owners = np.zeros(self.shape, np.uint16), np.zeros(self.shape, np.uint16)
+        classes = np.zeros(self.shape, np.uint16)
+        owners = np.zeros(self.shape, np.min_scalar_type(max(len(self.layers), 256)))
         objects = []
         for number, layer, patch in self._solved():
             if layer.object_class is None:
@@ -116,6 +120,19 @@ class Stack:
         classes[owners != 0] = 0
         for class_id in np.flatnonzero(np.bincount(classes.ravel())[1:]) + 1:
             yield int(class_id), whole(self.shape), classes == class_id
+
+    def instances(self) -> np.ndarray:
+        """Number the objects from 1, in the layers' order, then the pieces of painted classes."""
+        from skimage.measure import label as connected_components
+
+        classes, owners = self.flattened()
+        is_seen = np.bincount(owners.ravel()) > 0
+        is_seen[0] = False
+        ids = np.cumsum(is_seen, dtype=np.int32)[owners]
+        classes[owners != 0] = 0
+        if (is_painted := classes != 0).any():
+            ids[is_painted] = ids.max() + connected_components(classes)[is_painted]
+        return ids
 
     def figures(self) -> Figures:
         """Return the figures of all segmented layers together.
@@ -167,5 +184,5 @@ def _marked_on(layer: Layer, shape: Shape) -> np.ndarray:
     runs = layer_runs(layer, shape)
     firsts, lengths, _ = runs[runs[:, 2] == ON].T
     stroked = np.repeat(firsts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-    clicked = [y * shape[1] + x for x, y, side in layer.clicks if side == ON]
+    clicked = [np.ravel_multi_index(at[::-1], shape) for *at, side in layer.clicks if side == ON]
     return np.append(stroked, np.array(clicked, np.int64))

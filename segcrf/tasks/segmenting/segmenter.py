@@ -58,7 +58,7 @@ class Segmenter:
         pixels = channels_last(image, channel_axis)
         require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
         scene = checked_scene(image, channel_axis, mask, spacing)
-        self._scene = replace(scene, pixels=scene.pixels.copy())
+        self.scene = replace(scene, pixels=scene.pixels.copy())
         self.mask = frozen(full_mask(scene.mask, scene.shape))
         self._options, self._memo = options, Memo()
         self._turn, self._newest = threading.Lock(), object()
@@ -84,7 +84,7 @@ class Segmenter:
         hints = {"box": box, "points": points, "scribbles": scribbles}
         given = {name: hint for name, hint in hints.items() if hint is not None}
         request = _request(self._options | options | given)
-        scene, strokes = self._scene, request.scribbles
+        scene, strokes = self.scene, request.scribbles
         marks = None if strokes is None else Marks.of(strokes, scene.window)
         solve = partial(solve_in_memory, choice=request.solving)
         self._newest = this_call = object()

@@ -1,9 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from skimage.measure import points_in_poly
 
-from segcrf.io.annotations.hints_file import Layer, Stroke
-from segcrf.tasks.annotating.marks import layer_marks, marked_runs, polygon_area
+import segcrf
+from segcrf.base.windows import whole
+from segcrf.imaging.polygons import polygon_area
+from segcrf.io.annotations.hints_file import Layer, Settings, Stroke
+from segcrf.tasks.annotating.layers import layer_solver, segment_layer, segmenter_of
+from segcrf.tasks.annotating.marks import layer_marks, marked_runs
 from segcrf.tasks.annotating.stacking import Patch, Stack
 
 SHAPE = (120, 160)
@@ -41,12 +47,12 @@ def test_a_polygon_covers_the_pixels_whose_centres_it_holds(seed):
     corners = np.random.default_rng(seed).uniform(-30, 190, (3 + seed, 2))
     centres = np.indices(SHAPE).reshape(2, -1)[::-1].T + 0.5
     expected = points_in_poly(centres, corners).reshape(SHAPE)
-    assert np.array_equal(polygon_area(tuple(map(tuple, corners)), SHAPE), expected)
+    assert np.array_equal(polygon_area(tuple(map(tuple, corners)), whole(SHAPE)), expected)
 
 
 def test_polygons_that_share_a_side_share_no_pixel_and_leave_none_out():
-    upper = polygon_area(((0, 0), (160, 0), (160, 120), (120, 120)), SHAPE)
-    assert (upper ^ polygon_area(((0, 0), (0, 120), (120, 120)), SHAPE)).all()
+    upper = polygon_area(((0, 0), (160, 0), (160, 120), (120, 120)), whole(SHAPE))
+    assert (upper ^ polygon_area(((0, 0), (0, 120), (120, 120)), whole(SHAPE))).all()
 
 
 def test_runs_give_back_their_marks():
@@ -66,3 +72,11 @@ def test_the_smaller_object_lies_on_top_but_for_marked_pixels():
     classes, owners = Stack(SHAPE, [spoon, saucer], patches).flattened()
     assert classes[[0, 30, 55, 55], [0, 0, 0, 7]].tolist() == [0, 2, 1, 2]
     assert np.array_equal(classes, owners)
+
+
+def test_an_object_in_its_own_window_is_what_the_editor_gets_on_the_whole_image():
+    image = segcrf.open_image(Path(__file__).parents[3] / "sample_images/coffee.png")
+    layer = Layer(2, (320, 225, 408, 332))
+    patch = layer_solver(image, Settings())(layer)
+    expected = segment_layer(segmenter_of(image), layer, Settings())
+    assert patch.window == expected.window and np.array_equal(patch.labels, expected.labels)
