@@ -105,6 +105,33 @@ def quality(data: Path) -> None:
     print_table(["Mean IoU", *sets], rows)
 
 
+def squared(chance: np.ndarray, fit: str, side: int = 128) -> np.ndarray:
+    scale = side / (np.array(chance.shape) if fit == "stretched" else max(chance.shape))
+    height, width = np.rint(scale * chance.shape).astype(int)
+    small = cv2.resize(chance, (width, height), interpolation=cv2.INTER_AREA).clip(0, 1)
+    spare = side - np.array(small.shape)
+    before = spare // 2 * (fit == "letterboxed")
+    return np.pad(small, np.transpose([before, spare - before]))
+
+
+def fitting(data: Path) -> None:
+    cases = [case for name in ("amulet", "picanet") for case in network_cases(data, name)]
+    cases = [case for case in cases if max(case[0].shape) >= 1.1 * min(case[0].shape)]
+
+    def outcome(fit: str, chance: np.ndarray, photo: np.ndarray) -> str:
+        try:
+            result = segcrf.refine(squared(chance, fit), photo, smoothness=0)
+        except segcrf.InputError:
+            return "Asked"
+        return "Told" if result.guesses["fit"] == fit else "Wrong"
+
+    def row(fit: str) -> list[object]:
+        return [fit, *map([outcome(fit, *case[:2]) for case in cases].count, header)]
+
+    header = ["Told", "Asked", "Wrong"]
+    print_table(["`fit`", *header], map(row, ("stretched", "letterboxed", "padded")))
+
+
 def enlarging(data: Path) -> None:
     """SAM's logits for each photo's box, from an input of 512 pixels: 128×128 of them."""
     from sam import Sam
@@ -148,6 +175,7 @@ if __name__ == "__main__":
     arguments.add_argument("--network", action="store_true", help="also enlarge SAM's logits")
     options = arguments.parse_args()
     quality(folder := options.data)
+    fitting(folder / "network")
     if options.network:
         enlarging(folder)
     header = ["21 labels", "`refine(dense=True)`", "pydensecrf", "Speed-up", "Same labels"]

@@ -21,6 +21,8 @@ def real_array(value: Any, name: str) -> np.ndarray:
     """Return `value` as a non-empty array of real numbers in native byte order; may be a view."""
     if hasattr(value, "detach"):  # a tensor that tracks gradients refuses to become an array
         value = value.detach()
+    if str(getattr(value, "dtype", "")).endswith("bfloat16"):  # torch's or JAX's; NumPy has none
+        value = value.float() if hasattr(value, "float") else value.astype(np.float32)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(
             f"{name} is a masked array, whose hidden values would be used: pass its .filled(0), "
@@ -104,11 +106,12 @@ def channel_index(shape: tuple[int, ...], channel_axis: ChannelAxis, most: int =
     ndim = len(shape)
     if channel_axis == "auto":
         if ndim > 2 and shape[-1] > 4:
+            last = (1, "if the second does, as in NCHW") if ndim > 3 else (None, "for a volume")
             raise InputError(
                 f"can't tell what the axes of an image of shape {shape} are: pass "
                 f"{keyword('channel_axis', -1)} if the last holds bands, "
                 f"{keyword('channel_axis', 0)} if the first does, or "
-                f"{keyword('channel_axis', None)} for a volume"
+                f"{keyword('channel_axis', last[0])} {last[1]}"
             )
         channel_axis = -1 if ndim > 2 else None
     if channel_axis is not None and (

@@ -247,14 +247,6 @@ class Placement:
         return replace(self, spacing=spacing, dpi=self.dpi and self.dpi[::-1])
 
 
-def warn_if_apart(scores: Placement, image: Placement) -> None:
-    """Warn if the corners of scores and of their image lie more than a cell apart on the map."""
-    if scores.transform and image.transform:
-        (a, b, x, d, e, y), corner = scores.transform, image.transform[2::3]
-        if math.dist((x, y), corner) > math.hypot(a + b, d + e):
-            warn("the scores and the image lie at different places: the labels take the image's")
-
-
 def measured(
     axes: str, sizes: Mapping[str, tuple[float, str | None]], timing: Timing | None = None
 ) -> Placement:

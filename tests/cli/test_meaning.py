@@ -187,13 +187,13 @@ def test_labels_that_are_nan_have_no_say(command, tiles):
     assert f"({VOID.sum():,} masked)" in command(f"refine a.tif --kind labels {tiles}").out
 
 
-def test_scores_of_another_place_than_their_image_get_a_warning(command, tiles):
+def test_scores_of_another_place_than_their_image_are_refused(command, tiles):
     write_map("s.tif", (0.1 + 0.8 * RIGHT)[None].astype(np.float32))
     line = f"refine s.tif --image {write_map('a.tif', bands(1, np.uint8))} {tiles}"
     assert not command(line).complaints
     with rasterio.open("a.tif", "r+") as file:
         file.transform = rasterio.Affine(10, 0, 0, 0, -10, 0)
-    assert "different places" in command(line).err
+    assert "don't cover the image" in command(line, status=1).err
 
 
 def test_the_colour_table_of_a_grey_tiff_is_kept(command, square, tiles):

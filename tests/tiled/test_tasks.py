@@ -13,7 +13,11 @@ from numpy.testing import assert_array_equal
 import segcrf
 from segcrf import InputError, SegcrfWarning, tiled
 from segcrf.base import patches
+from segcrf.base.scene import Scene
+from segcrf.imaging.resample import WORKING_SIZE
 from segcrf.problem.result import Outputs
+from segcrf.tasks.segmenting.rare import with_rare_tones
+from segcrf.tasks.segmenting.survey import Survey
 
 
 @pytest.fixture
@@ -54,6 +58,23 @@ def test_one_model_serves_tiles_that_hold_one_class(small_samples):
     truth = np.repeat([[1, 2, 3]], 40, axis=1).repeat(80, axis=0)
     image = truth + np.random.default_rng(0).normal(0, 0.2, truth.shape)
     assert np.mean(tiled.segment(image, classes=3, tile=40).labels.compute() == truth) > 0.995
+
+
+@pytest.mark.parametrize("classes", [None, 4])
+def test_tones_too_rare_for_the_sample_are_found(classes, monkeypatch):
+    monkeypatch.setattr(patches, "WHOLE_PIXELS", 100_000)
+    monkeypatch.setitem(WORKING_SIZE, 2, 1500)
+    truth = np.repeat([[1, 3]], 300, axis=1).repeat(500, axis=0)
+    truth[40:56, 90:106], truth[400:416, 500:516] = 2, 4
+    image = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
+    assert_array_equal(tiled.segment(image, classes=classes, tile=300).labels, truth)
+
+
+def test_a_blurred_edge_is_no_rare_tone(monkeypatch):
+    monkeypatch.setattr(patches, "WHOLE_PIXELS", 200_000)
+    image = np.tile(np.tanh(np.arange(-4000, 4000) / 3), (30, 1))
+    survey = Survey(Scene(image[..., None], None, (1.0, 1.0)), 0)
+    assert with_rare_tones(survey) is survey
 
 
 def test_the_sample_finds_the_few_pixels_that_a_mask_leaves(blobs, small_samples):

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcrf.base.checks import has_frames
-from segcrf.base.errors import InputError, warn
-from segcrf.base.windows import Shape, Window, extent, grown, whole
+from segcrf.base.windows import Shape, Window, extent, grown, whole, within
 from segcrf.imaging.resample import enlarged, interpolated
-from segcrf.io.source import Source
 from segcrf.tasks.refining.scores import Scores
 
 _LEAST_WEIGHT = 1 / 16  # a pixel's own cell weighs at least 1/8
@@ -18,15 +15,16 @@ _LEAST_WEIGHT = 1 / 16  # a pixel's own cell weighs at least 1/8
 
 @dataclass(frozen=True)
 class Cover:
-    """A grid of `cells`, stretched over the window `covered` of an image."""
+    """A grid of `cells`, stretched over the window `covered` of an image, which may jut out."""
 
     cells: Shape
     covered: Window
 
     @property
     def cell_side(self) -> float:
-        """How many pixels a cell spans at most."""
-        return max(np.divide(extent(self.covered), self.cells).tolist())
+        """How many pixels a cell spans at most, or 0 if that is no more than one."""
+        side = max(np.divide(extent(self.covered), self.cells).tolist())
+        return side if side > 1 else 0
 
     def picture(self) -> "Cover | None":
         """Return the cover of each picture of a batch."""
@@ -38,9 +36,10 @@ class Cover:
 
     def cells_around(self, window: Window) -> Window:
         """Return the cells that a window of the image interpolates between."""
+        sides = zip(within(window, self.covered), extent(self.covered), self.cells, strict=True)
         touched = (
             slice(side.start * count // length, math.ceil(side.stop * count / length))
-            for side, length, count in zip(window, extent(self.covered), self.cells, strict=True)
+            for side, length, count in sides
         )
         return grown(tuple(touched), 1, self.cells)
 
@@ -54,7 +53,7 @@ class Cover:
         """Interpolate linearly between the scores that `read` gives, as logits or probabilities."""
         near = self.cells_around(window)
         scores, place = read(near), (self.covered, window, (near, self.cells))
-        values = -scores.costs if as_logits else _chances(scores.costs)
+        values = -scores.costs if as_logits else chances(scores.costs)
         if scores.mask is None:
             return interpolated(values, *place)
         # A cell with no score has no say beside it, and is itself the first class.
@@ -63,24 +62,6 @@ class Cover:
         return values / np.maximum(interpolated(weights, *place), _LEAST_WEIGHT)
 
 
-def find_cover(cells: Source, image: Source) -> Cover | None:
-    """Return where scores lie on their image, or None if their cells are its pixels."""
-    if cells.shape == image.shape:
-        return None
-    if has_frames(image.spacing) and cells.shape[0] != image.shape[0]:
-        raise InputError(
-            f"the scores have {cells.shape[0]} frames, but the image has {image.shape[0]}"
-        )
-    (rows, columns), (height, width) = ((1, *at)[-2:] for at in (cells.shape, image.shape))
-    # Networks that resize their input to a square give a square for any image.
-    if rows != columns and abs(rows * width - columns * height) > 1.5 * max(height, width):
-        warn(
-            f"the scores of {cells.shape} have other proportions than the image of "
-            f"{image.shape}, and are stretched over it: crop off any padding first"
-        )
-    return Cover(cells.shape, whole(image.shape))
-
-
-def _chances(costs: np.ndarray) -> np.ndarray:
+def chances(costs: np.ndarray) -> np.ndarray:
     odds = np.exp(-costs)
     return odds / odds.sum(axis=-1, keepdims=True)

@@ -35,7 +35,7 @@ def find_layout(
 ) -> Layout:
     """Work out the axes of a NumPy or Dask array of scores. `grid` is the image's, if any.
 
-    The scores may have a smaller one.
+    The scores may have another.
     """
     shape = scores.shape
     is_axis = isinstance(class_axis, numbers.Integral) and not isinstance(class_axis, bool)
@@ -90,21 +90,24 @@ def _layout_on_grid(scores: Any, grid: Shape, kind: str | None, class_axis: int 
         advice = f"{_axis(class_axis)} doesn't fit; pass {_option(fitting[0], shape)}"
     elif any(_covers(_without(shape, axis), grid[::-1]) for axis in (None, *axes)):
         advice = "one of them looks transposed"
-    elif smaller := _smaller_layout(scores, grid, kind, class_axis):
-        return smaller
+    elif resized := _resized_layout(scores, grid, kind, class_axis):
+        return resized
+    elif len(grid) == 3 and grid[0] == 1:
+        advice = "give a batch axis to both, or to neither"
     elif kind == "labels":
-        advice = f"{keyword('kind', 'labels')} takes class ids on a grid no larger than the image's"
+        advice = f"{keyword('kind', 'labels')} takes the class ids of one image"
     else:
-        advice = f"no {keyword('class_axis')} fits; pass the scores of one image, no larger than it"
+        advice = f"no {keyword('class_axis')} fits; pass the scores of one image"
     raise InputError(f"probabilities has shape {shape} and the image's grid is {grid}: {advice}")
 
 
-def _smaller_layout(
+def _resized_layout(
     scores: Any, grid: Shape, kind: str | None, class_axis: int | None
 ) -> Layout | None:
-    """Return the layout of scores that are to be enlarged to `grid`, if they can be such."""
+    """Return the layout of scores that are to be resized to `grid`, if they can be such."""
     shape, ndim = scores.shape, len(grid)
-    if _covers(shape, shape[-ndim:]):
+    is_named = class_axis not in (None, -1) and len(shape) > ndim
+    if _covers(shape, shape[-ndim:]) and not is_named:
         layout = Layout(shape[-ndim:], None)
     elif class_axis is None or not _covers(rest := _without(shape, class_axis), rest[-ndim:]):
         return None
@@ -114,8 +117,9 @@ def _smaller_layout(
             _refuse_a_side_as_classes(shape)
         if kind != "logits" and shape[class_axis] > 1 and not _sums_to_one(scores, class_axis):
             raise _wrong_axis(scores, class_axis % len(shape))
-    is_smaller = len(layout.grid) == ndim and math.prod(layout.grid) < math.prod(grid)
-    return layout if is_smaller else None
+    # Networks resize pictures to any size, but make no more of them.
+    fits = len(layout.grid) == ndim and layout.grid[:-2] <= grid[:-2]
+    return layout if fits and (ndim > 1 or layout.grid < grid) else None
 
 
 def _layout_alone(scores: Any, kind: str | None, class_axis: int | None) -> Layout:

@@ -19,7 +19,7 @@ from segcrf.problem.strategy import IN_MEMORY, Strategy
 from segcrf.tasks.refining.batches import looks_like_batch, stacked
 from segcrf.tasks.refining.dense import refine_densely
 from segcrf.tasks.refining.learning import learn_problem
-from segcrf.tasks.refining.request import Kind, RefineRequest
+from segcrf.tasks.refining.request import Fit, Kind, RefineRequest
 from segcrf.tasks.refining.score_map import ScoreMap, open_score_map
 
 _LARGEST_SPECK = 25  # pixels; erasing regions up to 5×5 is what smoothing is for
@@ -31,6 +31,7 @@ def refine(
     *,
     kind: Kind | None = None,
     class_axis: int | None = -1,
+    fit: Fit | None = None,
     batch: bool | None = None,
     pairwise: Pairwise | ArrayLike | None = None,
     smoothness: float | None = None,
@@ -59,8 +60,8 @@ def refine(
     Parameters
     ----------
     probabilities : array_like
-        Scores on a 1-D to 3-D grid, with or without a class axis. If they are smaller than the
-        image, they are stretched over it.
+        Scores on a 1-D to 3-D grid, with or without a class axis. They may have another size
+        than the image.
     image : array_like, optional
         The image that was classified. Boundaries then follow its edges.
     kind : {"probabilities", "logits", "labels"}, optional
@@ -69,6 +70,10 @@ def refine(
     class_axis : int or None
         The axis of the classes. A 2-D map, one of the image's grid shape, or None has no class
         axis, and scores label 1 against label 0.
+    fit : {"stretched", "letterboxed", "padded", "unscaled"}, optional
+        How the image was fitted to the size of the scores: resized freely; resized in proportion,
+        and padded on both sides or at its end; or only padded at its end, to a multiple of the
+        network's stride. None tells that from the image's edges.
     batch : bool, optional
         Whether the first axis holds pictures, each to be refined alone, or a volume's slices. None
         tells that from the scores if they are ``(N, K, H, W)`` with no `spacing`; else slices.
@@ -120,6 +125,7 @@ def refine(
         image=image,
         kind=kind,
         class_axis=class_axis,
+        fit=fit,
         batch=batch,
         pairwise=pairwise,
         smoothness=smoothness,
@@ -140,12 +146,12 @@ def refine(
 
 def run_refine(request: RefineRequest, scores: ScoreMap, strategy: Strategy) -> Segmentation:
     """Refine one picture or volume, or each picture of a batch. A batch of one is a picture."""
-    grid, batch, guesses = scores.grid, request.batch, {}
+    grid, batch, guesses = scores.grid, request.batch, dict(scores.guesses)
     if request.dense and strategy.is_tiled:
         raise InputError(f"{keyword('dense', True)} joins all pixels, so it can't work in tiles")
     may_be_batch = len(grid.shape) == 3 and scores.layout.class_axis == 1
     if batch is None and may_be_batch and grid.placement.spacing is None:
-        guesses["batch"] = batch = looks_like_batch(scores)
+        guesses["batch"] = batch = grid.shape[0] == 1 or looks_like_batch(scores)
     if not batch or (len(grid.shape) == 2 and scores.layout.has_batch_axis):
         result = _refined(request, scores, strategy)
     elif len(grid.shape) < 3:

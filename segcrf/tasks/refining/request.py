@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from segcrf.energy.pairwise import Pairwise
 
 Kind = Literal["probabilities", "logits", "labels"]
+Fit = Literal["stretched", "letterboxed", "padded", "unscaled"]
 
 _STRONGEST = 1e20  # so that weights, and sums of them, fit in float32
 _WEIGHTS = ("gaussian_weight", "bilateral_weight")
@@ -26,6 +27,7 @@ class RefineRequest:
     class_axis: int | Literal["auto"] | None = option(
         "The axis of the classes, or none; by default bands or last.", "auto"
     )
+    fit: Fit | None = option("How the image was fitted to the size of the scores.")
     batch: bool | None = option("Whether the first axis holds pictures, or slices.")
     pairwise: Any = option(
         "A K×K table (.npy or text): the cost of classes side by side.", metavar="FILE"
@@ -52,14 +54,17 @@ class RefineRequest:
 
         if self.kind is not None:
             one_of(self.kind, "kind", get_args(Kind))
+        if self.fit is not None:
+            one_of(self.fit, "fit", get_args(Fit))
         for name in self._given("smoothness", *_KERNELS):
             value = getattr(self, name)
             if finite_number(value, name, positive=name.endswith("sigma")) > _STRONGEST:
                 raise InputError(f"{keyword(name)} must be at most {_STRONGEST:g}; got {value!r}")
         if self.balance is not None and finite_number(self.balance, "balance") > 1:
             raise InputError(f"{keyword('balance')} must be from 0 to 1; got {self.balance!r}")
-        if self.snap and self.image is None:
-            raise InputError(f"{keyword('snap', True)} needs the {keyword('image')}")
+        for name in "snap", "fit":
+            if (value := getattr(self, name)) and self.image is None:
+                raise InputError(f"{keyword(name, value)} needs the {keyword('image')}")
         self._check_dense()
 
     @property

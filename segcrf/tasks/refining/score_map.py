@@ -11,14 +11,14 @@ from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.windows import Window, extent
 from segcrf.io.image_file import ImageFile, narrowed, voids_of
-from segcrf.io.placement import warn_if_apart
 from segcrf.io.raster import Raster
 from segcrf.io.scores import marking_nodata
 from segcrf.io.source import Source
 from segcrf.problem.strategy import Strategy
 from segcrf.tasks.refining.coding import Coding, find_coding
-from segcrf.tasks.refining.enlarging import Cover, find_cover
+from segcrf.tasks.refining.enlarging import Cover
 from segcrf.tasks.refining.layout import Layout, find_layout
+from segcrf.tasks.refining.registration import best_fit, possible_covers
 from segcrf.tasks.refining.request import RefineRequest
 from segcrf.tasks.refining.scores import Scores
 
@@ -37,6 +37,8 @@ class ScoreMap:
         Where the cells lie on the grid, unless they are its pixels.
     layout : Layout
         That of the scores as they came.
+    guesses : dict
+        The `fit`, if it was chosen among several.
     """
 
     cells: Source
@@ -44,6 +46,7 @@ class ScoreMap:
     grid: Source
     cover: Cover | None
     layout: Layout
+    guesses: dict[str, object]
 
     def read(self, window: Window) -> Scores:
         mask, spacing = (
@@ -58,7 +61,7 @@ class ScoreMap:
         return coding.read(values, mask, spacing)
 
     def read_cells(self, window: Window) -> Scores:
-        return self.coding.read(*self.cells.read(window), self.cells.spacing)
+        return _read_cells(self.cells, self.coding, window)
 
     def picture(self, number: int, strategy: Strategy) -> "ScoreMap":
         """Return one picture of a batch, as if it were alone."""
@@ -88,26 +91,26 @@ def open_score_map(
             f"{keyword('class_axis')}"
         )
     cells, layout = _open_cells(request, scores, image, strategy, nodata)
-    cover = None if image is None else find_cover(cells, image)
+    covers = {} if image is None else possible_covers(cells, image, request.fit)
     if image is None:
         cells = strategy.masked(cells, mask).with_spacing(spacing)
         image = Source(cells.name, cells.shape, cells.placement, _flat)
-    elif cover is None:
-        warn_if_apart(cells.placement, image.placement)
+    elif not covers:
         placement = cells.with_spacing(spacing).placement.over(image.placement)
         image = replace(image, placement=placement)
         if image.is_partial:  # what it leaves out is no fault of the scores
             cells = cells.changed(partial(_with_mask_of, image), may_leave_out=True)
     else:
-        warn_if_apart(cells.placement, image.placement)
         image = replace(image, placement=cells.placement.enlarged_to(image.placement))
     cells = strategy.surveyed(cells, Coding(request.kind or "probabilities", ()).missing)
     coding = find_coding(cells, request.kind, request.pairwise_costs)
+    fit = best_fit(covers, partial(_read_cells, cells, coding), image) if covers else None
+    cover, guesses = covers.get(fit), {"fit": fit} if len(covers) > 1 else {}
     if cells.is_partial or cells.has_voids:
         has_voids = image.has_voids or cells.has_voids
         scored = partial(_with_voids_of, cells, cover)
         image = image.changed(scored, may_leave_out=True, has_voids=has_voids)
-    return ScoreMap(cells, coding, strategy.surveyed(image), cover, layout)
+    return ScoreMap(cells, coding, strategy.surveyed(image), cover, layout, dict(guesses))
 
 
 def _open_cells(
@@ -131,6 +134,10 @@ def _open_cells(
     if is_file and len(layout.grid) < 2:
         raise InputError(f"scores in a file need a grid of 2 or 3 axes; got {layout.grid}")
     return Source.of_samples(scores, "probabilities", layout.class_axis, layout.grid), layout
+
+
+def _read_cells(cells: Source, coding: Coding, window: Window) -> Scores:
+    return coding.read(*cells.read(window), cells.spacing)
 
 
 def _flat(window: Window) -> ImageFile:

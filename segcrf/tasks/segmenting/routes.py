@@ -9,6 +9,7 @@ from segcrf.tasks.segmenting.case import Case
 from segcrf.tasks.segmenting.cues import learn_cues, learn_like_object
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import fit_tones
+from segcrf.tasks.segmenting.rare import with_rare_tones
 from segcrf.tasks.segmenting.regions import fit_regions
 from segcrf.tasks.segmenting.request import Find
 from segcrf.tasks.segmenting.saved import learn_with_model
@@ -28,7 +29,8 @@ def _always(case: Case) -> bool:
 
 
 def _tones(case: Case) -> Learnt:
-    return Learnt.dark_to_light(case.survey, fit_tones(case.survey, case.request.classes))
+    model = fit_tones(with_rare_tones(case.survey), case.request.classes)
+    return Learnt.dark_to_light(case.survey, model)
 
 
 def _regions(case: Case) -> Learnt:

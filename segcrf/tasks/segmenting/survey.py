@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from segcrf.base.memo import remembered
-from segcrf.base.scene import Image, Scene, stretched
+from segcrf.base.scene import Image, Points, Scene, stretched
 from segcrf.base.windows import Shape, Window, area, extent, whole
 from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
 from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
@@ -31,6 +31,7 @@ class Survey:
     """
 
     hot_pixels = 0
+    _chosen: tuple[Points, ...] = ()
 
     def __init__(self, image: Image, seed: int, window: Window | None = None) -> None:
         self.image, self.seed, self.window = image, seed, window or whole(image.shape)
@@ -83,6 +84,12 @@ class Survey:
             mended.hot_pixels = int((image.pixels != self.image.pixels).any(axis=-1).sum())
         return mended
 
+    def with_picks(self, block: Points) -> "Survey":
+        """Return a survey whose sample has a block of the window's pixels, near where they lie."""
+        survey = Survey(self.image, self.seed, self.window)
+        survey._chosen = (*self._chosen, block)
+        return survey
+
     @remembered
     def shrunk(self, cells: Shape) -> Scene:
         """Return the means of the valid pixels in each of these cells."""
@@ -106,6 +113,13 @@ class Survey:
 
     def _picks(self, cells: Shape) -> list[np.ndarray]:
         picks = scattered(self.shape, cells, self.seed)
+        for block in self._chosen if cells == self.cells else ():
+            corner = [
+                at.min() * (count - at.shape[axis]) // self.shape[axis]
+                for axis, (at, count) in enumerate(zip(block, cells, strict=True))
+            ]
+            for along, at in zip(picks, block, strict=True):
+                along[*map(slice, corner, np.add(corner, at.shape))] = at
         return [at + side.start for at, side in zip(picks, self.window, strict=True)]
 
     @remembered

@@ -93,7 +93,6 @@ def test_one_score_a_pixel_is_for_label_1(scores, options, image):
         (np.log(FIRST)[None], None, {"kind": "logits"}, "class_axis=1"),
         (RNG.random((9, 9, 9)), None, {}, "class_axis=None"),
         (ONE.T, IMAGE, {}, "transposed"),
-        (SOFT.repeat(2, axis=0), IMAGE, {}, r"\(24, 16, 3\).*\(12, 16\)"),
         (np.stack([SOFT, SOFT]), IMAGE, {}, "one image"),
         (SOFT, None, {"class_axis": 3}, "class_axis must be"),
         (0.5, None, {}, "not a number"),

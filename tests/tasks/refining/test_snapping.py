@@ -91,14 +91,10 @@ def test_tiles_enlarge_alike(is_partial):
 
 
 def test_doubtful_shapes_are_named():
-    with pytest.warns(segcrf.SegcrfWarning, match="other proportions"):
-        refine(SMALL[:8], PHOTO)
     with pytest.raises(segcrf.InputError, match="class_axis=0"):
         refine(np.stack([1 - SMALL, SMALL]), PHOTO)
     with pytest.raises(segcrf.InputError, match="class_axis=0"):
         refine(np.stack([0 * LOGITS, LOGITS]), PHOTO, kind="logits")
-    with pytest.raises(segcrf.InputError, match="no larger"):
-        refine(np.zeros((240, 320)), PHOTO)
     with pytest.raises(segcrf.InputError, match="snap=True needs the image"):
         refine(SMALL, snap=True)
 
