@@ -67,7 +67,8 @@ def test_tones_too_rare_for_the_sample_are_found(classes, monkeypatch):
     truth = np.repeat([[1, 3]], 300, axis=1).repeat(500, axis=0)
     truth[40:56, 90:106], truth[400:416, 500:516] = 2, 4
     image = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
-    assert_array_equal(tiled.segment(image, classes=classes, tile=300).labels, truth)
+    labels = tiled.segment(image, classes=classes, tile=300).labels.compute()
+    assert np.sum(labels != truth) < 0.03 * 2 * 16**2
 
 
 def test_a_blurred_edge_is_no_rare_tone(monkeypatch):

@@ -11,7 +11,7 @@ from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.windows import Window, extent
 from segcrf.io.image_file import ImageFile, narrowed, voids_of
-from segcrf.io.raster import Raster
+from segcrf.io.raster import Raster, on_axes_of
 from segcrf.io.scores import marking_nodata
 from segcrf.io.source import Source
 from segcrf.problem.strategy import Strategy
@@ -123,6 +123,7 @@ def _open_cells(
     are_labels, is_file = request.kind == "labels", isinstance(scores, str | os.PathLike | Raster)
     if is_file:
         opened = scores if isinstance(scores, Raster) else strategy.open_scores(scores, are_labels)
+        opened = on_axes_of(opened, image and image.placement)
         scores = marking_nodata(opened, nodata, are_labels)
     scores = strategy.readable(scores, "probabilities")
     stored = scores if is_file else Raster(scores, -1)

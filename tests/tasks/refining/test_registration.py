@@ -119,5 +119,7 @@ def test_volumes_are_aligned_by_their_affines(tmp_path):
     assert_is_shape(
         refine(saved("s.nii", scores, (2, 2, 1), (5.5, -0.5, 5)), image, class_axis=None).labels[1]
     )
+    mirrored = saved("s.nii", np.float32(SHAPE[:, ::-1]), (-1, 1, 1), (154, 5, 5))
+    assert_is_shape(refine(mirrored, image, class_axis=None).labels[1])
     with pytest.raises(InputError, match="mirrored"):
         refine(saved("s.nii", scores, (-2, 2, 1), (163.5, -0.5, 5)), image, class_axis=None)
