@@ -40,6 +40,7 @@ def as_scores(raster: Raster, are_labels: bool) -> Raster:
     axis, placement = raster.channel_axis, raster.placement
     # Plain pages may be classes as well as slices, but pages with a spacing are slices.
     is_volume = len(raster.samples.shape) == len(placement.spacing or ()) >= 3
+    is_volume |= placement.scan_suffix is not None
     colors = dict(placement.legend.colors or placement.class_colors) if are_labels else {}
     if raster.palette is not None:
         colors = palette_colors(raster.palette, np.arange(len(raster.palette)))
