@@ -2,7 +2,7 @@
 
 A loop over a few labels is too short for the compiler to vectorise, so kernels say it themselves.
 ``load(array, i)`` gives ``array[i:i + LANES]`` of a 1-D array as one value, which works with
-``+`` and ``times`` if it holds floats, and with ``+``, ``-`` and the other functions if integers.
+``+``, ``-``, `minimum`, `least` and `total`; with `times` if it holds floats, else with the rest.
 `load_wide` gives `WIDE` numbers, for vectors that run across pixels and not labels. LLVM turns them
 into whatever the processor has.
 """
@@ -53,7 +53,16 @@ def _shuffle(builder: Any, vector: Any, order: list[int], second: Any = None) ->
 
 
 def _minimum(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.icmp_signed("<", left, right), left, right)
+    compare = builder.fcmp_ordered if _is_float(left) else builder.icmp_signed
+    return builder.select(compare("<", left, right), left, right)
+
+
+def _sum(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.fadd if _is_float(left) else builder.add)(left, right)
+
+
+def _difference(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.fsub if _is_float(left) else builder.sub)(left, right)
 
 
 def _spread(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
@@ -105,10 +114,7 @@ share = _lane_by_lane(_share)
 below, equal = _lane_by_lane(_below), _lane_by_lane(_equal)
 masked = _lane_by_lane(lambda builder, mask, values: builder.and_(mask, values))
 times = _lane_by_lane(lambda builder, left, right: builder.fmul(left, right))  # of floats
-_add = _lane_by_lane(
-    lambda builder, left, right: (builder.fadd if _is_float(left) else builder.add)(left, right)
-)
-_subtract = _lane_by_lane(lambda builder, left, right: builder.sub(left, right))
+_add, _subtract = _lane_by_lane(_sum), _lane_by_lane(_difference)
 
 
 @overload(operator.add)
@@ -164,18 +170,24 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return types.none(array, index, lanes), generate
 
 
-@intrinsic
-def least(_: Any, lanes: Any) -> Any:
-    """Return the least of the lanes, as a number."""
+def _across_lanes(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make an operation that combines all lanes into one number."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0]
-        for distance in (4, 2, 1):
-            partners = _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)])
-            vector = _minimum(builder, vector, partners)
-        return builder.extract_element(vector, ir.IntType(32)(0))
+    @intrinsic
+    def operation(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = arguments[0]
+            for distance in (4, 2, 1):
+                partners = _shuffle(builder, vector, [lane ^ distance for lane in range(LANES)])
+                vector = emit(builder, vector, partners)
+            return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return lanes.dtype(lanes), generate
+        return lanes.dtype(lanes), generate
+
+    return operation
+
+
+least, total = _across_lanes(_minimum), _across_lanes(_sum)
 
 
 @intrinsic

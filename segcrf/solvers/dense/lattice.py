@@ -17,7 +17,7 @@ import numpy as np
 
 from segcrf.base.jit import kernel, step
 from segcrf.base.threads import over_spans, spans
-from segcrf.solvers.dense.rows import add_scaled, zero_rows
+from segcrf.solvers.lanes import LANES, load, store, times
 
 _NOWHERE = 0  # the number of the corner that stands for all absent ones; its value stays 0
 
@@ -39,6 +39,11 @@ class _Corners(NamedTuple):
     codes: np.ndarray  # by corner number
 
 
+def zero_rows(count: int, least_width: int) -> np.ndarray:
+    """Return float32 zeros, in rows that are padded to whole vectors."""
+    return np.zeros((count, -(-least_width // LANES) * LANES), np.float32)
+
+
 class Lattice:
     """The filter for a set of points, given as `features` (points, d) in units of sigma.
 
@@ -56,7 +61,7 @@ class Lattice:
         over_spans(_enclose_span, points, *arrays)
         self.corners, self.neighbours = _connect(codes, axis_codes)
         ones, sums = zero_rows(points, 1) + 1, zero_rows(points, 1)
-        self.add_slice(self.blurred(ones), sums, 0, points)
+        self.slice(self.blurred(ones), sums, sums, 0)
         self.shares /= np.sqrt(sums[:, :1])
 
     def blurred(self, values: np.ndarray) -> np.ndarray:
@@ -66,14 +71,13 @@ class Lattice:
             _splat(self.corners, self.shares, values, at_corners, start, stop)
         spare = np.empty_like(at_corners)
         for neighbours in self.neighbours:
-            spare[...] = at_corners
             over_spans(_blur, len(spare), neighbours, at_corners, spare)
             at_corners, spare = spare, at_corners
         return at_corners
 
-    def add_slice(self, at_corners: np.ndarray, totals: np.ndarray, start: int, stop: int) -> None:
-        """Add what the points from `start` to `stop` read at their corners to their `totals`."""
-        _slice(self.corners, self.shares, at_corners, totals, start, stop)
+    def slice(self, at_corners: np.ndarray, base: np.ndarray, out: np.ndarray, start: int) -> None:
+        """Set `out` to `base` plus what their points, from `start` on, read at their corners."""
+        _slice(self.corners[start:], self.shares[start:], at_corners, base, out)
 
 
 def _embedding(dimensions: int) -> np.ndarray:
@@ -205,16 +209,21 @@ def _splat(
     stop: int,
 ) -> None:
     for p in range(np.uint64(start), np.uint64(stop)):
-        for side in range(corners.shape[1]):
-            add_scaled(at_corners[corners[p, side]], values[p], shares[p, side])
+        for lane in range(0, values.shape[1], LANES):
+            own = load(values[p], lane)
+            for side in range(corners.shape[1]):
+                row = at_corners[corners[p, side]]
+                store(row, lane, load(row, lane) + times(own, shares[p, side]))
 
 
 @kernel
 def _blur(neighbours: np.ndarray, old: np.ndarray, new: np.ndarray, start: int, stop: int) -> None:
-    """Filter one axis by (1/2, 1, 1/2). `new` comes as a copy of `old`."""
+    """Filter one axis by (1/2, 1, 1/2)."""
     for corner in range(np.uint64(start), np.uint64(stop)):
-        for side in range(2):
-            add_scaled(new[corner], old[neighbours[corner, side]], np.float32(0.5))
+        ahead, behind = old[neighbours[corner, 0]], old[neighbours[corner, 1]]
+        for lane in range(0, old.shape[1], LANES):
+            beside = times(load(ahead, lane) + load(behind, lane), 0.5)
+            store(new[corner], lane, load(old[corner], lane) + beside)
 
 
 @kernel
@@ -222,10 +231,12 @@ def _slice(
     corners: np.ndarray,
     shares: np.ndarray,
     at_corners: np.ndarray,
-    totals: np.ndarray,
-    start: int,
-    stop: int,
+    base: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    for p in range(np.uint64(start), np.uint64(stop)):
-        for side in range(corners.shape[1]):
-            add_scaled(totals[p], at_corners[corners[p, side]], shares[p, side])
+    for p in range(len(out)):
+        for lane in range(0, out.shape[1], LANES):
+            found = load(base[p], lane)
+            for side in range(corners.shape[1]):
+                found = found + times(load(at_corners[corners[p, side]], lane), shares[p, side])
+            store(out[p], lane, found)

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from segcrf import Linear, Potts, Table
-from segcrf.solvers.dense.lattice import Lattice
+from segcrf.solvers.dense.lattice import Lattice, zero_rows
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
-from segcrf.solvers.dense.rows import zero_rows
 
 
 def exact_kernel(features):
@@ -26,7 +25,7 @@ def filtered(features, values):
     lattice, (points, width) = Lattice(features.astype(np.float32)), values.shape
     rows, totals = zero_rows(points, width), zero_rows(points, width)
     rows[:, :width] = values
-    lattice.add_slice(lattice.blurred(rows), totals, 0, points)
+    lattice.slice(lattice.blurred(rows), totals, totals, 0)
     return totals[:, :width]
 
 
