@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from segcrf.base.checks import has_frames
+from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import Window, extent, whole
 from segcrf.costs.appearance.colors import ColorSpace
@@ -70,6 +71,7 @@ class Uniform:
         return np.stack([np.full(scene.shape, 1 / length, np.float32) for length in lengths])
 
 
+@remembered
 def fit_contrast(
     space: ColorSpace, image: Image, floor: float, window: Window | None = None
 ) -> Contrast:

@@ -12,7 +12,7 @@ from segcrf.base.threads import each_alone
 from segcrf.base.windows import Shape, Tiles, Window, area, extent, placed_in, side_for
 from segcrf.problem.coarse import WHOLE_CELLS, Coarsening, wants_coarse_start
 from segcrf.problem.in_tiles import solve_in_tiles
-from segcrf.problem.one_cut import is_one_cut, solve_one_cut
+from segcrf.problem.one_cut import LastCut, is_one_cut, solve_one_cut
 from segcrf.problem.passes import Workspace
 from segcrf.problem.problem import WAY_OUT, Problem
 from segcrf.problem.result import Labelling, Outputs, full_mask, id_array
@@ -31,7 +31,10 @@ def require_room(shape: Shape, input_bytes_per_pixel: int) -> None:
 
 
 def solve_in_memory(
-    problem: Problem, choice: SolverChoice, values: np.ndarray | None = None
+    problem: Problem,
+    choice: SolverChoice,
+    values: np.ndarray | None = None,
+    last: LastCut | None = None,
 ) -> Labelling:
     """Label i comes back as ``values[i]``, by default its class id."""
     scene, size = problem.image, area(problem.region)
@@ -40,7 +43,7 @@ def solve_in_memory(
     is_cut = choice.cuts_exactly(problem)
     is_small = size <= (WHOLE_CELLS if wants_coarse_start(problem) else _WHOLE_PIXELS_IF_LIGHT)
     if is_one_cut(problem, choice):
-        found = _stored(problem, values, solve_one_cut(problem, choice))
+        found = _stored(problem, values, solve_one_cut(problem, choice, last))
     elif is_small or (is_cut and size * _whole_bytes(problem) < memory_limit() // 2):
         found = _stored(problem, values, _solved_whole(problem, choice))
     else:

@@ -150,9 +150,11 @@ class Outputs(NamedTuple):
         """Return how many valid pixels each class has in `labels`, and in `before`."""
         if self.mask is not None:
             self.mask[tile] = full_mask(valid, labels.shape)
-        numbers, sizes = range(len(self.values)), []
+        numbers, first, sizes = range(len(self.values)), self.values[:1], []
+        are_in_a_row = np.array_equal(self.values, first.flat[0] + np.array(numbers))
         for array, own in (self.labels, labels), (self.before, before):
-            values = own if np.array_equal(self.values, numbers) else self.values.take(own, axis=0)
+            # Adding is several times as fast as a look-up.
+            values = own + first if are_in_a_row else self.values.take(own, axis=0)
             is_blanked = valid is not None and self.problem.blanks_masked
             array[tile] = values * valid if is_blanked else values
             counted = own if valid is None else own[valid]

@@ -5,6 +5,7 @@ Colors are ``(planes, n)``, for the `valid` pixels of a small sample of the imag
 
 import numpy as np
 
+from segcrf.base.memo import remembered
 from segcrf.costs.appearance.gaussians import moments
 from segcrf.imaging.resample import cells_of, reduced_shape
 
@@ -17,6 +18,7 @@ _SCATTERED = 5  # blocks: things that are spread over fewer are a single object
 _SOLID = 0.8  # of a block: things that fill more are a region
 
 
+@remembered
 def unevenness(colors: np.ndarray, valid: np.ndarray) -> float:
     """Return the share of the variance of color, or of roughness, between large blocks."""
     blocks, roughness = _blocks(valid), np.abs(colors - colors.mean(axis=1, keepdims=True))

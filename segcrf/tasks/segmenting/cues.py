@@ -51,7 +51,7 @@ def learn_cues(case: Case) -> Learnt:
     if evidence.logits is not None:
         terms.append(Prior(_costs(evidence.logits), whole(survey.image.shape)))
         smoothness *= WithNetwork.smoothness
-    edges = remembered(fit_contrast)(space, survey.image, Floor.photo, survey.window)
+    edges = fit_contrast(space, survey.image, Floor.photo, survey.window)
     return Learnt(
         Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
         model,

@@ -13,6 +13,7 @@ from segcrf.base.memo import Memo
 from segcrf.base.scene import checked_scene
 from segcrf.base.threads import cancelled_when
 from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.one_cut import LastCut
 from segcrf.problem.result import Segmentation, full_mask
 from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.answer import answer
@@ -60,7 +61,7 @@ class Segmenter:
         scene = checked_scene(image, channel_axis, mask, spacing)
         self.scene = replace(scene, pixels=scene.pixels.copy())
         self.mask = frozen(full_mask(scene.mask, scene.shape))
-        self._options, self._memo = options, Memo()
+        self._options, self._memo, self._cut = options, Memo(), LastCut()
         self._turn, self._newest = threading.Lock(), object()
 
     def update(
@@ -86,7 +87,7 @@ class Segmenter:
         request = _request(self._options | options | given)
         scene, strokes = self.scene, request.scribbles
         marks = None if strokes is None else Marks.of(strokes, scene.window)
-        solve = partial(solve_in_memory, choice=request.solving)
+        solve = partial(solve_in_memory, choice=request.solving, last=self._cut)
         self._newest = this_call = object()
         with self._turn, cancelled_when(lambda: self._newest is not this_call), self._memo.active():
             return answer(request, scene, marks, solve).result()

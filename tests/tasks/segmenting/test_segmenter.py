@@ -9,6 +9,7 @@ import pytest
 
 import segcrf
 from segcrf.costs.working_image import WorkingImage
+from segcrf.problem import one_cut
 from segcrf.tasks.segmenting import segmenter as module
 
 SAMPLES = Path(segcrf.__file__).parents[1] / "sample_images"
@@ -32,6 +33,32 @@ def test_each_update_gives_the_result_of_segment(name, first):
         fresh = segcrf.segment(image, scribbles=marks, seed=3, **first)
         assert np.array_equal(result.labels, fresh.labels)
         assert (result.energy, result.guesses) == (fresh.energy, fresh.guesses)
+
+
+@pytest.mark.parametrize("first", [{"box": BOX}, {}])
+def test_a_cut_goes_on_from_the_last_flow_to_the_optimum(first, monkeypatch):
+    monkeypatch.setattr(one_cut, "CACHED_PIXELS", 5000)
+    posed, pose = [], one_cut._Grid.pose_edges
+    monkeypatch.setattr(one_cut._Grid, "pose_edges", lambda *job: posed.append(pose(*job)))
+    image, random = crop("chelsea.png"), np.random.default_rng(1)
+    mask = random.random(image.shape[:2]) > 0.05
+    segmenter = segcrf.Segmenter(image, mask=mask, smoothness=4)
+    marks = np.zeros(mask.shape, np.uint8)
+    marks[60, 70:90], marks[15] = 1, 2
+    segmenter.update(scribbles=marks, **first)
+    posed.clear()
+    for label in (2, 1, 0, 2, 1):  # strokes that cross, erase and overturn each other
+        marks[70:72, random.integers(20, 60) : random.integers(80, 130)] = label
+        result = segmenter.update(scribbles=marks, **first)
+        crf, before = result.crf, np.searchsorted(result.class_ids, result.before)
+        best = segcrf.solve(crf, "graphcut")
+        assert np.array_equal(np.take(result.class_ids, best.labels)[mask], result.labels[mask])
+        assert result.energy == pytest.approx(best.energy, rel=1e-9)
+        before[~mask] = 0
+        assert result.before_energy == pytest.approx(crf.energy(before), rel=1e-9)
+    assert not posed
+    segmenter.update(scribbles=marks, smoothness=9, **first)
+    assert posed
 
 
 def test_the_working_image_is_made_once_for_all_corrections(monkeypatch):
