@@ -33,7 +33,6 @@ from photos import (
 )
 
 from segcrf.base.memo import Memo, remembered
-from segcrf.base.scene import checked_scene
 from segcrf.base.windows import outside, whole
 from segcrf.costs import weights
 from segcrf.costs.appearance.colors import photo_space
@@ -47,6 +46,7 @@ from segcrf.costs.working_image import WorkingImage
 from segcrf.imaging.resample import shrunk
 from segcrf.networks.sam import SAM
 from segcrf.problem.pins import Pins
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
 from segcrf.tasks.segmenting.survey import Survey

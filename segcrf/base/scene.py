@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import (
-    ChannelAxis,
-    channels_last,
-    grid_spacing,
     integer_array,
     mask_array,
     require_shape,
 )
-from segcrf.base.errors import InputError, keyword, warn
+from segcrf.base.errors import InputError, keyword
 from segcrf.base.patches import patch_windows
 from segcrf.base.windows import Shape, Window, whole
 
@@ -121,19 +118,6 @@ def stretched(spacing: Sequence[float], factors: Sequence[float]) -> tuple[float
     return tuple(size / min(sizes) for size in sizes)
 
 
-def checked_scene(
-    image: ArrayLike, channel_axis: ChannelAxis, mask: ArrayLike | None, spacing: ArrayLike | None
-) -> Scene:
-    """Check an image with its mask and spacing, and mask the pixels that are not finite."""
-    pixels = channels_last(image, channel_axis)
-    valid = checked_mask(mask, pixels.shape[:-1])
-    if pixels.dtype.kind == "f":
-        valid = without_missing(valid, ~np.isfinite(pixels).all(axis=-1), "image")
-    if valid is not None:
-        pixels = np.where(valid[..., np.newaxis], pixels, pixels.dtype.type(0))
-    return Scene(pixels, valid, grid_spacing(spacing, pixels.ndim - 1))
-
-
 def checked_channels(channels: ArrayLike, image: Image) -> list[int]:
     """Return one or more numbers of the image's channels."""
     count = image.crop(whole((1,) * len(image.shape))).pixels.shape[-1]
@@ -155,15 +139,3 @@ def checked_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray |
     if not valid.any():
         raise InputError("mask leaves no pixel: it must be True for the pixels to use")
     return None if valid.all() else valid
-
-
-def without_missing(mask: np.ndarray | None, missing: np.ndarray, name: str) -> np.ndarray | None:
-    """Take the `missing` pixels of the argument `name` out of `mask`, and warn of their number."""
-    count = np.count_nonzero(missing if mask is None else missing & mask)
-    if count == 0:
-        return mask
-    valid = ~missing if mask is None else mask & ~missing
-    if not valid.any():
-        raise InputError(f"{name} has no pixel to use: all are NaN, infinite or masked")
-    warn(f"{name} is NaN or infinite at {count:,} of its pixels, which are masked")
-    return valid

@@ -180,7 +180,7 @@ def _workers(order: Order) -> Workers:
     is_tiled, address = order.tiling.tile is not None, order.tiling.scheduler
     if is_tiled:
         whole_only = [kind for kind in order.kinds if OUTPUTS[kind].needs_whole]
-        refuse_with("--tile", [*order.settings, *order.kinds], "time_limit", *whole_only)
+        refuse_with("--tile", order.kinds, *whole_only)
     if is_tiled or address:
         needed_by = keyword("tile" if is_tiled else "scheduler")
         require_extra("dask", needed_by, "dask", "distributed", "zarr")

@@ -42,7 +42,7 @@ class Descent:
 
     problem: Problem
     choice: SolverChoice
-    deadline: float
+    deadline: float  # by the wall clock, which workers on other machines share
     start: Start | None
     proven: Any
 
@@ -123,7 +123,7 @@ class Descent:
         start = (np.cumsum(offered) - 1).astype(labels.dtype).take(labels[part])
         unary = pinned(costs.unary[part].compress(offered, axis=-1), ~band[part], start)
         crf = GridCRF(unary, costs.weights[:, *part], pairwise, costs.connectivity)
-        left = None if self.deadline == math.inf else max(0.0, self.deadline - time.perf_counter())
+        left = None if self.deadline == math.inf else max(0.0, self.deadline - time.time())
         choice = replace(self.choice, certify=False, max_iter=None, time_limit=left)
         solution = choice.solve(crf, start)
         if (gain := crf.energy(start) - solution.energy) > 0:

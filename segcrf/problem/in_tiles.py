@@ -98,7 +98,7 @@ def _descended(
     proven: Any,
 ) -> _Found:
     limit, start = math.inf if choice.time_limit is None else choice.time_limit, None
-    deadline = time.perf_counter() + limit
+    deadline = time.time() + limit
     if wants_coarse_start(problem) and area(problem.region) > WHOLE_CELLS:
         grid = Coarsening(problem, tiling.side)
         start = grid.start(solve_level(grid.level(workspace.each(grid.pooled, grid.tiles))))
@@ -107,7 +107,7 @@ def _descended(
         passes.append((time.perf_counter(), gain))
         status: Status = "max_iter" if not is_last else "converged" if start is None else "banded"
         found = _Found(labels, passes, status)
-        if time.perf_counter() >= deadline:
+        if time.time() >= deadline:
             return found._replace(status="time_limit")
     return found
 

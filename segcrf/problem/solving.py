@@ -1,7 +1,8 @@
 """The solver keywords that all tasks share."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from segcrf.base.options import option
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from segcrf.energy.grid import GridCRF
     from segcrf.problem.problem import Problem
     from segcrf.solvers.solution import Solution
+
+Request = TypeVar("Request")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,13 @@ class SolverChoice:
         from segcrf.solvers.solve import solve
 
         return solve(crf, init=init, **vars(self))
+
+
+def request_of(kind: Callable[..., Request], keywords: dict[str, Any]) -> Request:
+    """Return a task's request, from keywords among which are those of its `SolverChoice`."""
+    of_solver = keywords.keys() & {field.name for field in fields(SolverChoice)}
+    solving = SolverChoice(**{name: keywords[name] for name in of_solver})
+    return kind(solving=solving, **{name: keywords[name] for name in keywords.keys() - of_solver})
 
 
 class Solved(NamedTuple):

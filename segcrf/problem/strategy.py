@@ -130,6 +130,12 @@ class Strategy(Workspace):
 IN_MEMORY = Strategy()
 
 
+def checked_scene(image: Any, channel_axis: ChannelAxis, mask: Any, spacing: Any) -> Scene:
+    """Return a whole image in memory, in which the pixels that are not finite are masked."""
+    source = IN_MEMORY.open(image, channel_axis=channel_axis, spacing=spacing, mask=mask)
+    return source.crop(whole(source.shape))
+
+
 def _mapped(
     job: Callable[[Scene, Window], tuple[np.ndarray, Outcome]],
     image: Image,

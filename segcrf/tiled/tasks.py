@@ -1,7 +1,6 @@
 """The tasks in tiles. Each builds its request, and runs it with the strategy `Tiled`."""
 
-from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,7 +9,7 @@ from segcrf.base.windows import tiles_of
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.writing import restored, write_classes, write_source
 from segcrf.problem.result import Segmentation
-from segcrf.problem.solving import SolverChoice
+from segcrf.problem.solving import request_of
 from segcrf.tasks.denoising.denoise import Denoised, run_denoise, with_channels_as_given
 from segcrf.tasks.denoising.request import DenoiseRequest
 from segcrf.tasks.refining.refine import run_refine
@@ -19,8 +18,6 @@ from segcrf.tasks.refining.score_map import open_score_map
 from segcrf.tasks.segmenting.answer import run_segment
 from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tiled.strategy import tiled
-
-Request = TypeVar("Request", SegmentRequest, RefineRequest, DenoiseRequest)
 
 
 def segment(
@@ -53,7 +50,7 @@ def segment(
         The folder for working files, which all workers must share; by default Dask's
         ``temporary-directory``, or else the system's.
     spacing, channel_axis, **keywords
-        Those of `segcrf.segment` but `time_limit`. The scribbles may be any kind of array.
+        Those of `segcrf.segment`. The scribbles may be any kind of array.
         `max_iter` is the most passes over the image, where the answer is not one exact cut.
 
     Returns
@@ -71,7 +68,7 @@ def segment(
     >>> result.labels[0, 28:32].compute().tolist(), result.status
     ([1, 1, 2, 2], 'optimal')
     """
-    request = _request(SegmentRequest, keywords)
+    request = request_of(SegmentRequest, keywords)
     with tiled(tile, scratch, out, image, mask) as strategy:
         source = strategy.open(image, channel_axis=channel_axis, spacing=spacing, mask=mask)
         result = run_segment(request, source, strategy)
@@ -101,7 +98,7 @@ def refine(
     mask, tile, out, scratch
         As in `segcrf.tiled.segment`, but masked pixels keep their best class.
     spacing, channel_axis, **keywords
-        Those of `segcrf.refine` but `time_limit` and `dense`. In a file that has bands, a
+        Those of `segcrf.refine` but `dense`. In a file that has bands, a
         `class_axis` of -1 means those.
 
     Returns
@@ -111,7 +108,7 @@ def refine(
     """
     class_axis = keywords.pop("class_axis", -1)
     keywords |= {"image": image, "class_axis": "auto" if class_axis == -1 else class_axis}
-    request = _request(RefineRequest, keywords)
+    request = request_of(RefineRequest, keywords)
     with tiled(tile, scratch, out, probabilities, image, mask) as strategy:
         scores = open_score_map(request, probabilities, strategy, mask, spacing, channel_axis)
         result = run_refine(request, scores, strategy)
@@ -141,7 +138,7 @@ def denoise(
         As in `segcrf.tiled.segment`, but masked pixels are filled in. `out` gets the restored
         image, with its channels last.
     spacing, channel_axis, **keywords
-        Those of `segcrf.denoise` but `time_limit`. Only binary images and label maps take
+        Those of `segcrf.denoise`. Only binary images and label maps take
         `solver`, `certify` and `max_iter`.
 
     Returns
@@ -149,7 +146,7 @@ def denoise(
     Denoised
         Its `image`, `before` and `mask` are Dask arrays. Its energies are the whole image's.
     """
-    request = _request(DenoiseRequest, keywords)
+    request = request_of(DenoiseRequest, keywords)
     with tiled(tile, scratch, out, noisy, mask) as strategy:
         source = strategy.open(
             noisy, "noisy", channel_axis=channel_axis, spacing=spacing, mask=mask
@@ -158,8 +155,3 @@ def denoise(
         if out is not None:
             write_source(out, restored(source, result.image), tiles_of(result.mask))
         return with_channels_as_given(result, noisy, channel_axis)
-
-
-def _request(kind: type[Request], keywords: dict[str, Any]) -> Request:
-    names = keywords.keys() & {each.name for each in fields(SolverChoice)} - {"time_limit"}
-    return kind(solving=SolverChoice(**{name: keywords.pop(name) for name in names}), **keywords)

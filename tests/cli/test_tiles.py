@@ -68,7 +68,6 @@ def test_denoise(command, photo, written, channels):
     "line",
     [
         "segment a.png --tile 9 --report",
-        "segment a.png --tile 9 --time-limit 1",
         "refine a.png --tile 9 --dense",
         "denoise a.png --tile 9 --reference a.png",
         "denoise a.png --zarr",

@@ -147,3 +147,9 @@ def test_the_number_of_threads_or_tasks_changes_nothing(logits, monkeypatch):
 def test_costs_that_no_cut_represents_are_refused(logits):
     with pytest.raises(InputError, match="trws"):
         tiled.refine(logits((20, 20)), pairwise=[[1, 0], [0, 1]], tile=10, **LOGITS)
+
+
+def test_a_time_limit_stops_the_passes(logits):
+    result = tiled.refine(logits((50, 60)), tile=16, time_limit=0, **LOGITS)
+    assert (result.status, result.lower_bound) == ("time_limit", None)
+    assert result.crf.energy(result.labels.compute()) == result.energy

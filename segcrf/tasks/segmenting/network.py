@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
-from segcrf.base.scene import Image, checked_scene
+from segcrf.base.scene import Image
 from segcrf.networks.fetching import require_network
 from segcrf.networks.sam import SAM, encoded
+from segcrf.problem.strategy import checked_scene
 
 # Each takes several runs of the network's decoder.
 _MOST_CLASSES = 32

@@ -1,19 +1,16 @@
 """Segmenting an image, with no hints or from a box, clicks, scribbles or a model."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last
-from segcrf.base.scene import checked_scene
+from segcrf.base.checks import ChannelAxis
 from segcrf.costs.appearance.model import Model
 from segcrf.io.outputs.atomic import PathLike
-from segcrf.problem.in_memory import require_room, solve_in_memory
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import SolverChoice
-from segcrf.tasks.segmenting.answer import answer
-from segcrf.tasks.segmenting.hints import Marks
+from segcrf.problem.strategy import IN_MEMORY
+from segcrf.tasks.segmenting.answer import run_segment
 from segcrf.tasks.segmenting.request import Find, Polarity, SegmentRequest, Subject
 
 
@@ -130,8 +127,5 @@ def segment(
         seed=seed,
         solving=choice,
     )
-    pixels = channels_last(image, channel_axis)
-    require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
-    scene = checked_scene(image, channel_axis, mask, spacing)
-    marks = None if scribbles is None else Marks.of(scribbles, scene.window)
-    return answer(request, scene, marks, partial(solve_in_memory, choice=choice)).result()
+    source = IN_MEMORY.open(image, channel_axis=channel_axis, spacing=spacing, mask=mask)
+    return run_segment(request, source, IN_MEMORY)

@@ -2,20 +2,20 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, frozen
+from segcrf.base.checks import ChannelAxis, frozen
 from segcrf.base.memo import Memo
-from segcrf.base.scene import checked_scene
 from segcrf.base.threads import cancelled_when
-from segcrf.problem.in_memory import require_room, solve_in_memory
+from segcrf.problem.in_memory import solve_in_memory
 from segcrf.problem.one_cut import LastCut
 from segcrf.problem.result import Segmentation, full_mask
-from segcrf.problem.solving import SolverChoice
+from segcrf.problem.solving import request_of
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting.answer import answer
 from segcrf.tasks.segmenting.hints import Marks
 from segcrf.tasks.segmenting.request import SegmentRequest
@@ -55,9 +55,7 @@ class Segmenter:
         channel_axis: ChannelAxis = "auto",
         **options: Any,
     ) -> None:
-        _request(options)  # a wrong option is found now, and not at the first stroke
-        pixels = channels_last(image, channel_axis)
-        require_room(pixels.shape[:-1], pixels.shape[-1] * pixels.itemsize)
+        request_of(SegmentRequest, options)  # finds a wrong option before the first stroke
         scene = checked_scene(image, channel_axis, mask, spacing)
         self.scene = replace(scene, pixels=scene.pixels.copy())
         self.mask = frozen(full_mask(scene.mask, scene.shape))
@@ -84,18 +82,10 @@ class Segmenter:
         """
         hints = {"box": box, "points": points, "scribbles": scribbles}
         given = {name: hint for name, hint in hints.items() if hint is not None}
-        request = _request(self._options | options | given)
+        request = request_of(SegmentRequest, self._options | options | given)
         scene, strokes = self.scene, request.scribbles
         marks = None if strokes is None else Marks.of(strokes, scene.window)
         solve = partial(solve_in_memory, choice=request.solving, last=self._cut)
         self._newest = this_call = object()
         with self._turn, cancelled_when(lambda: self._newest is not this_call), self._memo.active():
             return answer(request, scene, marks, solve).result()
-
-
-def _request(keywords: dict[str, Any]) -> SegmentRequest:
-    of_solver = keywords.keys() & {field.name for field in fields(SolverChoice)}
-    return SegmentRequest(
-        solving=SolverChoice(**{name: keywords[name] for name in of_solver}),
-        **{name: keywords[name] for name in keywords.keys() - of_solver},
-    )

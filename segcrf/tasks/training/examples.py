@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, require_same_units, require_shape
 from segcrf.base.errors import InputError, about
-from segcrf.base.scene import Image, Scene, checked_scene
+from segcrf.base.scene import Image, Scene
 from segcrf.base.windows import extent
 from segcrf.costs.appearance.softmax import BLOCK_SIDE, blocks
 from segcrf.costs.terms import Prior
 from segcrf.problem.pins import Pins
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.evaluate import labelled_pixels
 
 UNLABELLED = -1

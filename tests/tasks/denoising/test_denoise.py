@@ -9,8 +9,8 @@ from skimage import data
 from skimage.restoration import denoise_tv_chambolle
 
 import segcrf
-from segcrf.base.scene import checked_scene
 from segcrf.problem.solving import SolverChoice
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.denoising.denoise import plan_denoise
 from segcrf.tasks.denoising.fidelity import fidelity
 from segcrf.tasks.denoising.request import DenoiseRequest

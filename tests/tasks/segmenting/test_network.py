@@ -9,9 +9,9 @@ import pytest
 
 import segcrf
 from segcrf.base import errors
-from segcrf.base.scene import checked_scene
 from segcrf.networks import sam as network
 from segcrf.networks.fetching import load_network
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting.network import encode_ahead
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"

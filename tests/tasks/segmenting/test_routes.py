@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import segcrf
-from segcrf.base.scene import checked_scene
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting.answer import case_of
 from segcrf.tasks.segmenting.case import Case
 from segcrf.tasks.segmenting.request import SegmentRequest

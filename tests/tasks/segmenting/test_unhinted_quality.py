@@ -8,8 +8,8 @@ import pytest
 from scipy import ndimage
 
 import segcrf
-from segcrf.base.scene import checked_scene
 from segcrf.costs.weights import Blobs, Ink, Regions
+from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting import foreground, routes
 from segcrf.tasks.segmenting.answer import case_of
 from segcrf.tasks.segmenting.request import SegmentRequest
