@@ -11,6 +11,7 @@ from segcrf.base.errors import Message
 from segcrf.base.memory import memory_limit
 from segcrf.base.threads import thread_count
 from segcrf.batch.options import Importing, Reading, Tiling, Writing
+from segcrf.io.folders import name_of
 from segcrf.io.outputs.publisher import Outputs
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Item(Order):
     @property
     def name(self) -> str:
         """The input as tables and reports name it, which gives none of the user's paths away."""
-        return self.folders + self.path.name
+        return self.folders + name_of(self.path)
 
     @property
     def is_one_object(self) -> bool:

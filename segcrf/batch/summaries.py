@@ -14,6 +14,7 @@ from typing import NamedTuple
 from segcrf.base.errors import InputError, Message
 from segcrf.batch.batch import Batch
 from segcrf.batch.items import Outcome
+from segcrf.io.folders import name_of
 from segcrf.io.identity import relative
 from segcrf.io.outputs.atomic import write_text
 from segcrf.io.outputs.publisher import Outputs, Publisher
@@ -87,7 +88,7 @@ class _Summary:
             kept = {stem for stem in others if places.isdisjoint(self._places(stem))}
             inputs = zip(batch.stems, batch.folders, batch.inputs, strict=True)
             names = {stem: name for stem, name in names.items() if stem in kept}
-            names |= {stem: folders + path.name for stem, folders, path in inputs}
+            names |= {stem: folders + name_of(path) for stem, folders, path in inputs}
         notes = {"entries": names, "failures": failures}
         self.publisher.publish(self.publisher.outputs(), self.family, sources, notes)
         return True

@@ -76,11 +76,18 @@ def holds_label_images(folder: Path, is_annotated: Callable[[Path], bool]) -> bo
     return bool(images) and (is_tagged or not any(map(is_annotated, images)))
 
 
+def name_of(path: Path) -> str:
+    """Return a file's name, or that of its series, or the path to a Zarr's part from its root."""
+    if (series := series_of(path)) and len(series.files) > 1:
+        return series.stem
+    return path.relative_to(root.parent).as_posix() if (root := _zarr_root(path)) else path.name
+
+
 def stem_of(path: Path) -> str:
     """Return a file's name without its extension, or the name of a series or of a Zarr's part."""
     if series := series_of(path) or (not is_zarr(path) and _only_series(path)):
         return series.stem
-    if root := next((each for each in path.parents if each.suffix.lower() == ".zarr"), None):
+    if root := _zarr_root(path):
         return "_".join([root.stem, *path.relative_to(root).parts])
     return Path(path.stem).stem if path.name.lower().endswith(".nii.gz") else path.stem
 
@@ -218,6 +225,10 @@ class Companions:
         if others and fit(others[0]) == fit(first):
             raise InputError(f"{path}: both {first} and {others[0]} could be its {self._role} file")
         return first
+
+
+def _zarr_root(path: Path) -> Path | None:
+    return next((each for each in path.parents if each.suffix.lower() == ".zarr"), None)
 
 
 def _is_input(path: Path) -> bool:

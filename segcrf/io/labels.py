@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import scipy  # which loads `ndimage` only when it is used
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import integer_array, require_shape
@@ -38,6 +39,7 @@ _MOST_COLORS = 256
 # A classifier's raw labels can change at most pixels too, but among few values.
 _MOST_SPECKLED = 32
 _SHAPE_LABEL = 255
+_FAINTEST_LABEL = 16
 
 
 def read_labels(path: PathLike) -> np.ndarray:
@@ -45,7 +47,7 @@ def read_labels(path: PathLike) -> np.ndarray:
 
     The labels are the stored values: the indices of a palette file, not its colours. In an RGB
     file that isn't grey, each colour is the label ``0xRRGGBB``, and a warning says so. A shape on a
-    clear layer is read from its alpha.
+    clear layer is read from its alpha, and a black and white JPEG gives 0 and 255.
 
     Raises
     ------
@@ -83,6 +85,8 @@ def known_labels(path: PathLike) -> tuple[np.ndarray, np.ndarray | None]:
 def label_raster(raster: Raster, path: PathLike) -> Raster:
     """Return the file `path` with one label a pixel: its stored value, its colour or its alpha."""
     if raster.is_lossy and Path(path).suffix.lower() != ".webp":
+        if (white := _white_part(raster)) is not None:
+            return Raster(white * np.uint8(_SHAPE_LABEL), None, placement=raster.placement)
         warn(f"{path} has lossy compression, which invents labels along edges: use PNG")
     values, colors = stored_values(raster), raster.placement.class_colors
     valid = None if raster.is_sparse else raster.valid
@@ -114,6 +118,16 @@ def label_raster(raster: Raster, path: PathLike) -> Raster:
         nan_is_nodata=raster.nan_is_nodata,
         placement=placement,
     )
+
+
+def _white_part(raster: Raster) -> np.ndarray | None:
+    """Return the mask in a picture that was black and white before it was compressed."""
+    grey = stored_values(raster)
+    if grey is None or grey.dtype != np.uint8 or raster.has_transparency or grey.max() < 255:
+        return None
+    # Edges and their ripples pass through the greys, but a third label fills an area with one.
+    greyness = scipy.ndimage.minimum_filter(np.minimum(grey, 255 - grey), 4)
+    return grey > 127 if greyness.max() < _FAINTEST_LABEL else None
 
 
 def opaque_part(image: ImageFile) -> np.ndarray | None:

@@ -153,6 +153,11 @@ class Placement:
         return matrix
 
     @property
+    def is_off_plane(self) -> bool:
+        """Whether a slice of a scan needs a third axis to say where it lies: ITK reads no more."""
+        return self.affine is not None and any(self.affine[2][each] for each in (0, 1, 3))
+
+    @property
     def origin(self) -> list[Any]:
         """The (x, y, z), in pixels, from which a microscope's coordinates count."""
         return [(self.imagej or {}).get(f"{axis}origin", 0) for axis in "xyz"]

@@ -45,7 +45,7 @@ def restored(like: Source, pixels: Any) -> Source:
 
 
 def write_source(path: PathLike, source: Source, tiles: Tiles | None) -> None:
-    """Write an image with its alpha and metadata. From tiles, its channels come last."""
+    """Write an image with its alpha and metadata."""
     if tiles is None:
         write_pixels(path, source.image())
     else:

@@ -69,7 +69,7 @@ _PANES = ((0, 1, 2), (2, 1, 0), (1, 0, 2))
 
 
 def inside_object(labels: np.ndarray, background: int | None = None) -> tuple[int, ...] | None:
-    """Return the deepest voxel of the slice that has the most of a volume's objects, if any.
+    """Return the deepest voxel of a slice that has much of a volume's objects, if any.
 
     Unless it is known, the background is the commonest label along the slices' edges.
     """
@@ -83,7 +83,8 @@ def inside_object(labels: np.ndarray, background: int | None = None) -> tuple[in
     areas = np.count_nonzero(inside, axis=(-2, -1))
     if not areas.any():
         return None
-    plane = _middle_of_highest(areas)
+    # Where many slices have nearly the most, the middle one shows more than an outer one.
+    plane = _middle_of_highest(areas >= 0.8 * areas.max())
     depth = cv2.distanceTransform(np.pad(inside[plane], 1).view(np.uint8), cv2.DIST_L2, 3)
     return *plane, *_middle_of_highest(depth[1:-1, 1:-1])
 

@@ -102,8 +102,9 @@ def test_each_series_of_a_folder_is_an_input_and_a_damaged_one_fails_alone(comma
     write_series("study", number=3, slices=[0, 1, 2, 4, 5])
     write_series("study", number=4)
     Path("study/IM405").write_bytes(Path("study/IM405").read_bytes()[:-300])
-    finished = command("segment study --classes 2", status=1)
-    assert [path.name for path in OUT.glob("*.gz")] == ["study_2.labels.nii.gz"]
+    finished = command("segment study --classes 2 --objects", status=1)
+    assert {row["image"] for row in rows_of("objects.csv")} == {"study_2"}
+    assert [path.name for path in OUT.glob("*labels*")] == ["study_2.labels.nii.gz"]
     assert "unevenly, 2 to 4 mm apart (most after IM304)" in finished.err
     assert "IM405" in finished.err and ".cxx" not in finished.err
     assert_lies_on_the_scan(OUT / "study_2.labels.nii.gz")
@@ -173,12 +174,34 @@ def test_a_missing_distance_between_slices_gives_voxels_and_stays_missing(comman
     Path("c.nrrd").write_bytes(text + b"\n" + values.tobytes())
     metadata = {"axes": "ZYX", "unit": "um"}
     tifffile.imwrite("d.tif", values, imagej=True, resolution=(2, 2), metadata=metadata)
-    command(f"refine . {AS_GIVEN} --objects")
+    command(f"refine . {AS_GIVEN} --objects --mesh")
     rows = {(row["unit"], float(row["volume"])) for row in rows_of("objects.csv")}
     assert rows == {("voxel", BALL.sum())}
-    for name in "a.labels.nii.gz", "d.labels.tif":
+    for name in "a.labels.nii.gz", "b.labels.nrrd", "d.labels.tif":
         placement = placement_of(segcrf.open_image(OUT / name))
         assert (placement.spacing, placement.plane_spacing) == (None, (0.5, 0.5))
+        assert_allclose(trimesh.load(OUT / f"{name[0]}.object-1.stl").center_mass, (15, 7, 3))
+    assert segcrf.open_image(OUT / "c.labels.nrrd").spacing is None
+
+
+@pytest.mark.parametrize(("suffix", "size", "unit"), [(".nrrd", 2, "um"), (".mha", 0.002, "mm")])
+def test_a_microscopes_unit_is_not_taken_for_mm(command, suffix, size, unit):
+    metadata = {"axes": "ZYX", "unit": "um", "spacing": 2}
+    tifffile.imwrite("a.tif", CT, imagej=True, resolution=(2, 2), metadata=metadata)
+    segcrf.write_labels(f"b{suffix}", BALL, like=segcrf.open_image("a.tif"))
+    placement = placement_of(segcrf.open_image(f"b{suffix}"))
+    assert (placement.spacing, placement.unit) == ((size, size / 4, size / 4), unit)
+    assert_array_equal(sitk.GetArrayFromImage(sitk.ReadImage(f"b{suffix}")), BALL)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd"])
+def test_one_slice_is_flat_and_its_labels_lie_on_it(command, suffix):
+    write_series("ct", slices=[3])
+    segcrf.write_labels(f"a{suffix}", BALL[3], like=segcrf.open_image("ct"))
+    assert_array_equal(segcrf.read_labels(f"a{suffix}"), BALL[3])
+    assert segcrf.open_image(f"a{suffix}").spacing == pytest.approx((0.8, 0.7), rel=1e-4)
+    place = sitk.ReadImage(f"a{suffix}").TransformIndexToPhysicalPoint((23, 19, 0))
+    assert_allclose(place, scan().TransformIndexToPhysicalPoint((23, 19, 3)), atol=1e-3)
 
 
 def test_the_overlay_goes_through_the_object_and_is_upright_however_it_is_stored(command):
@@ -235,9 +258,7 @@ def test_each_time_point_is_a_volume(command, kind):
         assert_array_equal(tifffile.imread(*Path("again").glob("*.tif")) == 2, balls)
         command("denoise a.tif")
         with tifffile.TiffFile(OUT / "a.denoised.tif") as tiff:
-            assert tiff.series[
-                0
-            ].axes == "TZYX" and metadata.items() - tiff.imagej_metadata.items() == {
-                ("axes", "TZYX")
-            }
+            assert (
+                metadata.items() <= (tiff.imagej_metadata | {"axes": tiff.series[0].axes}).items()
+            )
             assert tiff.asarray()[~balls].std() < movie[~balls].std() / 2

@@ -86,11 +86,18 @@ def test_grey_saved_as_rgb_or_as_whole_floats_is_labels(tmp_path):
         np.testing.assert_array_equal(read_labels(tmp_path / name), HALF * 7)
 
 
+@pytest.mark.parametrize(("mode", "quality"), [("L", 50), ("RGB", 75), ("L", 95)])
+def test_a_mask_saved_as_jpeg_has_no_labels_of_its_ripples(tmp_path, mode, quality):
+    mask = np.hypot(*np.indices((60, 60)) - 27) % 14 < 6
+    Image.fromarray(mask).convert(mode).save(tmp_path / "a.jpg", quality=quality)
+    np.testing.assert_array_equal(read_labels(tmp_path / "a.jpg"), mask * 255)
+
+
 def test_doubtful_label_files_warn_or_are_refused(tmp_path):
     Image.fromarray(np.array([[[255, 0, 0], [0, 0, 255]]], np.uint8)).save(tmp_path / "rgb.png")
     with pytest.warns(SegcrfWarning, match="0xRRGGBB"):
         assert read_labels(tmp_path / "rgb.png").tolist() == [[0xFF0000, 0xFF]]
-    Image.fromarray(HALF).convert("L").save(tmp_path / "a.jpg")
+    Image.fromarray(np.uint8([[0, 40, 255]]).repeat(8, 0).repeat(8, 1)).save(tmp_path / "a.jpg")
     with pytest.warns(SegcrfWarning, match="lossy"):
         read_labels(tmp_path / "a.jpg")
     photo = np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)

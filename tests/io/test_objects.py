@@ -108,6 +108,20 @@ def test_yolo_has_one_ring_for_each_object(tmp_path):
         np.testing.assert_array_equal(inside, things.labels == id_)
 
 
+def test_yolo_numbers_a_class_alike_in_every_image(tmp_path):
+    file = segcrf.open_image(write_map(tmp_path / "a.tif", CLASSES[None].astype("u1")))
+
+    def numbers(labels, **keywords):
+        segcrf.write_objects(tmp_path / "a.txt", segcrf.objects(labels, like=file, **keywords))
+        return {int(line[0]) for line in (tmp_path / "a.txt").read_text().splitlines()}
+
+    assert numbers(CLASSES.clip(1)) == {0, 1}
+    with pytest.warns(segcrf.SegcrfWarning, match="object_classes names 0"):
+        assert numbers(CLASSES) == {0, 1}
+    assert numbers(CLASSES, object_classes=[0, 1, 2]) == {0, 1, 2}
+    assert numbers(CLASSES.clip(1), object_classes=[0, 1, 2]) == {1, 2}
+
+
 def disc_on_map(path, crs, transform, squeeze=1):
     y, x = np.indices((200, 300))
     disc = np.hypot(y - 60, (x - 150) * squeeze) < 50

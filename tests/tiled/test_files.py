@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import segcrf
 from segcrf import InputError, tiled
 from segcrf.base.windows import Tiles, whole
-from segcrf.io.folders import find_files, stem_of
+from segcrf.io.folders import find_files, name_of, stem_of
 from segcrf.io.formats import streaming
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.lazy import open_raster
@@ -196,7 +196,7 @@ def test_a_field_of_a_plate_has_its_name_spacing_and_origin(tmp_path, version):
         field = plate.create_group(name, attributes={"ome": {"multiscales": [image]}})
         field.create_array("s0", data=GREY)
     (found,) = find_files([tmp_path / "plate.zarr/*/*/*"])
-    assert stem_of(found) == "plate_A_1_0"
+    assert (stem_of(found), name_of(found)) == ("plate_A_1_0", "plate.zarr/A/1/0")
     for path in found, found / "s0", found / "labels/cells":
         file = segcrf.open_image(path)
         assert file.spacing == (0.5, 0.25)
@@ -208,3 +208,19 @@ def test_a_field_of_a_plate_has_its_name_spacing_and_origin(tmp_path, version):
     assert (tmp_path / "a.csv").read_text().split()[1].endswith(",um,21,11")
     with pytest.raises(segcrf.InputError, match="several images"):
         segcrf.open_image(tmp_path / "plate.zarr")
+
+
+@pytest.mark.parametrize(
+    ("kind", "axes"), [("ome", "CYX"), ("ome", "CZYX"), ("ome", "ZCYX"), ("imagej", "ZCYX")]
+)
+def test_a_microscopes_channels_keep_their_planes_and_names(tmp_path, kind, axes):
+    lengths = {"C": 2, "Z": 3, "Y": 20, "X": 270}
+    values = RNG.integers(0, 999, [lengths[each] for each in axes], "u2")
+    names = {"Channel": {"Name": ["DAPI", "GFP"]}, "Labels": ["DAPI", "GFP"] * 3}
+    tifffile.imwrite(tmp_path / "a.tif", values, metadata={"axes": axes} | names, **{kind: True})
+    copy(tmp_path / "a.tif", tmp_path / "b.tif")
+    with tifffile.TiffFile(tmp_path / "b.tif") as tiff:
+        assert (tiff.series[0].kind, tiff.series[0].axes) == (kind, "ZCYX"[-len(axes) :])
+        assert "GFP" in str(tiff.ome_metadata or tiff.imagej_metadata)
+        assert_array_equal(tiff.asarray(), np.moveaxis(values, axes.index("C"), -3))
+    assert not list(tmp_path.glob(".partial*"))

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from segcrf.base.checks import require_shape
-from segcrf.base.errors import InputError, keyword
+from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.annotations.geojson import write_geojson
 from segcrf.io.annotations.outlines import bridged, joined, object_masks, polygons
@@ -35,6 +35,8 @@ class Measured(Protocol):
     def class_names(self) -> Mapping[int, str]: ...
     @property
     def spacing(self) -> tuple[float, ...]: ...
+    @property
+    def guesses(self) -> Mapping[str, object]: ...
     @property
     def unit(self) -> str: ...
     def _like(self, file: ImageFile) -> "Measured": ...
@@ -132,9 +134,15 @@ def _as_cells(row: Mapping[str, Any]) -> dict[str, Any]:
 def _write_yolo(path: PathLike, things: Measured) -> None:
     """Write a line for each object: its class, from 0, and one ring in shares of the image."""
     classes = set(things.class_names)
+    # The numbers must be the same in every image of a set, and a guess holds for one alone.
+    if 0 in classes and "object_classes" in things.guesses:
+        warn(f"YOLO's classes start at label 1, unless {keyword('object_classes')} names 0 too")
+        classes.remove(0)
     first = 255 if classes == {255} else min([1, *classes])  # a mask of 0 and 255 has one class
     lines = []
     for (mask, window), id_ in zip(object_masks(things.labels), things.table["class"], strict=True):
+        if id_ < first:
+            continue
         ring = joined(list(map(bridged, polygons(mask, window)))) / things.labels.shape[::-1]
         lines.append(f"{id_ - first} {' '.join(f'{share:.6f}' for share in ring.flat)}\n")
     write_text(path, "".join(lines))

@@ -1,6 +1,7 @@
 """The surfaces of a volume's regions, as STL."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +27,9 @@ def write_mesh(
         corners, faces, *_ = marching_cubes(np.pad(mask, 1), 0.501)
         corners += [side.start - 1 for side in window[-3:]]
         parts.append(trimesh.Trimesh(corners[:, ::-1], faces, process=False))
-    mesh = trimesh.util.concatenate(parts).apply_transform(placement.voxel_to_scan())
+    # With no distance between slices, all three axes count voxels, as in the table.
+    to_scan = replace(placement, plane_spacing=None).voxel_to_scan()
+    mesh = trimesh.util.concatenate(parts).apply_transform(to_scan)
     title = f"segcrf SPACE={placement.space}".encode()  # where 3D Slicer looks for it
     with replacing(path) as draft:
         draft.write_bytes(title.ljust(_TITLE_BYTES) + mesh.export(None, "stl")[_TITLE_BYTES:])

@@ -20,7 +20,8 @@ _UNITS = {"m": "meter", "mm": "mm", "um": "micron"}
 _TIME_UNITS = {"s": "sec", "sec": "sec", "ms": "msec", "msec": "msec"}
 _GZIP_LEVEL = 1
 _MOST_CONTRASTS = 4
-_FREE_TEXT = ("descrip", "aux_file", "intent_name", "db_name")  # where a patient may be named
+_FLAT = b"flat image"  # whose third axis only says where it lies
+_FREE_TEXT = ("descrip", "aux_file", "db_name")  # where a patient may be named
 
 
 def read_nifti(file: Path) -> Raster:
@@ -33,17 +34,16 @@ def read_nifti(file: Path) -> Raster:
     require_room(image.shape, stored.dtype.itemsize)
     require_countable(image.shape[:3])
     grid, count = image.shape[2::-1], math.prod(image.shape[3:])
+    grid = grid[1:] if header["intent_name"] == _FLAT and grid[:-2] == (1,) else grid
     unit, time_unit = (None if name == "unknown" else name for name in header.get_xyzt_units())
     interval, axes = float(str(header["pixdim"][4])), "ZYX"[-len(grid) :]
     is_timed = time_unit in _TIME_UNITS and (interval != 1 or count > _MOST_CONTRASTS)
     shape, axis = (count, *grid) if count > 1 else grid, 0 if count > 1 else None
     if count > 1 and image.shape[3] > 1 and (is_timed or (grid[0] == 1 and image.ndim == 4)):
-        axes, shape = ("TYX", grid[1:]) if grid[0] == 1 else ("TZYX", grid)
-        channels = count // image.shape[3]
-        shape, axis = (
-            (channels,) * (channels > 1) + (image.shape[3], *shape),
-            0 if channels > 1 else None,
-        )
+        grid = grid[1:] if grid[0] == 1 else grid
+        axes, channels = "T" + "ZYX"[-len(grid) :], count // image.shape[3]
+        shape = (channels,) * (channels > 1) + (image.shape[3], *grid)
+        axis = 0 if channels > 1 else None
     if stored.dtype.names:
         samples = structured_to_unstructured(stored.get_unscaled().T.reshape(shape))
         axis = samples.ndim - 1
@@ -78,7 +78,7 @@ def write_nifti(file: Path, raster: Raster, is_compressed: bool) -> None:
         names = list("RGBA"[: raster.channels])
         values, axis = unstructured_to_structured(np.moveaxis(values, axis, -1), names=names), None
     values = (np.moveaxis(values, axis, 0) if isinstance(axis, int) else values).T
-    if "Z" not in raster.axes and values.ndim > 2:
+    if "Z" not in raster.axes and (values.ndim > 2 or placement.is_off_plane):
         values = values[:, :, np.newaxis]
     if values.dtype == np.float16:
         values = values.astype(np.float32)
@@ -91,6 +91,7 @@ def write_nifti(file: Path, raster: Raster, is_compressed: bool) -> None:
     header["cal_min"] = header["cal_max"] = header["intent_code"] = header["vox_offset"] = 0
     for name in set(_FREE_TEXT) & set(header):
         header[name] = b""
+    header["intent_name"] = _FLAT if "Z" not in raster.axes and values.ndim == 3 else b""
     # nibabel would complain of a size of 0, which means unknown, and make it 1.
     is_unknown = header["pixdim"] == 0
     header["pixdim"][is_unknown] = 1

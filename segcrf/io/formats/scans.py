@@ -11,8 +11,9 @@ import numpy as np
 from segcrf.base.errors import InputError
 from segcrf.io.dicom_series import POSITION, header_of, itk, series_in, series_of, tag_of
 from segcrf.io.formats.reading import require_countable, require_room
-from segcrf.io.placement import Timing, scanned
+from segcrf.io.placement import Placement, Timing, scanned
 from segcrf.io.raster import Raster
+from segcrf.io.units import MICRONS
 
 ITK_FORMATS = {
     **dict.fromkeys((".nrrd", ".nhdr"), "NrrdImageIO"),
@@ -21,7 +22,8 @@ ITK_FORMATS = {
 _HEADER_BYTES = 1 << 16
 # ITK reports a size of 1, and no unit, where these lines are missing.
 _SIZES = re.compile(rb"^(?:space directions:|spacings:|Element(?:Spacing|Size) *=)(.*)", re.M)
-_UNIT = re.compile(rb'^(?:space )?units:.*"([^"]+)"', re.M)
+_UNITS = re.compile(rb"^(?:space )?units:(.*)", re.M)
+_NO_UNIT = "pixel"  # as Fiji calls it
 _PIXEL_SIZES, _SLICE_DISTANCE = ("0028|0030", "0018|1164"), "0018|0088"
 _INSTANCE, _CLASS, _FRAME_TIME = "0020|0013", "0008|0016", "0018|1063"
 _TIMES = ("0020|0100", "0018|1060", "0008|0032")
@@ -35,10 +37,14 @@ def read_itk(file: Path) -> Raster:
     header = header_of(file, ITK_FORMATS[file.suffix.lower()])
     with file.open("rb") as stream:
         text = stream.read(_HEADER_BYTES).partition(b"\n\n")[0]
-    sizes, unit = _SIZES.search(text), _UNIT.search(text)
+    sizes, named = _SIZES.search(text), _UNITS.search(text)
+    units = re.findall(r'"([^"]+)"', named[1].decode(errors="replace")) if named else []
     known = 0 if sizes is None else len(re.findall(rb"\(.*?\)|\S*\d\S*", sizes[1]))
     samples, affine, axes = _samples(header), _affine(header), "TZYX"[-header.GetDimension() :]
-    placement = scanned(axes, affine, unit[1].decode(errors="replace") if unit else "mm", known)
+    known = min(known, units.index(_NO_UNIT)) if _NO_UNIT in units else known
+    if axes == "ZYX" and len(samples) == 1:  # one slice is a flat image
+        samples, axes = samples[0], "YX"
+    placement = scanned(axes, affine, units[0] if units else "mm", known)
     if header.GetImageIO() == "NrrdImageIO":
         placement = replace(placement, scan_suffix=".nrrd")
     axis = len(axes) if samples.ndim > len(axes) else None
@@ -49,10 +55,13 @@ def write_itk(file: Path, raster: Raster) -> None:
     """Write an NRRD or MetaImage file."""
     axis, samples, placement = raster.channel_axis, raster.samples, raster.placement
     samples = np.moveaxis(samples, axis, -1) if isinstance(axis, int) else samples
-    if placement.is_time_lapse and "Z" not in raster.axes:
-        samples = samples[:, np.newaxis]
+    if "Z" not in raster.axes and (placement.is_time_lapse or placement.is_off_plane):
+        samples = np.expand_dims(samples, int(placement.is_time_lapse))
     image = itk().GetImageFromArray(samples, isVector=axis is not None)
     count, affine = image.GetDimension(), placement.voxel_to_scan("LPS")
+    is_nrrd = file.suffix.lower() == ".nrrd"
+    if not is_nrrd:  # MetaImage names no unit, and its readers take mm
+        affine[:3] *= MICRONS.get(placement.unit or "", MICRONS["mm"]) / MICRONS["mm"]
     steps = np.eye(4)
     steps[:3, :3] = affine[:3, :3]
     sizes = np.linalg.norm(steps[:count, :count], axis=0)
@@ -63,6 +72,16 @@ def write_itk(file: Path, raster: Raster) -> None:
         itk().WriteImage(image, str(file), useCompression=True, compressionLevel=1)
     except RuntimeError as error:  # as on a full disk
         raise OSError(errno.EIO, str(error).splitlines()[-1]) from error
+    if is_nrrd and (units := _nrrd_units(placement, count)) != ["mm"] * count:
+        header, _, data = file.read_bytes().partition(b"\n\n")
+        line = "\nspace units: " + " ".join(f'"{each}"' for each in units) + "\n\n"
+        file.write_bytes(header + line.encode() + data)
+
+
+def _nrrd_units(placement: Placement, count: int) -> list[str]:
+    """Return each axis's unit. ITK writes none, so that any size would pass for one in mm."""
+    known = 2 if placement.spacing is None else count
+    return [placement.unit or _NO_UNIT] * known + [_NO_UNIT] * (count - known)
 
 
 def read_dicom(path: Path) -> Raster:

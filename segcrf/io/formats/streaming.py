@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,24 @@ def write_tiled(path: PathLike, raster: Raster, tiles: Tiles) -> None:
     if suffix_of(path) == ".zarr":
         _write_zarr(Path(path), raster, tiles)
         return
-    with replacing(path) as draft:
-        write_tiff(draft, raster, lambda array: _tiff_tiles(array, tiles.shape))
+    display = raster.placement.display
+    is_microscopes = raster.placement.imagej is not None or display.ome_xml
+    with replacing(path) as draft, ExitStack() as stack:
+        if is_microscopes and raster.channels > 1 and not display.starts_with_rgb:
+            raster = _in_planes(raster, tiles, stack.enter_context(drafting(draft.parent)))
+        axes = len(raster.axes.removesuffix("C"))
+        write_tiff(draft, raster, lambda array: _tiff_tiles(array, array.shape[:axes]))
+
+
+def _in_planes(raster: Raster, tiles: Tiles, folder: Path) -> Raster:
+    """Give each channel its own page, as Fiji expects: on disk, so that a tile is computed once."""
+    *slices, height, width, channels = raster.samples.shape
+    sides = [cuts[1] for cuts in tiles.cuts]
+    shape, chunks = (*slices, channels, height, width), (*sides[:-2], 1, *sides[-2:])
+    planes: Any = zarr.create_array(folder, shape=shape, dtype=raster.samples.dtype, chunks=chunks)
+    for tile in tiles:
+        planes[*tile[:-2], :, *tile[-2:]] = np.moveaxis(raster.samples[tile], -1, -3)
+    return replace(raster, samples=planes, channel_axis=len(slices))
 
 
 def _tiff_tiles(array: Any, grid: Shape) -> Iterator[np.ndarray]:
@@ -63,9 +80,9 @@ def _tiff_tiles(array: Any, grid: Shape) -> Iterator[np.ndarray]:
     height, width = grid[-2:]
     columns, rows = (max(1, room // TIFF_TILE // n) * TIFF_TILE for n in (TIFF_TILE, width))
     pages = max(1, room // (height * width)) if rows >= height else 1
-    for box in Tiles.regular(grid, (pages, rows, columns)[-len(grid) :]):
+    for box in Tiles.regular(grid, (1, pages, rows, columns)[-len(grid) :]):
         slab = array[box]
-        for page in slab if len(grid) == 3 else [slab]:
+        for page in slab.reshape(-1, *slab.shape[len(grid) - 2 :]):
             yield from (page[tile] for tile in Tiles.regular(page.shape[:2], TIFF_TILE))
 
 

@@ -174,7 +174,8 @@ def objects(
         warn(
             f"each label is one region: if they are objects' ids, pass {keyword('instances', True)}"
         )
-    names = {id_: known.get(id_) or f"class {id_}" for id_ in found}
+    asked = [] if object_classes is None else np.ravel(object_classes).tolist()
+    names = {id_: known.get(id_) or f"class {id_}" for id_ in sorted({*found, *asked})}
     shown = ids if own_ids is None else np.where(ids > 0, own_ids, 0)
     return Objects(frozen(shown), table, tuple(sizes.tolist()), guesses, names, unit, tabulation)
 
