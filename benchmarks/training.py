@@ -1,83 +1,116 @@
-"""Train on five slices of electron microscopy and test on ten distant ones, beside a random forest.
+"""Learn from the strokes or the full labels of a few images, and score others, beside forests.
 
-Each run of five slices trains once, and is tested at the far end of the stack.
-The forest follows scikit-image's trainable-segmentation example, with and without edge features.
+The score is the mean IoU of the classes over all pixels together, or the IoU of a thin class.
+One forest follows scikit-image's trainable-segmentation example; the other sees DINOv2's patches.
 """
 
+import time
 from functools import partial
 
+import cv2
 import numpy as np
 import tifffile
-from common import parser, print_table, timed
+from common import parser, print_table
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
 import segcrf
+from segcrf.networks.dino import PATCH_SIDE, dino_features
 
-SPACING = (50, 4, 4)  # nanometres
-
-
-def forest(images, truths, edges):
-    def features(image):
-        stack = multiscale_basic_features(image, edges=edges, sigma_min=1, sigma_max=16)
-        return stack.reshape(image.size, -1)
-
-    trees = RandomForestClassifier(50, n_jobs=-1, max_depth=10, max_samples=0.05, random_state=0)
-    trees.fit(np.concatenate([features(image) for image in images]), truths.ravel())
-    return lambda stack: [trees.predict(features(image)).reshape(image.shape) for image in stack], 0
+SETS = "streets", "aerial", "cracks", "volume"
+THIN = {"cracks": 2, "volume": 1}
+FOREST_PIXELS = 50_000
 
 
-def slices(images, truths, smoothness=None):
-    model = segcrf.train(list(images), list(truths), smoothness=smoothness)
-    return lambda stack: [segcrf.segment(x, model=model).labels for x in stack], model.smoothness
+def read_set(data, name):
+    """Return images, strokes and truths to learn from, then images and truths to score."""
+    if name == "volume":
+        images, truths = (tifffile.imread(data / name / f"em_{n}.tif") for n in ("image", "truth"))
+        images, truths = list(images), list(1 + (truths > 0))
+        lines = np.indices(truths[0].shape)[0] % 32 == 16
+        strokes = [truths[0] * lines]
+        return (images[:5], strokes, truths[:5]), (images[-10:], truths[-10:])
+
+    def read(part, kind):
+        reader = segcrf.read_image if kind == "images" else segcrf.read_labels
+        return [reader(path) for path in sorted((data / name / part / kind).iterdir())]
+
+    learn = [read("learn", kind) for kind in ("images", "strokes", "truth")]
+    return learn, (read("apply", "images"), read("apply", "truth"))
 
 
-def volume(images, truths):
-    axes = {"channel_axis": None, "spacing": SPACING}
-    model = segcrf.train(images, truths, **axes)
-    return lambda stack: segcrf.segment(stack, model=model, **axes).labels, model.smoothness
+def ours(images, labels, **keywords):
+    model = segcrf.train(images, labels, ignore=0, **keywords)
+    return lambda image: segcrf.segment(image, model=model).labels
+
+
+def filters(image):
+    return multiscale_basic_features(image, sigma_max=16, channel_axis=-1 if image.ndim == 3 else None)
+
+
+def patches(image):
+    """Return the features of the image enlarged twice, but to no more than 70 patches."""
+    side = max(PATCH_SIDE // 2, max(image.shape) // 70)
+    grid = image.shape[0] // side, image.shape[1] // side
+    return dino_features(np.atleast_3d(image) * np.ones(3, np.uint8), grid).patches
+
+
+def forest(features, images, labels):
+    rng, rows, classes = np.random.default_rng(0), [], []
+    for image, known in zip(images, labels, strict=True):
+        stack, places = features(image), np.argwhere(known)
+        places = rng.permutation(places)[: FOREST_PIXELS // len(images)]
+        rows.append(stack[*(places * stack.shape[:2] // known.shape).T])
+        classes.append(known[*places.T])
+    trees = RandomForestClassifier(50, max_depth=12, max_samples=0.25, n_jobs=-1, random_state=0)
+    trees.fit(np.concatenate(rows), np.concatenate(classes))
+
+    def apply(image):
+        stack = features(image)
+        chances = trees.predict_proba(stack.reshape(-1, stack.shape[-1]))
+        chances = cv2.resize(chances.reshape(*stack.shape[:2], -1), image.shape[1::-1])
+        return trees.classes_[chances.argmax(axis=-1)]
+
+    return apply
 
 
 METHODS = {
-    "segcrf": slices,
-    "segcrf, no smoothing": partial(slices, smoothness=0),
-    "segcrf, as one volume": volume,
-    "random forest": partial(forest, edges=False),
-    "random forest with edges": partial(forest, edges=True),
+    "segcrf": ours,
+    "network": partial(ours, network=True),
+    "forest-filters": partial(forest, filters),
+    "forest-dino": partial(forest, patches),
 }
 
 
-def measure(fit, images, truths, start):
-    """Return accuracy, membrane IoU, smoothness and the two times for one split."""
-    training = slice(start, start + 5)
-    testing = slice(-10, None) if start < len(images) // 2 else slice(10)
-    (apply, smoothness), fitting = timed(partial(fit, images[training], truths[training]))
-    labels, applying = timed(partial(apply, images[testing]))
-    scores = segcrf.evaluate(labels, truths[testing])
-    return scores.accuracy, scores.iou[0], smoothness, fitting, applying
+def score(name, labels, truths):
+    labels, truths = (np.concatenate([x.ravel() for x in each]) for each in (labels, truths))
+    ids = [THIN[name]] if name in THIN else np.unique(truths[truths > 0])
+    labels, truths = labels[truths > 0], truths[truths > 0]
+    return np.mean([np.mean((labels == truths)[(labels == i) | (truths == i)]) for i in ids])
 
 
-def rows(images, truths):
-    for name, fit in METHODS.items():
-        splits = [measure(fit, images, truths, start) for start in range(0, len(images), 5)]
-        accuracy, iou, smoothness, fitting, applying = np.array(splits).T
-        yield (
-            name,
-            f"{accuracy.mean():.4f}",
-            " ".join(f"{value:.3f}" for value in accuracy),
-            f"{iou.mean():.3f}",
-            f"{smoothness.min():g} to {smoothness.max():g}" if smoothness.any() else "0",
-            f"{fitting.mean():.1f}",
-            f"{applying.mean():.2f}",
-        )
+def rows(data, sets, methods):
+    for name in sets:
+        (images, *answers), (unseen, truths) = read_set(data, name)
+        for kind, labels in zip(("strokes", "full"), answers, strict=True):
+            for method in methods:
+                started = time.process_time()
+                apply = METHODS[method](images[: len(labels)], labels)
+                trained = time.process_time()
+                found = [apply(image) for image in unseen]
+                each = (time.process_time() - trained) / len(unseen)
+                halves = (slice(None), slice(1, None, 2))
+                scores = (f"{score(name, found[half], truths[half]):.3f}" for half in halves)
+                yield name, kind, method, *scores, f"{trained - started:.1f}", f"{each:.2f}"
 
 
 def main():
-    folder = parser(__doc__).parse_args().data / "volume"
-    images, truths = (tifffile.imread(folder / f"em_{name}.tif") for name in ("image", "truth"))
-    slices(images[:1], truths[:1])  # so that no row pays for compiling
-    quality = ["Accuracy", "By split", "Membrane IoU", "Smoothness"]
-    print_table(["Method", *quality, "Train (s)", "Apply to 10 (s)"], rows(images, truths))
+    arguments = parser(__doc__)
+    arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    arguments.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    given = arguments.parse_args()
+    scores = ["IoU", "On every second image", "Train (CPU s)", "Apply (CPU s an image)"]
+    print_table(["Set", "Labels", "Method", *scores], rows(given.data, given.sets, given.methods))
 
 
 if __name__ == "__main__":
