@@ -21,6 +21,9 @@ _SAMPLED_PIXELS = 200_000
 _COLOR_PIXELS = 20_000
 # Sampling treats a rarer class as if it had this share of an equal part, so that it is learnt.
 _LEAST_SHARE = 0.05
+# Strokes grow about as the root of a class's area, which keeps the large ones from crowding out the
+# small. Full labels are drawn alike: by their sizes to a power this much below 1.
+_EVENING = 0.4
 
 
 def fit_model(examples: list[Example], ids: tuple[int, ...], request: TrainRequest) -> Model:
@@ -64,9 +67,9 @@ def _classifier(examples: list[Example], space: ColorSpace, rng: np.random.Gener
 
 def _sampling_rates(examples: list[Example]) -> np.ndarray:
     """Return how often a pixel of each class is drawn, on average; `UNLABELLED` comes last."""
-    sizes = class_sizes(examples)
-    shares = np.maximum(sizes / sizes.sum(), _LEAST_SHARE / len(sizes))
-    pixels = sum(example.classes.size for example in examples)
+    sizes, pixels = class_sizes(examples), sum(example.classes.size for example in examples)
+    evened = sizes ** (1 - _EVENING * sizes.sum() / pixels)
+    shares = np.maximum(evened / evened.sum(), _LEAST_SHARE / len(sizes))
     return _SAMPLED_PIXELS * np.append(shares / np.maximum(sizes, 1), 1 / pixels)
 
 
