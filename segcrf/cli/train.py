@@ -82,8 +82,11 @@ def train(
 def _example(
     path: Path, truths: Any, masks: Companions | None, reading: Reading, sparse: bool | None
 ) -> tuple["ImageFile", "ndarray"]:
+    """Return an image and its labels, masked where they are no-data: the image counts there."""
+    import numpy as np
+
     from segcrf.batch.pipeline import open_input
-    from segcrf.io.image_file import grid_shape, narrowed, require_same_size
+    from segcrf.io.image_file import grid_shape, require_same_size
     from segcrf.io.labels import known_labels
 
     image = open_input(path, **vars(replace(reading, mask=masks.of(path) if masks else None)))
@@ -94,7 +97,7 @@ def _example(
         from segcrf.batch.annotated import drawn_truth
 
         labels, known = drawn_truth(truth, image, sparse, is_picture=True)
-    return narrowed(image, known), labels
+    return image, np.ma.array(labels, mask=np.ma.nomask if known is None else ~known)
 
 
 def _shared_spacing(files: tuple["ImageFile", ...]) -> tuple[float, ...] | None:

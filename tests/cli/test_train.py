@@ -1,4 +1,5 @@
 import numpy as np
+import tifffile
 
 import segcrf
 
@@ -18,3 +19,13 @@ def test_a_bad_pair_stops_training_before_anything_is_written(command, photo, sq
     assert "32×9" in line
     assert "overwrite" in command("train a.png truth.png --model a.png", status=2).err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.png", "truth.png"]
+
+
+def test_no_data_in_labels_is_unlabelled_and_hides_nothing(command, photo, square, tmp_path):
+    strokes = np.zeros(square.shape, np.uint8)
+    strokes[12, 12:20], strokes[2, 2:30] = 2, 1
+    tifffile.imwrite("voids.tif", strokes, extratags=[("GDAL_NODATA", "s", 0, "0")])
+    tifffile.imwrite("zeros.tif", strokes)
+    assert "2 classes (1, 2)" in command("train a.png voids.tif --model voids.npz").out
+    command("train a.png zeros.tif --ignore 0 --model zeros.npz")
+    assert (tmp_path / "voids.npz").read_bytes() == (tmp_path / "zeros.npz").read_bytes()

@@ -73,3 +73,10 @@ def test_damage_to_any_array_is_refused(tmp_path, damage):
         )
         with pytest.raises(segcrf.InputError, match="damaged"):
             segcrf.Model.load(tmp_path / name)
+
+
+def test_a_view_of_one_thing_is_not_taken_for_another_exposure():
+    model = segcrf.segment(COFFEE, classes=3).model
+    views = [COFFEE[y : y + 20, x : x + 20] for y in (0, 40, 80) for x in range(0, 130, 40)]
+    assert not [v for v in views if "adapt" in segcrf.segment(v, model=model).guesses]
+    assert segcrf.segment(COFFEE // 2, model=model).guesses["adapt"]

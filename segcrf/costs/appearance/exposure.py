@@ -20,6 +20,8 @@ _FULL_SCALES = np.array([255, 1023, 4095, 16383, 65535, 1])
 _GAINS = 2 ** np.arange(-1, 2.01, 1 / 16)  # times that which matches the ranges
 # In nats for each pixel: how much better than the values as they are a candidate must fit.
 _OTHER_DEPTH, _OTHER_GAIN, _OTHER_OFFSET = 0.15, 0.3, 0.45
+# And this share of its own misfit: a view of one thing fits badly, and some gain always a bit less.
+_DOUBT = 0.3
 
 
 def adapted_space(colors: Mixtures, sizes: Sequence[float], pixels: np.ndarray) -> ColorSpace:
@@ -30,8 +32,13 @@ def adapted_space(colors: Mixtures, sizes: Sequence[float], pixels: np.ndarray) 
     colors = replace(colors, shares=np.average(colors.shares, 0, sizes or None, keepdims=True))
     seen = fit_color_space(pixels)
     some = pixels[:: len(pixels) // _PIXELS + 1]
-    candidates = _candidates(colors.space, seen)
-    return min(candidates, key=lambda each: each[0] + _misfit(colors, each[1].colors(some)))[1]
+
+    def total(candidate: tuple[float, ColorSpace]) -> float:
+        cost, space = candidate
+        misfit = _misfit(colors, space.colors(some))
+        return cost + misfit + (0 if space is colors.space else _DOUBT * max(misfit, 0))
+
+    return min(_candidates(colors.space, seen), key=total)[1]
 
 
 def _candidates(known: ColorSpace, seen: ColorSpace) -> Iterator[tuple[float, ColorSpace]]:
