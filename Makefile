@@ -26,8 +26,7 @@ test-slow: .venv/installed
 	.venv/bin/pytest -n 2 --dist loadfile -m slow
 
 test-network: .venv-network/installed
-	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest tests/tasks/segmenting/test_network.py \
-		tests/editor/test_with_network.py
+	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest -m network
 
 test-versions: test-oldest test-newest
 

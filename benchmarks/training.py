@@ -15,7 +15,10 @@ from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
 import segcrf
-from segcrf.networks.dino import PATCH_SIDE, dino_features
+from segcrf.base.scene import checked_scene
+from segcrf.costs.appearance.backbone import Backbone
+from segcrf.costs.appearance.colors import fit_color_space
+from segcrf.networks.dino import WIDTH
 
 SETS = "streets", "aerial", "cracks", "volume"
 THIN = {"cracks": 2, "volume": 1}
@@ -45,14 +48,16 @@ def ours(images, labels, **keywords):
 
 
 def filters(image):
-    return multiscale_basic_features(image, sigma_max=16, channel_axis=-1 if image.ndim == 3 else None)
+    return multiscale_basic_features(
+        image, sigma_max=16, channel_axis=-1 if image.ndim == 3 else None
+    )
 
 
 def patches(image):
-    """Return the features of the image enlarged twice, but to no more than 70 patches."""
-    side = max(PATCH_SIDE // 2, max(image.shape) // 70)
-    grid = image.shape[0] // side, image.shape[1] // side
-    return dino_features(np.atleast_3d(image) * np.ones(3, np.uint8), grid).patches
+    """Return all features of the patches that segcrf sees in images of these sizes."""
+    scene = checked_scene(image, "auto", None, None)
+    unchanged = Backbone(7, np.eye(WIDTH, WIDTH + 1, dtype=np.float32))
+    return unchanged.planes(scene, fit_color_space(scene.valid_pixels())).cells
 
 
 def forest(features, images, labels):

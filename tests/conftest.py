@@ -21,6 +21,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_runtest_setup(item):
+    is_wanted = find_spec("transformers") or os.environ.get("SEGCRF_REQUIRE_NETWORK")
+    if item.get_closest_marker("network") and not is_wanted:
+        pytest.skip("the network extra is not installed")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """Skip the tests that need PyMaxflow where it has no wheel."""

@@ -24,12 +24,12 @@ def test_the_model_of_a_box_finds_the_object_elsewhere():
     assert np.mean(mirrored.labels[:, ::-1] == result.labels) > 0.85
 
 
-def test_a_file_of_format_1_still_loads():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_format_still_loads(version):
     """It holds the scribbled classes 3 (red) and 8 (blue)."""
     image = np.repeat(np.uint8([[[200, 40, 40], [40, 40, 200]]]), 6, axis=1)
-    assert segcrf.segment(image, model=segcrf.Model.load(FORMAT_1)).labels.tolist() == [
-        [3] * 6 + [8] * 6
-    ]
+    model = segcrf.Model.load(FORMAT_1.with_stem(f"mixtures-{version}"))
+    assert segcrf.segment(image, model=model).labels.tolist() == [[3] * 6 + [8] * 6]
 
 
 def test_other_channels_are_refused_and_other_units_adapted_to():

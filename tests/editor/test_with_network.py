@@ -1,7 +1,5 @@
 """The editor with the real network, wherever its extra is installed."""
 
-import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +13,7 @@ COFFEE = Path(__file__).parents[2] / "sample_images" / "coffee.png"
 SPOON = [(355, 290, 1), (411, 85, 1)]
 
 
-@pytest.mark.skipif(
-    not (find_spec("transformers") or os.environ.get("SEGCRF_REQUIRE_NETWORK")),
-    reason="the network extra is not installed",
-)
+@pytest.mark.network
 def test_the_page_the_command_and_segment_agree(start, out, tmp_path):
     run = start([COFFEE], settings={"network": True})
     run.edit(*({"type": "click", "click": click} for click in SPOON))

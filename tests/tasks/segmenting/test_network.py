@@ -1,7 +1,5 @@
 """The keyword `network`. The real model runs wherever its extra is installed."""
 
-import os
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +18,7 @@ BOX = (72, 14, 484, 392)
 # (x, y) of the coffee, the saucer, the spoon's bowl, and the table on either side.
 DRINK, SAUCER, SPOON, TABLE = (288, 145), (130, 270), (355, 290), [(30, 200), (560, 200)]
 
-real = pytest.mark.skipif(
-    not (find_spec("transformers") or os.environ.get("SEGCRF_REQUIRE_NETWORK")),
-    reason="the network extra is not installed",
-)
+real = pytest.mark.network
 
 
 def at(result, *places):

@@ -51,8 +51,10 @@ def test_a_stroke_corrects_what_it_marks_and_no_more(model):
         segmenter.update(scribbles=marks.clip(0, 1))
 
 
-def test_a_file_of_the_first_format_still_segments():
-    assert accuracy(segcrf.Model.load(FIXTURE), *textures(2)) > 0.97
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_format_still_segments(version):
+    model = segcrf.Model.load(FIXTURE.with_stem(f"softmax-{version}"))
+    assert accuracy(model, *textures(2)) > 0.97
 
 
 @pytest.mark.parametrize("name", ["hidden", "output", "span", "ndim"])
