@@ -15,10 +15,10 @@ from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
 import segcrf
-from segcrf.base.scene import checked_scene
 from segcrf.costs.appearance.backbone import Backbone
 from segcrf.costs.appearance.colors import fit_color_space
 from segcrf.networks.dino import WIDTH
+from segcrf.problem.strategy import checked_scene
 
 SETS = "streets", "aerial", "cracks", "volume"
 THIN = {"cracks": 2, "volume": 1}

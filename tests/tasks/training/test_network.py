@@ -7,10 +7,10 @@ import pytest
 
 import segcrf
 from segcrf.base import errors
-from segcrf.base.scene import checked_scene
 from segcrf.costs.appearance import backbone
 from segcrf.costs.appearance.colors import fit_color_space
 from segcrf.networks.dino import WIDTH, Features
+from segcrf.problem.strategy import checked_scene
 
 ROOT = Path(__file__).parents[3]
 FIXTURE = ROOT / "tests" / "fixtures" / "backbone-2.npz"  # learnt from these two
