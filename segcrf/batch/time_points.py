@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError
 from segcrf.io.image_file import ImageFile, require_same_size
 from segcrf.io.raster import Raster
@@ -21,7 +22,8 @@ def at_each_time(run: Callable[..., Any], request: Any, source: Source, strategy
     """
     if len(source.shape) < 4:
         return run(request, source, strategy)
-    marks, times = getattr(request, "scribbles", None), range(source.shape[0])
+    marks: Any = getattr(request, "scribbles", None)
+    times = range(source.shape[0])
     marked = [] if marks is None else np.flatnonzero(marks.any(axis=(1, 2, 3))).tolist()
     results: dict[int, Any] = {}
     for time in sorted(times, key=lambda time: time not in marked):
@@ -61,7 +63,7 @@ def refine_each_time(
         own = replace(request, image=request.image and part.pixels, batch=False)
         cells = replace(scores, samples=volume, channel_axis=None if axis is None else -1)
         cells = replace(cells, placement=scores.placement.of_one_time())
-        channels = "auto" if request.image is None else part.channel_axis
+        channels: ChannelAxis = "auto" if request.image is None else part.channel_axis
         score_map = open_score_map(own, cells, strategy, part.mask, part.spacing, channels, nodata)
         results.append(run_refine(own, score_map, strategy))
     return _joined(results), grid

@@ -76,7 +76,7 @@ def _series_in(folder: Path, _changed: int) -> dict[str, Series]:
     for file in sorted(folder.glob("[!.]*")):
         if is_dicom(file) and (key := _key(file)):
             groups[key].append(file)
-    found = {}
+    found: dict[str, Series] = {}
     for (number, *_), files in groups.items():
         stem = folder.name if len(groups) == 1 else f"{folder.name}_{number}"
         if len(files) == 1:

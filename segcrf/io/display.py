@@ -76,8 +76,8 @@ class Display:
     @property
     def value_unit(self) -> str | None:
         """The unit of what `measured` returns, if all channels share one."""
-        units = {band.unit for band in self.bands if band.unit} or {self.calibration.get("vunit")}
-        return str(unit) if len(units) == 1 and (unit := units.pop()) else None
+        units = {self.calibration.get("vunit"), *(band.unit for band in self.bands)} - {None, ""}
+        return str(units.pop()) if len(units) == 1 else None
 
     def measured(self, values: np.ndarray, channel: int) -> np.ndarray:
         """Return what some float `values` of a stored channel stand for, such as Hounsfield's."""

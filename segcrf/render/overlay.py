@@ -25,7 +25,7 @@ def overlay(
     Parameters
     ----------
     image : array_like
-        An image or a volume of any depth. Anything but 8-bit data is stretched to be visible.
+        An image or a volume of any depth. Grey volumes and deep data are stretched to be visible.
     labels : array_like of int
         One label a pixel. Label 0, the background, is dimmed.
     colors : mapping of int to (red, green, blue), optional

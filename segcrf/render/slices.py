@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -38,9 +39,11 @@ class Slices:
     def cut(self, pane: int, array: np.ndarray) -> np.ndarray:
         """Return the first slice of `array`, the one to its right, or the one below it."""
         fixed, rows, columns = (self.axes[each] for each in _PANES[pane])
-        index = [slice(None, None, -1 if axis in self.flipped else 1) for axis in range(3)]
-        place = (*index[:fixed], self.through[fixed - 3], *index[fixed + 1 :])
-        plane = array[(*self.through[:-3], *place)]
+        index: list[Any] = [
+            slice(None, None, -1 if axis in self.flipped else 1) for axis in range(3)
+        ]
+        index[fixed] = self.through[fixed - 3]
+        plane = array[self.through[:-3]][tuple(index)]
         return np.ascontiguousarray(plane if rows < columns else plane.swapaxes(0, 1))
 
     def sides(self, pane: int, extents: list[float]) -> tuple[float, float]:

@@ -44,7 +44,13 @@ def fitted_stretch(pixels: np.ndarray, mask: np.ndarray | None) -> Stretch:
     """Choose how to show `pixels`, shape (*grid, channels), from those where `mask` is True."""
     channels = pixels.shape[-1]
     bands = _shown_bands(channels)
-    if pixels.dtype == np.uint8 and channels <= 4 and pixels.max() >= _DARKEST_VISIBLE:
+    is_scan = pixels.ndim > 3 and channels == 1  # whose 8 bits were never meant for a screen
+    if (
+        pixels.dtype == np.uint8
+        and channels <= 4
+        and not is_scan
+        and pixels.max() >= _DARKEST_VISIBLE
+    ):
         return Stretch(bands, np.zeros(1), np.full(1, 255.0))
     values = _sample(pixels, mask)[:, bands].astype(np.float64)
     # Red, green and blue share one scale, which keeps hues. Other bands have units of their own.

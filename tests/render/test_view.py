@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from segcrf import overlay
 from segcrf.render.slices import Slices
 from segcrf.render.view import View
 
@@ -22,3 +23,9 @@ def test_captions_cover_no_voxel(shape):
     voxels = np.ones(shape, np.uint8)
     (red, ink), (bare_red, bare_ink) = drawn(True), drawn(False)
     assert red == bare_red and ink > 300 and bare_ink == 0
+
+
+def test_a_dim_8_bit_volume_is_as_bright_as_a_deep_one():
+    volume = np.random.default_rng(0).integers(0, 90, (6, 7, 8), np.uint8)
+    shallow, deep = (overlay(each, volume > 80) for each in (volume, volume.astype("u2")))
+    np.testing.assert_array_equal(shallow, deep)

@@ -65,7 +65,8 @@ def bridged(polygon: Polygon) -> np.ndarray:
         (_, _, number, index), end = ends[hole], ends[hole : hole + 1, :2]
         parts[number] += [rings[number][done[number] : index + 1], end, hole + 1, end]
         done[number] = index + 1
-    corners, stack = [], [0]
+    corners: list[np.ndarray] = []
+    stack: list[Any] = [0]
     while stack:
         if isinstance(part := stack.pop(), int):
             stack += [*parts[part], rings[part][done[part] :], rings[part][:1]][::-1]

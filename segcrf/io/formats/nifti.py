@@ -29,7 +29,7 @@ def read_nifti(file: Path) -> Raster:
     import nibabel
 
     image: Any = nibabel.load(file, mmap=False)
-    with nibabel.openers.ImageOpener(file) as stream:  # unchecked, or a size of 0 would become 1
+    with nibabel.openers.ImageOpener(str(file)) as stream:  # a check would make a size of 0 into 1
         header, stored = image.header_class.from_fileobj(stream, check=False), image.dataobj
     require_room(image.shape, stored.dtype.itemsize)
     require_countable(image.shape[:3])

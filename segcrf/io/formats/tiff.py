@@ -131,7 +131,7 @@ def _stored_tiles(series: tifffile.TiffPageSeries, file: Path) -> FileArray | No
     grid = page.imagelength, page.imagewidth
     sides = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, grid[1])
     counts = np.reshape(page.databytecounts, (-1, *Tiles.regular(grid, sides).counts))
-    return StoredTiles(file, grid, np.dtype(bool), counts.any(axis=0), sides)
+    return StoredTiles(file, grid, np.dtype(bool), np.asarray(counts.any(axis=0)), sides)
 
 
 def _first_image(tiff: tifffile.TiffFile, file: Path) -> tuple[Any, str]:

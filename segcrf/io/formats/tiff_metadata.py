@@ -40,7 +40,7 @@ def read_placement(tiff: tifffile.TiffFile, grid_axes: str) -> Placement:
 def read_display(tiff: tifffile.TiffFile) -> Display:
     """Return what the first image's values stand for."""
     page, entries = tiff.series[0].keyframe, tiff.imagej_metadata or {}
-    shown = {name: entries[name] for name in ("LUTs", "Ranges") if name in entries}
+    shown: dict[str, Any] = {name: entries[name] for name in ("LUTs", "Ranges") if name in entries}
     if "Labels" in entries:  # after its first line, a slice's label may be a whole DICOM header
         shown["Labels"] = [str(text).partition("\n")[0] for text in np.ravel(entries["Labels"])]
     return Display(

@@ -51,7 +51,7 @@ def write_tiff(
             values = array if tiles_of is None else tiles_of(array)
             tiff.write(values, shape=array.shape, dtype=array.dtype, **storage, **options)
     if _needs_ome(raster) and (own := raster.placement.display.ome_xml):
-        tifffile.tiffcomment(file, _grafted(own, tifffile.tiffcomment(file) or ""))
+        tifffile.tiffcomment(file, _grafted(own, str(tifffile.tiffcomment(file))))
 
 
 def _grafted(own: str, fresh: str) -> bytes:

@@ -136,7 +136,8 @@ def objects(
     """
     are_given = np.ndim(instances) > 0
     request: Any = {"split_size": split_size, "object_classes": object_classes}
-    ObjectsRequest(split=split, min_size=min_size, instances=are_given or instances, **request)
+    request["instances"] = are_given or instances
+    ObjectsRequest(split=split, min_size=min_size, **request)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     require_image_file(like)
@@ -272,7 +273,9 @@ def _split(
 
     if ids.ndim < 4:
         return split_blobs(ids, pixels, sizes, width)
-    volumes = [np.searchsorted(np.union1d(each, 0), each).astype(np.int32) for each in ids]
+    volumes: list[Any] = [
+        np.searchsorted(np.union1d(each, 0), each).astype(np.int32) for each in ids
+    ]
     for time in np.flatnonzero(ids.any(axis=(1, 2, 3))):
         own = None if pixels is None else pixels[time]
         volumes[time], width = split_blobs(volumes[time], own, sizes[1:], width)
