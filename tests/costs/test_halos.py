@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 
 import segcrf
 from segcrf.base.windows import Tiles, grown, whole, within
-from segcrf.energy.neighbours import edge_ends, offsets
+from segcrf.costs.edges import offsets_of
+from segcrf.energy.neighbours import edge_ends
 from segcrf.problem.problem import Problem
 
 PACKAGE = Path(segcrf.__file__).parent
@@ -32,6 +33,8 @@ def run_jobs():
     marks[15, 9:21] = marks[45, 9:21] = marks[75, 9:21] = 1
     marks[0] = marks[30] = marks[104:107, 134:137] = 2  # the last takes one disc from its like
     segcrf.segment(plain, scribbles=marks)
+    ball = np.linalg.norm(np.indices((16, 24, 70)) - 8, axis=0) < 6
+    segcrf.segment(plain[:24, :70] / 9 + 99 * ball, channel_axis=None, points=[(8, 8, 8, 1)])
     segcrf.segment(nuclei, subject="blobs")
     segcrf.segment(np.where(cup[..., None], photo, np.uint8(250)), subject="product")
     segcrf.refine(0.1 + 0.8 * cup[::5, ::5], photo, mask=mask)
@@ -60,7 +63,7 @@ def test_a_window_with_its_halo_has_the_costs_of_the_whole(uses):
             if method == "costs":
                 assert_array_equal(found[own], expected[tile], name, strict=True)
                 continue
-            for plane, (inside, _) in enumerate(map(edge_ends, offsets(2, 2))):
+            for plane, (inside, _) in enumerate(map(edge_ends, offsets_of(len(shape)))):
                 assert_array_equal(found[plane][own][inside], expected[plane][tile][inside], name)
 
 

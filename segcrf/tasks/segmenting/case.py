@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from segcrf.base.checks import has_frames
 from segcrf.costs.appearance.fields import EVEN, unevenness
 from segcrf.costs.terms import Term
 from segcrf.problem.result import full_mask
@@ -40,6 +41,13 @@ class Case:
     @property
     def is_picture(self) -> bool:
         return len(self.survey.sample.shape) == 2 and min(self.survey.sample.shape) > 1
+
+    @property
+    def is_volume(self) -> bool:
+        """Frames and lone slices are pictures, and so is whatever a network is asked to see."""
+        image = self.survey.image
+        is_deep = len(image.shape) == 3 and min(image.shape) > 1 and not has_frames(image.spacing)
+        return is_deep and not self.request.network
 
     @cached_property
     def foreground(self) -> "Foreground | None":

@@ -59,9 +59,9 @@ def learn_cues(case: Case) -> Learnt:
     )
 
 
-def learn_like_object(case: Case) -> Learnt:
+def learn_like_object(case: Case, marked: Learnt) -> Learnt:
     """Learn the colors of what is marked, and then look for them everywhere."""
-    survey, hints, model = case.survey, case.hints, learn_cues(case).model
+    survey, hints, model = case.survey, case.hints, marked.model
     assert model is not None and hints is not None
     # The look-alikes were taken for another class. Unless that gains by its size, they change over.
     mixtures, pixels = model._mixtures, survey.sample.valid_pixels()

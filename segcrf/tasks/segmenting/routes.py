@@ -49,6 +49,24 @@ def _foreground(case: Case) -> Learnt:
     return learn_foreground(survey, found, by_tone=request.route is None or request.classes == 2)
 
 
+def _is_singled_out(case: Case) -> bool:
+    if not case.is_volume:
+        return False
+    from segcrf.tasks.segmenting.volumes import singles_out_objects  # it loads SciPy
+
+    return singles_out_objects(case)
+
+
+def _volume(case: Case) -> Learnt:
+    from segcrf.tasks.segmenting.volumes import learn_volume
+
+    return learn_volume(case)
+
+
+def _like_object(case: Case) -> Learnt:
+    return learn_like_object(case, _volume(case) if case.is_volume else learn_cues(case))
+
+
 def _color_only(case: Case) -> Learnt:
     assert case.color_only is not None
     return case.color_only
@@ -63,9 +81,11 @@ ROUTES = (
     Route("nothing", "tones", lambda case: case.is_featureless, _tones),
     Route("nothing", "tones", lambda case: case.request.classes and case.is_grey, _tones),
     Route("nothing", "regions", _always, _regions),
+    Route("hints", "object", _is_singled_out, _volume),
     Route("hints", "alike", lambda case: case.color_only, _color_only),
+    Route("hints", "object", lambda case: case.is_volume, _volume),
     Route("hints", "object", _always, learn_cues),
-    Route("hints", "alike", _always, learn_like_object),
+    Route("hints", "alike", _always, _like_object),
     Route("model", None, _always, learn_with_model),
 )
 

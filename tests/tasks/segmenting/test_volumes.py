@@ -1,0 +1,78 @@
+"""Hints in volumes, on a phantom unlike those that the weights were fitted on."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import segcrf
+
+Z, Y, X = np.indices((36, 48, 64))
+# A bent, tapering body between a twin of its tone and a brighter slab, in a textured ground.
+BODY = np.hypot(np.hypot(Y - 18 - (Z - 18) ** 2 / 25, X - 20) / (8 - Z / 12), (Z - 18) / 13) < 1
+TWIN = np.linalg.norm([Z - 18, Y - 24, X - 50], axis=0) < 8
+
+
+def scan(contrast=45):
+    rng = np.random.default_rng(0)
+    texture = 60 * ndimage.gaussian_filter(rng.normal(size=Z.shape), 2.5)
+    tones = ndimage.gaussian_filter(100.0 + contrast * (BODY | TWIN) + 110 * (X < 7), 0.7)
+    return (tones + texture + rng.normal(0, 12, Z.shape)).astype(np.float32)
+
+
+def hints_for(truth, kind):
+    z, y, x = (int(along.mean()) for along in truth.nonzero())
+    (window,) = ndimage.find_objects(truth.astype(int))
+    marks = np.zeros(truth.shape, np.uint8)
+    for at in np.linspace(window[0].start, window[0].stop - 1, 5).round().astype(int)[1:-1]:
+        away = ndimage.distance_transform_edt(~truth[at])
+        marks[at] = 2 - truth[at] if kind == "slices" else 2 * ((away > 3) & (away <= 4))
+        marks[at][ndimage.binary_erosion(truth[at], iterations=3)] = 1
+    box = [side.start for side in window[::-1]] + [side.stop for side in window[::-1]]
+    return {"box": {"box": box}, "click": {"points": [(x, y, z, 1)]}}.get(
+        kind, {"scribbles": marks}
+    )
+
+
+def found(image, **keywords):
+    return segcrf.segment(image, channel_axis=None, **keywords).labels == 1
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+@pytest.mark.parametrize("kind", ["slices", "strokes", "box", "click"])
+@pytest.mark.parametrize(("step", "contrast"), [(1, 45), (3, -45)])
+def test_hints_find_their_object_and_not_its_twin(kind, step, contrast):
+    body = BODY[::step]
+    labels = found(scan(contrast)[::step], spacing=(step, 1, 1), **hints_for(body, kind))
+    assert dice(labels, body) > 0.85
+    assert not labels[TWIN[::step]].any()
+
+
+@pytest.mark.parametrize("kind", ["strokes", "box"])
+def test_axes_flips_and_units_change_next_to_nothing(kind):
+    hints = hints_for(BODY, kind)
+    labels = found(scan(), **hints)
+    assert dice(labels, found(900 - 7 * scan(), spacing=(0.2, 0.2, 0.2), **hints)) > 0.99
+    turned = found(scan().swapaxes(1, 2)[::-1], **hints_for(BODY.swapaxes(1, 2)[::-1], kind))
+    assert dice(labels, turned[::-1].swapaxes(1, 2)) > 0.95
+
+
+def test_look_alikes_are_found_on_request_and_guesses_repeat_the_result():
+    hints = hints_for(BODY, "click")
+    result = segcrf.segment(scan(), channel_axis=None, **hints)
+    assert result.guesses["find"] == "object" and result.background == 0
+    assert (
+        segcrf.segment(scan(), **hints, **{"channel_axis": None} | result.guesses).labels
+        == result.labels
+    ).all()
+    assert found(scan(), find="alike", **hints)[TWIN].mean() > 0.8
+
+
+def test_each_outlined_class_is_an_object():
+    marks = 3 * (hints_for(BODY, "slices")["scribbles"] > 0).astype(np.uint8)
+    marks[(marks > 0) & BODY], marks[(marks > 0) & TWIN] = 1, 2
+    result = segcrf.segment(scan(), channel_axis=None, scribbles=marks)
+    assert result.background == 3
+    assert dice(result.labels == 1, BODY) > 0.85 and dice(result.labels == 2, TWIN) > 0.85
