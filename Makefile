@@ -5,7 +5,7 @@ NEWEST ?= 3.15
 TESTS ?= -n 2 --dist loadfile
 UV = .venv-uv/bin/uv
 
-.PHONY: demo test lint test-quick test-slow test-network test-versions test-oldest test-newest clean
+.PHONY: demo test lint test-quick test-slow test-network test-napari test-versions test-oldest test-newest clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/segcrf segment sample_images/coffee.png
@@ -27,6 +27,9 @@ test-slow: .venv/installed
 
 test-network: .venv-network/installed
 	SEGCRF_REQUIRE_NETWORK=1 .venv-network/bin/pytest -m network
+
+test-napari: .venv-napari/installed
+	SEGCRF_REQUIRE_NAPARI=1 xvfb-run --auto-servernum .venv-napari/bin/pytest tests/napari
 
 test-versions: test-oldest test-newest
 
@@ -59,6 +62,11 @@ $(UV):
 .venv-network/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-network
 	.venv-network/bin/pip install --quiet --editable ".[network,dev]" torch==2.13.0
+	touch $@
+
+.venv-napari/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-napari
+	.venv-napari/bin/pip install --quiet --editable ".[napari]" PyQt6 pytest
 	touch $@
 
 clean:

@@ -44,7 +44,7 @@ def test_links_lead_somewhere(page):
 def test_docstring_examples_run():
     attempted = 0
     for found in pkgutil.walk_packages(segcrf.__path__, "segcrf."):
-        if not found.name.endswith("__main__"):
+        if not found.name.startswith(("segcrf.__main__", "segcrf.napari.")):
             outcome = doctest.testmod(importlib.import_module(found.name))
             assert outcome.failed == 0, found.name
             attempted += outcome.attempted
