@@ -10,7 +10,7 @@ from magicgui.widgets import CheckBox, Container, Label, PushButton, create_widg
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
 from napari.qt.threading import create_worker
-from napari.utils.notifications import show_error, show_info
+from napari.utils.notifications import show_error, show_info, show_warning
 from qtpy.QtCore import QTimer
 
 import segcrf
@@ -145,8 +145,6 @@ class Panel(Container):
         return layer
 
     def _run(self, job: Callable[[], Any], show: Callable[[Any], None]) -> None:
-        """napari's worker turns a job's warnings and errors into notifications."""
-
         def unless_cancelled() -> Any:
             try:
                 return job()
@@ -159,6 +157,8 @@ class Panel(Container):
 
         worker = create_worker(unless_cancelled, _ignore_errors=True, _start_thread=False)
         worker.returned.connect(lambda result: result is None or show(result))
+        worker.warned.connect(lambda warning: show_warning(str(warning[0])))
+        worker.errored.connect(lambda fault: show_error(str(fault)))
         worker.finished.connect(partial(count, -1))
         count(1)
         worker.start()

@@ -120,7 +120,7 @@ def test_errors_and_warnings_are_notifications(panel):
     assert "no model yet" in notices()
     press(panel, MARK)["scan clicks on it"].add([8, 20, 500])
     settle(panel)
-    assert "lies outside the image" in notices()
+    assert notices().count("lies outside the image") == 1
     panel.image.value = panel.viewer.add_image(np.zeros((40, 40)), name="blank")
     press(panel, "Find the foreground")
-    assert "foreground is empty" in notices()
+    assert notices().count("foreground is empty") == 1
