@@ -108,7 +108,7 @@ def drawn_truth(
 def _stack(
     image: ImageFile, layers: Sequence[Layer], file: Path, settings: Settings, **options: Any
 ) -> Stack:
-    shape, solve = grid_shape(image), layer_solver(image, settings, **options)
+    shape, solve = grid_shape(image), layer_solver(image, settings, file, **options)
 
     def patch(number: int, layer: Layer) -> Patch | None:
         subject = f"the box {','.join(map(str, layer.box))}" if layer.box else f"layer {number}"

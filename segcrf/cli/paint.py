@@ -12,8 +12,9 @@ from typer import Argument, Option
 
 from segcrf.base.errors import InputError, require_extra
 from segcrf.base.options import option
+from segcrf.batch.companions import are_own_hints
 from segcrf.batch.faults import explain
-from segcrf.batch.options import Reading
+from segcrf.batch.options import Importing, Reading
 from segcrf.cli import terminal
 from segcrf.cli.groups import Without
 from segcrf.cli.options import Output, as_usage_errors, require_amount, usage_error
@@ -23,6 +24,7 @@ from segcrf.io.outputs.drafts import drafting
 if TYPE_CHECKING:
     from segcrf.editor.app import Terminal
     from segcrf.editor.folder import Folder
+    from segcrf.io.annotations.imported import Annotations
 
 
 def paint(
@@ -35,6 +37,8 @@ def paint(
     *,
     scribbles: Path | None = option("Start from these strokes."),
     box: Any = option("Start from this box, on one image.", metavar="L,T,R,B"),
+    hints: Path | None = option("Start from COCO, labelme, YOLO, GeoJSON or CSV annotations."),
+    importing: Annotated[Importing, Without(["sparse"])],
     smoothness: float | None = option("Start with this smoothness."),
     solver: str | None = option("Start with this solver; by default graphcut.", metavar="NAME"),
     network: Any = option(
@@ -68,6 +72,10 @@ def paint(
     paths, out = _found(images), output.out
     if len(paths) > 1 and box is not None:
         raise usage_error("--box takes one image: in a folder, drag each box in the page")
+    if hints and (box or scribbles):
+        raise usage_error("--hints can't be used with --box or --scribbles")
+    if not hints and importing != Importing():
+        raise usage_error("--snap and --class-property apply to --hints")
     model = network_name(network)  # which also says if the extra is missing
     settings = {"solver": solver, "smoothness": smoothness, "network": network is True or model}
     options = Options(
@@ -76,6 +84,8 @@ def paint(
         Companions(reading.mask, "mask", paths) if reading.mask else None,
         {name: value for name, value in settings.items() if value is not None},
         {name: value for name, value in vars(reading).items() if name != "mask"},
+        _annotations(hints, paths, out, importing) if hints else None,
+        importing.snap,
     )
     with drafting(out):
         pass  # a folder that can't be written is better found now than after an hour's painting
@@ -86,6 +96,8 @@ def paint(
     again = {"out": out, **vars(reading)}
     if len(paths) > 1:  # for the images that have no hints yet; one image's file has its own
         again |= {"scribbles": scribbles, **settings}
+    if hints:  # its images have no hints file until they are changed or exported
+        again |= {"hints": hints, **vars(importing), "snap": importing.snap or None}
     reopen = shlex.join(["segcrf", "paint", *map(os.path.abspath, images), *_flags(again)])
 
     def commands(image: Path, hints: Path) -> tuple[str, str]:
@@ -93,6 +105,20 @@ def paint(
         return shlex.join(same), reopen
 
     _serve(folder, Terminal(terminal.say, commands), out, port, not no_browser)
+
+
+def _annotations(source: Path, paths: list[Path], out: Path, importing: Importing) -> "Annotations":
+    """Open another tool's annotations. Classes that `out` already has keep their ids."""
+    from segcrf.editor.project import SharedProject
+    from segcrf.io.annotations.imported import Annotations
+
+    if are_own_hints(source):
+        raise usage_error(f"{source} is work of paint: open it by giving its folder as --out")
+    known = {each.id: each.name for each in SharedProject(out).classes}
+    found = Annotations(source, paths, known, importing.class_property)
+    if not any(map(found.has, paths)):
+        found.of(paths[0])  # which says why
+    return found
 
 
 def _flags(options: dict[str, Any]) -> Iterator[str]:

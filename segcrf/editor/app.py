@@ -13,6 +13,7 @@ from segcrf.base.errors import InputError
 from segcrf.batch.faults import collected_warnings, explain
 from segcrf.editor import messages, pictures, saving
 from segcrf.editor.ahead import Ahead
+from segcrf.editor.applying import apply_classes
 from segcrf.editor.changes import Changes, OutOfDateError, require_newest
 from segcrf.editor.export import export
 from segcrf.editor.folder import Folder
@@ -137,6 +138,11 @@ def _add_work(app: Flask, folder: Folder, terminal: Terminal) -> None:
     @app.post("/export")
     def export_all() -> dict[str, Any]:
         jobs.start("Export", partial(export, folder))
+        return messages.job_message(jobs.progress)
+
+    @app.post("/apply")
+    def apply_to_all() -> dict[str, Any]:
+        jobs.start("Apply to all images", partial(apply_classes, folder))
         return messages.job_message(jobs.progress)
 
 

@@ -42,7 +42,7 @@ def edited(layers: Layers, edit: dict[str, Any], shape: Shape) -> Layers:
 
 def named_classes(layers: Layers) -> set[int]:
     """Return the `used_classes`, and perhaps some whose marks are all erased."""
-    ids = {layer.object_class or 0 for layer in layers.values()}
+    ids = _beyond_marks(layers)
     for layer in layers.values():
         if layer.class_id is None:
             ids.update(stroke.label for stroke in layer.strokes)
@@ -51,8 +51,8 @@ def named_classes(layers: Layers) -> set[int]:
 
 
 def used_classes(layers: Layers, shape: Shape) -> set[int]:
-    """Return the ids of the classes that have an object or a mark."""
-    ids = {layer.object_class or 0 for layer in layers.values()}
+    """Return the ids of the classes that have an object or a mark, or are a model's."""
+    ids = _beyond_marks(layers)
     for layer in layers.values():
         if layer.class_id is None:
             ids.update(np.unique(layer_runs(layer, shape)[:, 2]).tolist())
@@ -60,12 +60,13 @@ def used_classes(layers: Layers, shape: Shape) -> set[int]:
 
 
 def without_class(layers: Layers, class_id: int, shape: Shape) -> Layers:
-    """Return the layers less the objects and the marks of one class."""
+    """Return the layers less the objects and the marks of one class, and any model that has it."""
 
     def unmarked(layer: Layer) -> Layer:
         strokes = tuple(stroke for stroke in layer.strokes if stroke.label != class_id)
         scribbles = tuple(run for run in layer.scribbles if run[2] != class_id)
-        return replace(layer, strokes=strokes, scribbles=scribbles)
+        model = None if layer.model and class_id in layer.model.class_ids else layer.model
+        return replace(layer, strokes=strokes, scribbles=scribbles, model=model)
 
     kept = {
         key: unmarked(layer) if layer.class_id is None else layer
@@ -73,6 +74,11 @@ def without_class(layers: Layers, class_id: int, shape: Shape) -> Layers:
         if layer.object_class != class_id
     }
     return _without_empty(kept, shape)
+
+
+def _beyond_marks(layers: Layers) -> set[int]:
+    learnt = (id_ for layer in layers.values() if layer.model for id_ in layer.model.class_ids)
+    return {*learnt, *(layer.object_class or 0 for layer in layers.values())}
 
 
 def _plain_key(layers: Layers) -> str:
@@ -123,5 +129,9 @@ def _without_empty(layers: Layers, shape: Shape) -> Layers:
     return {
         key: layer
         for key, layer in layers.items()
-        if layer.box or layer.clicks or layer.polygon or len(layer_runs(layer, shape))
+        if layer.box
+        or layer.clicks
+        or layer.polygon
+        or layer.model
+        or len(layer_runs(layer, shape))
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from segcrf.base.errors import InputError
+from segcrf.batch.faults import explain
 from segcrf.editor.folder import Folder
 from segcrf.editor.jobs import Progress
 from segcrf.editor.saving import draft_labels, output_stems, publish, withdraw, writing
@@ -23,6 +24,7 @@ from segcrf.io.outputs.stems import shared_depth
 def export(folder: Folder, progress: Progress) -> str:
     """Export the images of this run, and any others that have hints in its output folder."""
     problems, images, cleared = progress.problems, {}, set()
+    _take_in_annotations(folder, progress)
     known = {journal.file.path for _, journal in folder.journals()}
     others = Folder(sorted({*_other_images(folder, known, problems)}), folder.out, Options())
     paths, work = folder.paths + others.paths, []
@@ -61,6 +63,20 @@ def export(folder: Folder, progress: Progress) -> str:
     )
     is_worth_saying = unfinished and len(paths) > 1
     return f"{summary} Not yet marked as done: {unfinished:,}." if is_worth_saying else summary
+
+
+def _take_in_annotations(folder: Folder, progress: Progress) -> None:
+    """Give a hints file to each image that another tool annotated, though nobody looked at it."""
+    for number, path in enumerate(folder.paths):
+        if folder.options.is_annotated(path):
+            progress.summary = f"Reading the annotations of {folder.names[number]}"
+            try:
+                journal = folder.journal(number, keeps=False)
+                journal = journal or folder.session(number, keeps=False).journal
+                if not journal.file.exists:
+                    folder.save(number, journal)
+            except InputError as fault:
+                progress.problems.append(explain(fault))
 
 
 def _other_images(folder: Folder, known: set[Path], problems: list[str]) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from segcrf.base.errors import InputError
 from segcrf.batch.annotated import open_annotated, overridden, require_fit
 from segcrf.editor.edits import named_classes, used_classes
 from segcrf.editor.journal import Journal
-from segcrf.editor.project import SharedProject
+from segcrf.editor.project import SharedProject, numbered_class
 from segcrf.editor.results import Results
 from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
@@ -48,6 +48,9 @@ class Folder:
         shared = shared_depth(self.paths)
         self.names = [Path(*path.parts[shared:]).as_posix() for path in self.paths]
         self.project = SharedProject(self.out)
+        names = options.annotations.class_names if options.annotations else {}
+        named = [replace(numbered_class(id_), name=name) for id_, name in names.items()]
+        self.project.include(names, named)
         self.states, self.states_version = ["new"] * len(paths), 0
         self.lock, self.writing = threading.RLock(), threading.Lock()
         self.first = self.last_visited = self._where_stopped()
@@ -231,7 +234,8 @@ class Folder:
         notice, classes = begin(journal, self.paths[number], image, self.options, is_alone)
         with self.lock:
             self.project.include((each.id for each in classes), classes)
-            if len(self.project.classes) < 2 and not self.project.file.exists:
+            least = 1 if self.options.annotations else 2
+            if len(self.project.classes) < least and not self.project.file.exists:
                 self.project.include((1, 2))
             if journal.file.exists and journal.hints is not earlier:
                 self.save(number, journal)

@@ -1,11 +1,12 @@
 """One image's hints, their undo history, and the file that always holds them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from segcrf.editor.edits import Layers
-from segcrf.io.annotations.hints_file import Annotation, LabelClass, Settings, read_hints
+from segcrf.io.annotations.hints_file import Annotation, LabelClass, Layer, Settings, read_hints
 from segcrf.io.annotations.hints_folder import KeptFile
 
 
@@ -77,7 +78,7 @@ class Journal:
     def __init__(self, path: Path, annotation: Annotation) -> None:
         self.file = KeptFile(path)
         self.header = annotation
-        self.hints = Hints(_keyed(annotation), annotation.settings, annotation.done)
+        self.hints = Hints(keyed(annotation.layers), annotation.settings, annotation.done)
 
     @property
     def state(self) -> str:
@@ -113,10 +114,9 @@ class Journal:
             return False
         self.header = stored = read_hints(self.file.path)
         self.file.mark_as_read()
-        self.hints = self.hints.changed(_keyed(stored), stored.settings).marked(stored.done)
+        self.hints = self.hints.changed(keyed(stored.layers), stored.settings).marked(stored.done)
         return True
 
 
-def _keyed(annotation: Annotation) -> Layers:
-    """Give each stored layer a key."""
-    return {str(number): layer for number, layer in enumerate(annotation.layers, 1)}
+def keyed(layers: Iterable[Layer]) -> Layers:
+    return {str(number): layer for number, layer in enumerate(layers, 1)}

@@ -13,9 +13,9 @@ from segcrf.editor.journal import Journal
 from segcrf.io.annotations.hints_file import OFF, ON, Layer
 from segcrf.io.annotations.hints_folder import hints_stem, mask_file
 from segcrf.io.annotations.layers import is_crisp
-from segcrf.io.derived import as_cutout
+from segcrf.io.derived import as_cutout, limit_alpha
 from segcrf.io.identity import digest
-from segcrf.io.image_file import ImageFile, channels_of
+from segcrf.io.image_file import ImageFile, channels_of, placement_of
 from segcrf.io.images import image_suffix, write_image, write_picture, write_pixels
 from segcrf.io.labels import labels_suffix, write_labels
 from segcrf.io.outputs.publisher import Outputs, Publisher, publishing, sources_of
@@ -39,7 +39,8 @@ def save(folder: Folder, number: int, stack: Stack, notices: list[str]) -> list[
         labels = draft_labels(outputs := publisher.outputs(stem), image, stack, colors)
         drawn = overlay(image.pixels, labels, colors=colors, mask=image.mask, spacing=image.spacing)
         write_picture(outputs.draft("overlay", ".png"), drawn, image)
-        cut = as_cutout(cutout(channels_of(image), stack.kept(), channel_axis=-1), image)
+        limit_alpha(colored := cutout(channels_of(image), stack.kept(), channel_axis=-1), image)
+        cut = as_cutout(colored, placement_of(image))
         write_pixels(outputs.draft("cutout", image_suffix(cut)), cut)
         layer = _scribbled(stack.layers)
         if (marks := layer_marks(layer, session.shape)).any():
@@ -51,7 +52,8 @@ def save(folder: Folder, number: int, stack: Stack, notices: list[str]) -> list[
 @contextmanager
 def writing(folder: Folder, notices: list[str]) -> Iterator[Publisher]:
     """Open the output folder, and add to `notices` which of the user's files were in the way."""
-    with folder.writing, collected_warnings() as warnings, publishing(folder.out) as publisher:
+    opened = publishing(folder.out, folder.options.files)
+    with folder.writing, collected_warnings() as warnings, opened as publisher:
         yield publisher
     notices += warnings
 

@@ -151,7 +151,7 @@ class Session:
 
     def _waits_for_network(self, hints: Hints) -> bool:
         return hints.settings.network not in self._encoded and not all(
-            layer.polygon or self._results.get(layer, hints.settings)
+            layer.polygon or layer.model or self._results.get(layer, hints.settings)
             for layer in hints.layers.values()
         )
 
@@ -178,7 +178,7 @@ class Session:
             if missing := missing_hints(layer, self.shape):
                 return Solved(missing=missing)
             with collected_warnings() as warnings, cancelled_when(is_obsolete):
-                patch = segment_layer(self._segmenter, layer, settings)
+                patch = segment_layer(self._segmenter, layer, settings, self.journal.file.path)
             return Solved(patch, warning="; ".join(warnings))
         except CancelledError:
             raise

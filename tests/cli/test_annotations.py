@@ -201,7 +201,7 @@ def test_snapping_fits_a_rough_polygon_to_the_edges(command):
 
 
 def test_a_polygon_costs_its_own_window():
-    solve = layer_solver(segcrf.ImageFile(np.zeros((1000, 1000), np.uint8), None), Settings())
+    solve = layer_solver(segcrf.ImageFile(np.zeros((1000, 1000), np.uint8), None), Settings(), None)
     triangle = Layer(1, polygon=((500, 500), (520, 500), (500, 520)))
     solve(triangle)
     tracemalloc.start()

@@ -1,6 +1,7 @@
 """The paint command and the HTML reports, from the terminal to a real browser and back."""
 
 import io
+import json
 import re
 import shlex
 import signal
@@ -88,6 +89,28 @@ def test_work_outlives_a_kill_and_needs_no_browser(launch, painter, page, photo,
     assert process.wait() == 0
 
 
+def test_coco_opens_to_be_corrected(launch, painter, page, photos, out, truth, tmp_path):
+    images = [{"id": n, "file_name": photos[n].name, "width": 160, "height": 120} for n in (2, 3)]
+    box = {"image_id": 2, "category_id": 7, "bbox": [15, 30, 60, 60]}
+    ring = {"image_id": 3, "category_id": 9, "segmentation": [[100, 40, 140, 40, 140, 80, 100, 80]]}
+    categories = [{"id": 7, "name": "disc"}, {"id": 9, "name": "square"}]
+    coco = json.dumps({"images": images, "annotations": [box, ring], "categories": categories})
+    out.mkdir()
+    (out / "coco.json").write_text(coco)
+    _, address = launch("paint", *photos[2:], "--hints", out / "coco.json", "--out", out)
+    painter.open(address)
+    expect(page.locator("#classes span")).to_have_text(["disc", "square"])
+    expect(page.locator("#objects span")).to_have_text(["disc #1"])
+    painter.drag((45, 40), (45, 45), key="b")
+    *_, reopen = save(page)
+    assert reopen[-2:] == ["--hints", str(out / "coco.json")]
+    page.click("#export")
+    expect(page.locator("#job-summary")).to_contain_text("2 of 2 images, with 2 objects")
+    assert np.mean(segcrf.read_labels(out / "second.labels.png") == 7 * (truth == 2)) > 0.98
+    assert np.count_nonzero(segcrf.read_labels(out / "third.labels.png") == 9) == 40 * 40
+    assert (out / "coco.json").read_text() == coco
+
+
 def test_a_report_loads_nothing_and_its_slider_moves(page, photo, tmp_path):
     assert run(["segment", str(photo), "--classes", "3", "--report", "--out", str(tmp_path)]) == 0
     (report,) = tmp_path.glob("*.html")
@@ -115,6 +138,9 @@ def test_a_report_loads_nothing_and_its_slider_moves(page, photo, tmp_path):
         (["--scribbles", "missing.png"], 1, "missing.png"),
         (["missing.png"], 1, "no such file"),
         (["sample_images", "--box", "1,1,9,9"], 2, "takes one image"),
+        (["--hints", "missing.json"], 1, "missing.json"),
+        (["--hints", "coco.json", "--box", "1,1,9,9"], 2, "can't be used with"),
+        (["--snap"], 2, "apply to --hints"),
         (["--channel-axis", "none"], 1, "is a volume"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 import segcrf
 from segcrf.cli.app import run as command
+from segcrf.io.annotations.imported import Annotations
 
 TRIANGLE = {"type": "polygon", "polygon": [[9, 9], [90, 9], [9, 90]], "layer": "a", "class": 1}
 
@@ -78,3 +79,23 @@ def test_namesakes_in_two_editors_keep_their_own_hints_and_labels(start, namesak
     assert [segcrf.read_labels(path).max() for path in saved] == [1, 2]
     start([namesakes[0]]).job()
     assert listed(out / "coco.json") == ["day1/img.png", "day2/img.png"]
+
+
+@pytest.mark.parametrize("kind", ["labelme", "YOLO"])
+def test_annotations_that_nobody_opened_are_exported(start, photos, out, tmp_path, kind):
+    (source := tmp_path / "labels").mkdir()
+    for stem, corners in ("second", [[16, 12], [80, 12], [80, 60], [16, 60]]), ("third", [[1, 1]]):
+        shares = np.ravel(np.divide(corners, (160, 120)))
+        shape = {"label": "cell", "shape_type": "polygon", "points": corners}
+        labelme = json.dumps({"imagePath": f"{stem}.png", "shapes": [shape]})
+        if kind == "YOLO":
+            (source / f"{stem}.txt").write_text(" ".join(map(str, [0, *shares])))
+            (source / "classes.txt").write_text("cell")
+        else:
+            (source / f"{stem}.json").write_text(labelme)
+    run = start(photos, annotations=Annotations(source, photos, {1: "Class 1"}))
+    progress = run.job()
+    assert "1 of 4 images, with 1 object" in progress["summary"]
+    assert f"{source / 'third'}." in progress["problems"][0]
+    assert np.count_nonzero(segcrf.read_labels(out / "second.labels.png") == 2) == 64 * 48
+    assert [each["name"] for each in start(photos).hints(2)["classes"]] == ["cell"]

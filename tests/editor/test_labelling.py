@@ -104,9 +104,9 @@ def test_the_page_is_usable_while_the_network_encodes(painter, page, start, phot
         release.wait()
         encoded.append(network)
 
-    def segment_plainly(scene, layer, settings):
+    def segment_plainly(scene, layer, settings, file):
         networks.append(settings.network)
-        return segment_layer(scene, layer, Settings())
+        return segment_layer(scene, layer, Settings(), file)
 
     monkeypatch.setattr(session, "encode_ahead", encode)
     monkeypatch.setattr(session, "segment_layer", segment_plainly)

@@ -17,9 +17,9 @@ SPOON = [(355, 290, 1), (411, 85, 1)]
 def test_the_page_the_command_and_segment_agree(start, out, tmp_path):
     run = start([COFFEE], settings={"network": True})
     run.edit(*({"type": "click", "click": click} for click in SPOON))
-    saved = run.post("/save").json
+    assert run.post("/save").status_code == 200
     assert not run.client.get("/status").json["isEncoding"]
-    assert command(["segment", str(COFFEE), "--hints", saved["hints"], "--out", str(tmp_path)]) == 0
+    assert command(["segment", str(COFFEE), "--hints", str(out), "--out", str(tmp_path)]) == 0
     expected = segcrf.segment(segcrf.read_image(COFFEE), points=SPOON, network=True).labels
     for folder in (out, tmp_path):
         assert np.array_equal(segcrf.read_labels(folder / "coffee.labels.png"), expected)

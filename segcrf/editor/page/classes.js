@@ -65,7 +65,7 @@ async function askToRemove(editor, { id, name }) {
   if (images === 0) return removeNow();
   const where = images === 1 ? "1 image" : `${images.toLocaleString("en")} images`;
   element("removal-title").textContent = `Remove “${name}”?`;
-  element("class-removal").textContent = `This also removes its objects and strokes from ${where}. Undo brings them back, and a copy of the hints is kept.`;
+  element("class-removal").textContent = `This also removes its objects, strokes and learnt labels from ${where}. Undo brings them back, and a copy of the hints is kept.`;
   element("confirm-removal").onclick = ignoringDoubleClicks(removeNow);
   element("removal-dialog").showModal();
 }

@@ -1,6 +1,7 @@
 // Saving this image's files, the jobs on the whole folder, and the dialogs that say what was written.
 
 import { element, showList } from "./dom.js";
+import { run } from "./server.js";
 
 const jobButtons = () => document.querySelectorAll("[data-job]");
 
@@ -10,6 +11,7 @@ export function setUpFiles(editor) {
     await editor.postWhenSent("save").then(showSaved, (error) => editor.fail(error));
     element("save").textContent = "Save";
   };
+  element("apply").hidden = run.names.length === 1;
   for (const button of jobButtons()) {
     button.onclick = async () => {
       try {

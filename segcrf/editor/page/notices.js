@@ -88,8 +88,9 @@ export class Notices {
       if (how) return this.#facts.missing?.[selected.key] ?? `${how}. ${words.enter} starts the next object`;
     }
     if (tool === "brush") {
-      const missing = this.#facts.missing?.[paintedLayer(work.layers)?.key];
-      return missing ?? `Painting “${name}”. With strokes of two or more classes, every pixel gets a class`;
+      const painted = paintedLayer(work.layers);
+      if (painted?.hasModel) return `These labels were learnt from your strokes. Paint “${name}” where it is missing`;
+      return this.#facts.missing?.[painted?.key] ?? `Painting “${name}”. With strokes of two or more classes, every pixel gets a class`;
     }
     if (tool === "eraser") return "Erasing the strokes of painted classes. To erase an object's, select it first";
     if (tool === "pan") return `Drag to move the picture, or ${words.Click.toLowerCase()} an object to select it`;

@@ -80,12 +80,22 @@ class Stroke:
 
 @_strict_keys
 @dataclass(frozen=True)
+class AppliedModel:
+    """A model's path, from the folder of the hints file, and the classes that it knows."""
+
+    file: str
+    class_ids: tuple[ClassId, ...]
+
+
+@_strict_keys
+@dataclass(frozen=True)
 class Layer:
     """The hints of one segmentation: of one object, or of classes painted all over the image.
 
     `scribbles` are marks that came from a file. The strokes lie on top of them. An object with
     a `polygon` is that area, as the marks add to it and take from it. With `snap`, its outline is
-    first moved onto the image's edges.
+    first moved onto the image's edges. With a `model`, painted classes are its, as the marks
+    correct them.
     """
 
     class_id: ClassId | None = None
@@ -93,12 +103,15 @@ class Layer:
     clicks: tuple[Click, ...] = ()
     polygon: Polygon | None = None
     snap: bool = False
+    model: AppliedModel | None = None
     strokes: tuple[Stroke, ...] = ()
     scribbles: tuple[Run, ...] = ()
 
     def __post_init__(self) -> None:
         if self.polygon and (self.box or self.clicks):
             raise InputError("an object that is drawn as a polygon takes no box and no clicks")
+        if self.model and self.object_class:
+            raise InputError("a model is for painted classes, and not for an object")
 
     @property
     def object_class(self) -> int | None:
@@ -178,7 +191,7 @@ class Project:
 
 
 _FORMATS = {Annotation: "segcrf hints", Project: "segcrf project"}
-# Version 2 of the hints only adds keys: `content`, and a layer's `snap`.
+# Version 2 of the hints only adds keys: `content`, and a layer's `snap` and `model`.
 _VERSIONS = {Annotation: 2, Project: 1}
 
 

@@ -50,7 +50,10 @@ class Annotations:
         self.format = drawings[0].format if drawings else ""
         self.files = list(dict.fromkeys([*(each.file for each in drawings), *self._faults]))
         keeps_zero = self.format == "GeoJSON" and role in ("labels", "truth")
-        self._classes = _numbered(drawings, known or {}, keeps_zero)
+        known = known or {}
+        if role == "truth":  # "Class 1" may stand for any of its classes
+            known = {id_: name for id_, name in known.items() if not _UNNAMED.fullmatch(name)}
+        self._classes = _numbered(drawings, known, keeps_zero)
         self.class_names: dict[int, str] = self._classes["class_names"]
         # A map's polygons are for any image that they cover.
         is_for_all = self.format == "GeoJSON" or (self.format in _FORMATS[1:4] and len(inputs) == 1)
@@ -174,7 +177,6 @@ def _numbered(
     # A COCO file may list a category 0 that only stands over the others.
     labels: Any = (used | {label for label in names if label or shift}) - {None, *listed}
     labels = sorted(labels, key=lambda label: (isinstance(label, str), label))
-    known = {id_: name for id_, name in known.items() if not _UNNAMED.fullmatch(name)}
     by_name = {name.casefold(): id_ for id_, name in known.items()}
     ids: dict[Label, int] = {}
     class_names, taken = {}, set(known)

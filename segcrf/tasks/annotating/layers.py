@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from segcrf.base.errors import warn
 from segcrf.base.scene import Scene
 from segcrf.base.windows import Shape, Window, area, grown, whole, within
+from segcrf.costs.appearance.model import Model
 from segcrf.imaging.polygons import polygon_area
 from segcrf.io.annotations.hints_file import OFF, ON, Layer, Settings
+from segcrf.io.identity import digest, resolved
 from segcrf.io.image_file import ImageFile, grid_shape
 from segcrf.tasks.annotating.marks import layer_marks, layer_runs, layer_window
 from segcrf.tasks.annotating.stacking import Patch
@@ -27,6 +31,8 @@ _SURE = 3  # in log-odds
 def missing_hints(layer: Layer, shape: Shape) -> str:
     """Return what the user must add before the layer can be segmented; empty if nothing."""
     labels = set(layer_runs(layer, shape)[:, 2].tolist())
+    if layer.model:
+        return ""
     if layer.object_class is None:
         if not labels:
             return "Click an object, drag a box around it, or paint a stroke on each class"
@@ -46,8 +52,8 @@ def segmenter_of(image: ImageFile, window: Window | None = None, **options: Any)
     return Segmenter(image.pixels[part], mask=mask, **options)
 
 
-def segment_layer(segmenter: Segmenter, layer: Layer, settings: Settings) -> Patch:
-    """Return what `segment` gives for a layer, or the area of its polygon."""
+def segment_layer(segmenter: Segmenter, layer: Layer, settings: Settings, file: Path) -> Patch:
+    """Return what `segment` gives for a layer of a hints `file`, or the area of its polygon."""
     shape, marks = segmenter.mask.shape, None
     if len(layer_runs(layer, shape)):
         marks = layer_marks(layer, shape)
@@ -55,12 +61,17 @@ def segment_layer(segmenter: Segmenter, layer: Layer, settings: Settings) -> Pat
             marks = np.minimum(marks, OFF)
     if layer.polygon:
         return _polygon_patch(segmenter, layer, marks)
+    if layer.model:
+        path = resolved(layer.model.file, file)
+        return _model_patch(segmenter, layer, _model(path, digest(path)), marks, settings)
     clicks = layer.clicks or None
     result = segmenter.update(box=layer.box, points=clicks, scribbles=marks, **vars(settings))
     return Patch.of_result(layer, result)
 
 
-def layer_solver(image: ImageFile, settings: Settings, **options: Any) -> Callable[[Layer], Patch]:
+def layer_solver(
+    image: ImageFile, settings: Settings, file: Path, **options: Any
+) -> Callable[[Layer], Patch]:
     """Return `segment_layer` for many layers, each solved once. A box costs only its window."""
     shape, shared = grid_shape(image), cache(lambda: segmenter_of(image, **options))
 
@@ -68,14 +79,35 @@ def layer_solver(image: ImageFile, settings: Settings, **options: Any) -> Callab
         # A network sees the whole image, which it encodes only once.
         is_plain_box = layer.box and layer == Layer(layer.class_id, layer.box)
         if settings.network or not is_plain_box or not area(box := layer_window(layer, shape)):
-            return segment_layer(shared(), layer, settings)
+            return segment_layer(shared(), layer, settings, file)
         window = grown(box, _margin(box), shape)
         sides = within(box, window)[::-1]
         corners: Any = (*(side.start for side in sides), *(side.stop for side in sides))
         moved = replace(layer, box=corners)
-        return segment_layer(segmenter_of(image, window, **options), moved, settings).within(window)
+        near = segmenter_of(image, window, **options)
+        return segment_layer(near, moved, settings, file).within(window)
 
     return solve
+
+
+@lru_cache(maxsize=2)
+def _model(path: Path, content: str) -> Model:
+    """A segmenter reuses its work only for the very same object."""
+    return Model.load(path)
+
+
+def _model_patch(
+    segmenter: Segmenter, layer: Layer, model: Model, marks: np.ndarray | None, settings: Settings
+) -> Patch:
+    """Strokes correct a model. Those of a class that it lacks cover no more than themselves."""
+    options = {"model": model, "solver": settings.solver, "smoothness": settings.smoothness}
+    unknown = np.setdiff1d(layer_runs(layer, segmenter.mask.shape)[:, 2], model.class_ids)
+    if marks is None or not len(unknown):
+        return Patch.of_result(layer, segmenter.update(scribbles=marks, **options))
+    warn(f"the model lacks class {unknown[0]}: apply the painted classes again to learn it")
+    is_new = np.isin(marks, unknown) & segmenter.mask
+    result = segmenter.update(scribbles=marks * ~is_new, **options)
+    return Patch.of_result(layer, replace(result, labels=np.where(is_new, marks, result.labels)))
 
 
 def _polygon_patch(segmenter: Segmenter, layer: Layer, marks: np.ndarray | None) -> Patch:

@@ -171,6 +171,7 @@ class Stack:
         for _, layer, _ in self._solved():
             painted = layer_runs(layer, self.shape)[:, 2].tolist()
             ids.update(painted if layer.object_class is None else (0, layer.object_class))
+            ids.update(layer.model.class_ids if layer.model else ())
         return tuple(sorted(ids))
 
     def _solved(self) -> Iterator[tuple[int, Layer, Patch]]:

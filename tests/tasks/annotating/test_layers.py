@@ -77,6 +77,6 @@ def test_the_smaller_object_lies_on_top_but_for_marked_pixels():
 def test_an_object_in_its_own_window_is_what_the_editor_gets_on_the_whole_image():
     image = segcrf.open_image(Path(__file__).parents[3] / "sample_images/coffee.png")
     layer = Layer(2, (320, 225, 408, 332))
-    patch = layer_solver(image, Settings())(layer)
-    expected = segment_layer(segmenter_of(image), layer, Settings())
+    patch = layer_solver(image, Settings(), None)(layer)
+    expected = segment_layer(segmenter_of(image), layer, Settings(), None)
     assert patch.window == expected.window and np.array_equal(patch.labels, expected.labels)
