@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from segcrf.base.errors import InputError, keyword
 from segcrf.batch.options import Importing
 from segcrf.io.folders import Companions, annotation_files, holds_label_images, is_folder
 from segcrf.io.outputs.receipts import origin_of
@@ -44,6 +45,12 @@ def companions_in(source: Path, role: str, inputs: Sequence[Path]) -> Any:
     """Return the files of a `role`, which are no annotations of another tool."""
     if role != "hints":
         return Companions(source, role, inputs)
+    if os.path.exists(source) and not are_own_hints(source):
+        raise InputError(
+            f"{source} holds no hints: give COCO, labelme, YOLO, GeoJSON, a CSV with a row for "
+            "each box or click, or the STEM.hints.json of paint. Strokes go to "
+            f"{keyword('scribbles')}"
+        )
     from segcrf.io.annotations.hints_folder import PairedHints
 
     return PairedHints(source, inputs)

@@ -100,12 +100,12 @@ def _cutout(product: Product) -> None:
 
 
 def _has_cutout(product: Product) -> bool:
-    """Of the foregrounds only a product has one, unless the options shape it."""
+    """What is boxed or clicked has one, as have a main object and a product; the rest if asked."""
     item = product.item
-    is_foreground = item.request is not None and item.request.route == "foreground"
-    is_shaped = item.writing.jpeg or item.writing.cutout.is_shaped
-    is_wanted = not is_foreground or is_shaped or _subject(product) == "product"
-    return is_wanted and product.result.mask.ndim == 2
+    is_marked = item.is_one_object or any(each.format == "CSV" for each in item.drawings.values())
+    is_found = _chosen(product, "find") == "main" or _chosen(product, "subject") == "product"
+    is_asked = item.writing.jpeg or item.writing.cutout.is_shaped
+    return (is_marked or is_found or is_asked) and product.result.mask.ndim == 2
 
 
 def _ink(product: Product) -> None:
@@ -114,9 +114,9 @@ def _ink(product: Product) -> None:
     _write_image(product, "ink", page)
 
 
-def _subject(product: Product) -> object:
-    request = product.item.request
-    return (request and request.subject) or product.result.guesses.get("subject")
+def _chosen(product: Product, name: str) -> object:
+    """Return the value of one of `segment`'s keywords, whether it was given or guessed."""
+    return getattr(product.item.request, name) or product.result.guesses.get(name)
 
 
 def _compare(product: Product) -> None:
@@ -144,7 +144,7 @@ OUTPUTS: Mapping[str, Output] = {
     "denoised": Output(_denoised),
     "overlay": Output(_overlay),
     "cutout": Output(_cutout, _has_cutout),
-    "ink": Output(_ink, lambda product: _subject(product) == "ink"),
+    "ink": Output(_ink, lambda product: _chosen(product, "subject") == "ink"),
     "compare": Output(_compare),
     "uncertainty": Output(_uncertainty, needs_whole=True),
     "report": Output(_report, needs_whole=True),

@@ -157,8 +157,9 @@ def _write_sheet(
 
 def _without_paths(text: str, batch: Batch) -> str:
     """A contact sheet can be sent as it is, so its errors give only the names of files."""
-    paths = [*batch.reads, batch.folder]
-    folders = {str(p.parent) for path in paths for p in (path, path.absolute())} - {".", os.sep}
+    places = {path.parent for path in (*batch.reads, batch.folder)}
+    places |= {place.absolute() for place in places}
+    folders = {str(each) for place in places for each in (place, *place.parents)} - {".", os.sep}
     for folder in sorted(folders, key=len, reverse=True):
         text = text.replace(folder + os.sep, "")
     return text

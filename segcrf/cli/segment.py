@@ -48,14 +48,13 @@ def segment(
     Writes STEM.labels.png, STEM.overlay.png, STEM.compare.png and, for one object or a
     product, STEM.cutout.png.
     """
-    table = False
     if hints:
         from segcrf.io.annotations.imported import is_table  # pydantic is slow to import
 
         refuse_with("--hints", typed, "box", "points", *_UNHINTED)
         if request.find not in (None, "object", "alike"):
             raise usage_error(f"--find {request.find} can't be used with --hints")
-        if not (table := is_table(hints)):
+        if not is_table(hints):
             refuse_with("--hints", typed, *_FOR_ONE_OBJECT)
         if are_own_hints(hints):  # which hold their settings
             decided = (field.name for field in fields(SegmentRequest) + fields(SolverChoice))
@@ -64,12 +63,11 @@ def segment(
         request = _finding_foreground(request)
     shaping = [name for name in (*vars(writing.cutout), "jpeg") if name in typed]
     is_unmarked = not request.has_hints and (request.network or request.route == "foreground")
-    is_cut = request.box or request.points or table or is_unmarked or (hints and shaping)
-    if shaping and not is_cut:
+    if shaping and not (request.box or request.points or hints or is_unmarked):
         raise usage_error(f"{flag(shaping[0])} shapes a cut-out: give --network, --box or --point")
     if writing.jpeg:
         refuse_with("--jpeg", typed, "tile")
-    kinds = ["labels", "ink", *wanted(objects=writing.objects, overlay=True, cutout=is_cut)]
+    kinds = ["labels", "ink", *wanted(objects=writing.objects), "overlay", "cutout"]
     kinds += wanted(mesh=writing.mesh, compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)
     batch = batch_of("segment", images, replace(order, importing=importing), output, typed)
@@ -105,7 +103,8 @@ def _segment(save_model: Path | None, item: Item) -> Outcome:
         product = product.in_class(rows[0].class_id, drawing.class_names)
     result = product.result
     if item.is_one_object:
-        chosen = f"an object of {int((result.labels != 0).sum()):,} pixels"
+        unit = "pixel" if result.labels.ndim == 2 else "voxel"
+        chosen = f"an object of {counted(int((result.labels != 0).sum()), unit)}"
     else:
         source = " from scribbles" if request.scribbles else " from the model" * bool(request.model)
         chosen = counted(len(result.class_ids), "class") + source

@@ -325,6 +325,14 @@ def test_polygons_on_a_map_are_reprojected_and_teach_only_where_they_lie(command
         assert np.mean(found("m.labels") == CLASSES) > 0.8
 
 
+def test_accents_are_one_however_stored_and_case_tells_classes_apart(command):
+    labels = "th\u00e9", "the\u0301", "Th\u00e9"
+    write("labelme", [(label, box) for label, (_, box) in zip(labels, THINGS, strict=True)])
+    assert "their case differs" in command("segment a.png --hints labelme").err
+    assert_array_equal(found(), np.array([0, 2, 2, 1])[IDS])
+    assert "mean IoU 1.000" in command("evaluate segcrf-out labelme").out
+
+
 def test_the_objects_of_a_hints_file_stay_apart(command):
     layers = [{"polygon": corners(box), "class_id": 1} for _, box in THINGS]
     header = {"format": "segcrf hints", "version": 1, "image": "a.png"}
@@ -342,11 +350,13 @@ def test_the_objects_of_a_hints_file_stay_apart(command):
         ("--hints c.json --tile 32", 2, "--tile can't be used with --hints"),
         ("--hints h.csv --tile 32", 1, "--tile can't be used with several boxes"),
         ("--hints other.json", 1, "not labelme or GeoJSON"),
+        ("--hints a.png", 1, "a.png holds no hints"),
+        ("--hints header.csv", 1, "a row for each box"),
         ("--hints gone.json", 1, "gone.json: no such file"),
     ],
 )
 def test_what_cannot_apply(command, written, options, status, fault):
     write("COCO"), save("other.json", [{"image_id": 1}])
-    save("h.csv", "image,x,y,w,h\na,1,1,9,9\na,5,5,9,9")
+    save("h.csv", "image,x,y,w,h\na,1,1,9,9\na,5,5,9,9"), save("header.csv", "image,x,y,w,h")
     assert fault in command(f"segment a.png {options}", status=status).err
     assert not written()

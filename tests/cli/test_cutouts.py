@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -65,6 +67,20 @@ def test_of_the_foregrounds_a_product_is_cut_out(command, tmp_path, subject, is_
     segcrf.write_image("a.tif", PHOTO)
     command(f"segment a.tif --subject {subject}")
     assert (tmp_path / "segcrf-out/a.cutout.png").exists() == is_cut
+
+
+def test_a_product_is_cut_out_though_it_was_only_guessed(command, written):
+    segcrf.write_image("a.tif", np.uint8(250 - ALPHA[..., None] * (30, 200, 200)))
+    (record,) = command("segment a.tif --json").records
+    assert record["guesses"]["subject"] == "product" and "a.cutout.png" in written()
+
+
+def test_only_a_photo_with_no_options_is_told_how_to_get_a_cutout(command):
+    with Image.open(Path(__file__).parents[2] / "sample_images" / "coffee.png") as coffee:
+        for name in "ab":
+            coffee.resize((90, 60)).save(f"{name}.jpg")
+    assert command("segment .").out.count("for a cut-out, add --network") == 1
+    assert "cut-out" not in command("segment a.jpg --classes 3").out
 
 
 def test_options_of_a_cutout_need_one(command):

@@ -1,6 +1,7 @@
 """What another tool's file marks on one image, and the layers of hints that this comes to."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -102,7 +103,7 @@ class Drawing:
 
 def label_of(value: object) -> Label:
     """Return a whole number however it is written, or else a name."""
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
     return int(float(text)) if re.fullmatch(r"\d{1,9}(\.0*)?", text) else text or None
 
 

@@ -55,6 +55,10 @@ class Annotations:
             known = {id_: name for id_, name in known.items() if not _UNNAMED.fullmatch(name)}
         self._classes = _numbered(drawings, known, keeps_zero)
         self.class_names: dict[int, str] = self._classes["class_names"]
+        spellings = {name.casefold(): name for name in self.class_names.values()}
+        for name in self.class_names.values():
+            if (other := spellings[name.casefold()]) != name:
+                warn(f"{source}: {name} and {other} are two classes, since their case differs")
         # A map's polygons are for any image that they cover.
         is_for_all = self.format == "GeoJSON" or (self.format in _FORMATS[1:4] and len(inputs) == 1)
         self._for_all = drawings if is_for_all and self.files == [source] else []
@@ -167,7 +171,8 @@ def _numbered(
     0 is the background, so numbers that start there are raised by 1, unless it `keeps_zero`.
     """
     tables = {id(each.names): each.names for each in drawings}.values()
-    names = {label: name for table in tables for label, name in table.items()}
+    names = {label: name.strip() for table in tables for label, name in table.items()}
+    names = {label: unicodedata.normalize("NFC", name) for label, name in names.items()}
     used = {entry.label for each in drawings for entry in each.entries}
     format = drawings[0].format if drawings else ""
     listed: list[Any] = []
@@ -177,7 +182,7 @@ def _numbered(
     # A COCO file may list a category 0 that only stands over the others.
     labels: Any = (used | {label for label in names if label or shift}) - {None, *listed}
     labels = sorted(labels, key=lambda label: (isinstance(label, str), label))
-    by_name = {name.casefold(): id_ for id_, name in known.items()}
+    by_name = {case(name): id_ for case in (str.casefold, str) for id_, name in known.items()}
     ids: dict[Label, int] = {}
     class_names, taken = {}, set(known)
     free = (id_ for id_ in count(1) if id_ not in taken)
@@ -186,7 +191,7 @@ def _numbered(
         name = "" if _UNNAMED.fullmatch(name) else name
         own = label + shift if isinstance(label, int) else -1
         is_free = 0 <= own <= LARGEST_ID and not (name and own in taken)
-        id_ = by_name.get(name.casefold())
+        id_ = by_name.get(name, by_name.get(name.casefold()))
         id_ = ids[label] = (own if is_free else next(free)) if id_ is None else id_
         taken.add(id_)
         if name or id_ != label:

@@ -28,8 +28,8 @@ def drafting(folder: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(folder)) from error
     try:
         with locked(_lock_of(drafts)):  # first, so that no other run sees it unlocked
-            _sweep(folder)
             drafts.mkdir()
+            _sweep(folder)
             yield drafts
     finally:
         _remove(drafts)
@@ -69,9 +69,9 @@ def _sweep(folder: Path) -> None:
 
 
 def _remove(drafts: Path) -> None:
-    shutil.rmtree(drafts, ignore_errors=True)
-    with suppress(OSError):
+    with suppress(OSError):  # first, since only a folder that is left is ever swept up
         _lock_of(drafts).unlink()
+    shutil.rmtree(drafts, ignore_errors=True)
 
 
 def _lock_of(drafts: Path) -> Path:

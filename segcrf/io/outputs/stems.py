@@ -108,7 +108,8 @@ def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -
     places = (
         place for file in files for place in (Path(real(file)), Path(real(file.parent), file.name))
     )
-    names = (Path(stem_of(place).casefold()) for place in places if place.parent == here)
+    stems = (stem_of(place).casefold() for place in places if place.parent == here)
+    names = (Path(stem.removesuffix(".coco")) for stem in stems)
     return {name.stem for name in names if name.suffix[1:] in kinds}
 
 
