@@ -19,7 +19,7 @@ from segcrf.io.identity import digest, relative
 from segcrf.io.outputs.drafts import drafting, locked
 from segcrf.io.outputs.receipts import FOLDER, PAINTED, SHARED, Run, read_runs, write_runs
 
-_LOCK, _STOPPED = f"{FOLDER}/lock", "stopped"
+_LOCK, _STOPPED, _COMING = f"{FOLDER}/lock", "stopped", "coming"
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Publisher:
         return Outputs(self.folder, self.drafts, stem)
 
     def last_run(self, stem: str, family: str) -> Run:
-        return read_runs(self.folder, stem).get(family, Run())
+        return self._with_arrivals(read_runs(self.folder, stem).get(family, Run()))
 
     def publish(
         self,
@@ -92,31 +92,33 @@ class Publisher:
         `keeps_corrections`, a file that was changed stays if the draft is what it was changed from.
         """
         sources, stem = sources or {}, outputs.stem
-        drafted = {name: digest(outputs.drafts / name) for name in outputs.names}
+        drafts = {self._unread(name): outputs.drafts / name for name in outputs.names}
+        files = {name: digest(draft) for name, draft in drafts.items()}
         (self.folder / FOLDER).mkdir(exist_ok=True)
         with locked(self.folder / _LOCK):
             if stem != SHARED and (self.drafts / _STOPPED).exists():
                 raise InterruptedError
             runs = read_runs(self.folder, stem)
-            last = runs.get(family, Run())
-            ours = self._replaceable(runs, family, sources)
-            if last.notes and stem != SHARED:
-                # If the run is cut short from here on, nothing takes old and new for one result.
-                write_runs(self.folder, stem, runs | {family: replace(last, notes={})})
-            files, kept = {}, []
-            for name, made in drafted.items():
-                target = self.folder / self._unread(name)
-                found, files[target.name] = _found(target), made
+            last = runs[family] = self._with_arrivals(runs.get(family, Run()))
+            ours, kept = self._replaceable(runs, family, sources), []
+            if files:
+                # If the run is cut short from here on, the next one still knows which files are
+                # ours, and without its notes it doesn't take old and new for one result.
+                meanwhile = {**(last.notes if stem == SHARED else {}), _COMING: files}
+                run = Run(last.files if last.is_from(sources) else {}, sources, meanwhile)
+                write_runs(self.folder, stem, runs | {family: run})
+            for name, made in files.items():
+                found = _found(target := self.folder / name)
                 if found == made:
                     continue
-                if found and keeps_corrections and last.files.get(target.name) == made:
+                if found and keeps_corrections and last.files.get(name) == made:
                     warn_of_correction(target)
                     continue
-                if found and (target.name, found) not in ours:
+                if found and (name, found) not in ours:
                     kept.append(_set_aside(target))
                 elif target.is_dir():  # a Zarr array can't be renamed onto another
                     target.rename(outputs.drafts / f"{name}.old")
-                (outputs.drafts / name).replace(target)
+                drafts[name].replace(target)
             published = [self.folder / name for name in files]
             for name, made in last.files.items():
                 if name not in files and still_holds(name):
@@ -143,6 +145,12 @@ class Publisher:
             (self.drafts / _STOPPED).touch()
             with locked(self.folder / _LOCK):
                 pass
+
+    def _with_arrivals(self, run: Run) -> Run:
+        """Add to a run that was cut short the files that it had put in place by then."""
+        coming = {Path(name).name: made for name, made in run.notes.get(_COMING, {}).items()}
+        came = {name: made for name, made in coming.items() if _found(self.folder / name) == made}
+        return replace(run, files={**run.files, **came})
 
     def _replaceable(
         self, runs: Mapping[str, Run], family: str, sources: Mapping[str, str]
