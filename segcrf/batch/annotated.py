@@ -56,8 +56,8 @@ def segment(item: Item) -> Product:
     """Segment an item from its hints file."""
     hints = item.companions["hints"][0]
     annotation = read_hints(hints)
-    options = vars(replace(item.reading, mask=item.companion("mask")))
-    image = open_annotated(item.path, hints, overridden(annotation.reading, hints, **options))
+    reading = overridden(annotation.reading, hints, **item.how_to_read)
+    image = open_annotated(item.path, hints, reading)
     require_fit(annotation, hints, image)
     item.reserve_memory(annotation.width * annotation.height)
     stack = _stack(image, annotation.layers, hints, annotation.settings)
@@ -71,7 +71,7 @@ def segment(item: Item) -> Product:
 def segment_drawn(item: Item) -> Product:
     """Segment an item from another tool's annotations: each is one object."""
     drawing, request = item.drawings["hints"], item.request
-    image = open_input(item.path, **vars(replace(item.reading, mask=item.companion("mask"))))
+    image = open_input(item.path, **item.how_to_read)
     item.reserve_memory(math.prod(shape := grid_shape(image)))
     layers = drawing.layers(shape, placement_of(image), item.importing.snap)
     options = vars(request.solving) | {"channels": request.channels, "seed": request.seed}

@@ -79,6 +79,11 @@ class Item(Order):
         """Whether a box or clicks mark one object, so that strokes only correct it."""
         return any(getattr(self.request, name, None) for name in ("box", "points"))
 
+    @property
+    def how_to_read(self) -> dict[str, Any]:
+        """The keywords that open the input: those of `reading`, with its own mask."""
+        return vars(self.reading) | {"mask": self.companion("mask")}
+
     def companion(self, role: str) -> Path | None:
         return self.companions[role][0] if role in self.companions else None
 

@@ -73,10 +73,10 @@ def refine(item: Item) -> Product:
         stored = strategy.open_scores(item.path, request.kind == "labels")
         if len(stored.placement.spacing or ()) == 4:
             _require_whole(item, strategy)
-            result, grid = refine_each_time(request, stored, strategy, **_reading(item))
+            result, grid = refine_each_time(request, stored, strategy, **item.how_to_read)
             product = _product(item, result, grid, stored.placement.legend.colors)
             return replace(product, pixels=None) if request.image is None else product
-        scores = open_score_map(request, stored, strategy, **_reading(item))
+        scores = open_score_map(request, stored, strategy, **item.how_to_read)
         _reserve_memory(item, scores.grid, strategy, len(scores.coding.class_ids))
         result = run_refine(request, scores, strategy)
         product = _product(item, result, scores.grid, scores.grid.placement.legend.colors)
@@ -94,12 +94,8 @@ def _strategy(item: Item) -> Iterator[Strategy]:
         yield strategy
 
 
-def _reading(item: Item) -> dict[str, Any]:
-    return vars(item.reading) | {"mask": item.companion("mask")}
-
-
 def _source(item: Item, strategy: Strategy) -> Source:
-    source = strategy.opened(item.path, **_reading(item))
+    source = strategy.opened(item.path, **item.how_to_read)
     if len(source.shape) < 4:
         source = strategy.surveyed(source)
     else:  # each time point is surveyed by itself

@@ -18,7 +18,7 @@ from segcrf.io.folders import name_of
 from segcrf.io.identity import relative
 from segcrf.io.outputs.atomic import write_text
 from segcrf.io.outputs.publisher import Outputs, Publisher
-from segcrf.io.outputs.receipts import FOLDER, SHARED, read_runs
+from segcrf.io.outputs.receipts import ALL_ENTRIES, FOLDER, SHARED, read_runs
 from segcrf.io.tables import as_text, count_rows, join_csv, write_csv
 
 
@@ -81,7 +81,7 @@ class _Summary:
             return False
         # The rows of an input whose own files were deleted are nowhere else, so they are kept.
         gone = [s for s in last.notes.get("joined", ()) if s not in stems and not self._part(s)]
-        sources = {"entries": "fewer" if gone else "all"}
+        sources = {"entries": "fewer"} if gone else ALL_ENTRIES
         if self.is_wanted:
             places = {relative(path, batch.folder / FOLDER) for path in batch.inputs}
             others = filter(self._part, names.keys() - stems)
@@ -108,7 +108,7 @@ class _Summary:
             is_one_batch = self.is_wanted and len(entries) == len(self.batch.inputs)
             self.write(outputs, entries, self.batch.order.settings if is_one_batch else {})
         notes = {"entries": names, "failures": failures, "joined": joined}
-        return self.publisher.publish(outputs, self.family, {"entries": "all"}, notes)
+        return self.publisher.publish(outputs, self.family, ALL_ENTRIES, notes)
 
     def _part(self, stem: str) -> Path | None:
         part = self.batch.folder / f"{stem}.{self.kind}{self.suffix}"

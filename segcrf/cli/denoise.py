@@ -7,7 +7,7 @@ from segcrf.base.options import option
 from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Reading, Tiling
 from segcrf.cli.groups import Typed
-from segcrf.cli.options import Images, Output, refuse_with
+from segcrf.cli.options import Images, Output
 from segcrf.cli.running import batch_of, deliver, run_task
 from segcrf.cli.terminal import counted
 from segcrf.tasks.denoising.request import DenoiseRequest
@@ -35,8 +35,6 @@ def denoise(
 
     Writes STEM.denoised.EXT, at the input's depth, and STEM.compare.png.
     """
-    if reference and tiling.tile is not None:
-        refuse_with("--tile", typed, "reference")
     order = Order(request=request, kinds=["denoised", "compare"], reading=reading, tiling=tiling)
     run_task("Denoising", batch_of("denoise", images, order, output, typed), _denoise, output)
 

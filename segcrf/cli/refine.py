@@ -7,7 +7,7 @@ from typer import Argument
 from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Reading, Tiling, Writing
 from segcrf.cli.groups import Typed, Without
-from segcrf.cli.options import Output, refuse_with, usage_error
+from segcrf.cli.options import Output, usage_error
 from segcrf.cli.running import batch_of, deliver, run_task, wanted
 from segcrf.cli.terminal import counted
 from segcrf.tasks.refining.request import RefineRequest
@@ -34,8 +34,6 @@ def refine(
     """
     if request.image is None and reading.channel_axis != "auto":
         raise usage_error("--channel-axis describes the --image; for scores, give --class-axis")
-    if tiling.tile is not None:
-        refuse_with("--tile", wanted(dense=request.dense), "dense")
     kinds = ["labels", *wanted(objects=writing.objects, overlay=request.image)]
     kinds += wanted(mesh=writing.mesh, compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _LEFT_OUT = {
     "hot_pixels": "hot pixels replaced: {:,} (--keep-hot-pixels keeps them)",
 }
+_NEED_WHOLE = ("dense", "jpeg", "reference")
 _FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")
 _STOPS = {
     "max_iter": ", stopped by --max-iter",
@@ -180,7 +181,7 @@ def _workers(order: Order) -> Workers:
     is_tiled, address = order.tiling.tile is not None, order.tiling.scheduler
     if is_tiled:
         whole_only = [kind for kind in order.kinds if OUTPUTS[kind].needs_whole]
-        refuse_with("--tile", order.kinds, *whole_only)
+        refuse_with("--tile", [*order.settings, *order.kinds], *_NEED_WHOLE, *whole_only)
     if is_tiled or address:
         needed_by = keyword("tile" if is_tiled else "scheduler")
         require_extra("dask", needed_by, "dask", "distributed", "zarr")

@@ -65,8 +65,6 @@ def segment(
     is_unmarked = not request.has_hints and (request.network or request.route == "foreground")
     if shaping and not (request.box or request.points or hints or is_unmarked):
         raise usage_error(f"{flag(shaping[0])} shapes a cut-out: give --network, --box or --point")
-    if writing.jpeg:
-        refuse_with("--jpeg", typed, "tile")
     kinds = ["labels", "ink", *wanted(objects=writing.objects), "overlay", "cutout"]
     kinds += wanted(mesh=writing.mesh, compare=True, uncertainty=writing.uncertainty)
     order = Order(request=request, kinds=kinds, reading=reading, writing=writing, tiling=tiling)

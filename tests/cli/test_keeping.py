@@ -138,6 +138,15 @@ def test_hints_in_the_output_folder_stay_and_the_new_tables_agree(command, hints
     assert len(json.loads((OUT / "objects-2.coco.json").read_bytes())["annotations"]) == 1
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_outputs_keep_their_rows_and_outlive_a_namesake(command, version):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / f"outputs-{version}.zip", OUT)
+    command(f"refine day2 {AS_GIVEN} --objects")
+    assert sorted(map(length_of, OUT.glob("*.labels.*"))) == [1, 2, 3]
+    areas = sorted(row["area"] for row in rows_of("objects.csv"))
+    assert areas == ["2", "4", "6"][version == 1 :] and "counts.kept.csv" not in visible()
+
+
 def test_reports_give_no_path_away(command, tmp_path):
     images = [{"id": 1, "file_name": "day2/a.png"}]
     Path("notes").mkdir()

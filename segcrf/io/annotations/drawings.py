@@ -151,7 +151,7 @@ def line_layer(points: np.ndarray, shape: Shape) -> Iterator[Layer]:
 
 def _gathered(rows: Sequence[Layer], file: Path) -> list[Layer]:
     """Give a table's clicks to its objects: to the only one, or to the least box round each."""
-    objects = {(row.class_id, row.box): row for row in rows if row.box}
+    objects: dict[Any, Layer] = {(row.class_id, row.box): row for row in rows if row.box}
     objects = objects or {(row.class_id, None): row for row in rows if row.class_id}
     clicks: dict[Any, list[Any]] = {key: [] for key in objects or [(None, None)]}
     for row in (row for row in rows if row.clicks):
@@ -163,7 +163,7 @@ def _gathered(rows: Sequence[Layer], file: Path) -> list[Layer]:
             raise InputError(f"{file}: the click {click[:-1]} lies in none of the boxes")
         for key in keys[: 1 if click[-1] == ON else None]:
             clicks[key].append(click)
-    return [Layer(*key, tuple(each)) for key, each in clicks.items()]
+    return [Layer(id_, box, tuple(each)) for (id_, box), each in clicks.items()]
 
 
 def _holds(box: Sequence[int], click: Sequence[int]) -> bool:

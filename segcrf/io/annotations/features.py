@@ -13,6 +13,7 @@ from segcrf.base.windows import Shape
 from segcrf.io.annotations.drawings import (
     Drawing,
     Entry,
+    Label,
     label_of,
     line_layer,
     member,
@@ -32,7 +33,8 @@ def read_features(file: Path, features: list[Any], crs: Any, wanted: str | None)
     """Return the drawing of a file's features. The property `wanted` holds their class."""
     rows = [member(each, "properties") or {} for each in features]
     titles = {re.sub(r"[\W_]", "", title.lower()): title for row in rows for title in row}
-    column, entries, names = _class_property(titles, wanted), [], {}
+    column, entries = _class_property(titles, wanted), []
+    names: dict[Label, str] = {}
     for number, (feature, row) in enumerate(zip(features, rows, strict=True), 1):
         value = member(row, column) if column else None
         label = label_of(member(value, "name") if isinstance(value, dict) else value)

@@ -26,6 +26,8 @@ FOLDER = ".segcrf"
 SHARED = ""
 # The editor's family. Its files hold a person's work, so no other family replaces them.
 PAINTED = "painted"
+# The sources of a shared file that holds nothing but what the inputs' own files do.
+ALL_ENTRIES = {"entries": "all"}
 _FORMAT, _ARRAYS_FORMAT = 2, 1
 
 
@@ -42,16 +44,16 @@ class Run:
     notes: Mapping[str, Any] = field(default_factory=dict)
 
     def is_from(self, sources: Mapping[str, str]) -> bool:
-        """Whether it was made from the same content, wherever that lay."""
+        """Whether it is known to be made from the same content, wherever that lay."""
         return _is_same(list(self.sources.values()), list(sources.values()))
 
     def is_from_place(self, sources: Mapping[str, str]) -> bool:
-        """Whether it was made from the same path, whatever that held."""
-        return _is_same(list(self.sources), list(sources))
+        """Whether it may be made from the same path, whatever that held."""
+        return not self.sources or _is_same(list(self.sources), list(sources))
 
 
 def _is_same(first: list[str], second: list[str]) -> bool:
-    return not (first and second) or first[0] in second or second[0] in first
+    return first[0] in second or second[0] in first if first and second else first == second
 
 
 def read_runs(folder: Path, stem: str) -> dict[str, Run]:
@@ -119,4 +121,5 @@ def _from_version_1(folder: Path, stem: str, runs: dict[str, Any]) -> dict[str, 
             tables["entries"] = {its or os.path.splitext(name)[0]: name for name, its in pairs}
     elif files := _read(folder / FOLDER / f"{stem}.painted")[1]:
         runs[PAINTED] = {"files": files}
-    return {name: {"files": run.pop("files"), "notes": run} for name, run in runs.items() if run}
+    known = {"sources": ALL_ENTRIES} if stem == SHARED else {}
+    return {n: {"files": run.pop("files"), "notes": run, **known} for n, run in runs.items() if run}
