@@ -1,5 +1,6 @@
-"""Time from the end of a stroke in ``segcrf paint`` to the frames that show its results.
+"""Time from the end of a stroke in ``segcrf paint`` to the frame that shows its labels.
 
+The same strokes are timed through `Segmenter`, and in a fresh `segment`, whose labels must agree.
 Needs Playwright, from the dev extra, and chromium on PATH.
 """
 
@@ -10,8 +11,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -20,6 +23,8 @@ from common import parser, print_table
 from playwright.sync_api import Browser, Page, sync_playwright
 
 import segcrf
+from segcrf.io.annotations.hints_file import read_hints
+from segcrf.tasks.annotating.marks import layer_marks
 
 PHOTOS, STROKES_A_PHOTO = 4, 4
 MEGAPIXELS = (1, 12)
@@ -37,14 +42,13 @@ QUIET_BROWSER = [
     "--disable-quic",
     "--no-first-run",
 ]
-# Each clock stops in the first task after a frame: the one that shows a draft, if there is one, and
-# the one in which the page is no longer busy.
+# The clock stops in the first task after the frame in which the page is no longer busy.
 STOPWATCH = """() => {
     const main = document.querySelector("main");
-    const until = (isReached) => new Promise((resolve) => {
+    window.latency = new Promise((resolve) => {
         addEventListener("pointerup", ({ timeStamp }) => {
             const observer = new MutationObserver(() => {
-                if (!isReached()) return;
+                if (main.ariaBusy !== "false") return;
                 observer.disconnect();
                 const stop = () => resolve(performance.now() - timeStamp);
                 requestAnimationFrame(() => setTimeout(stop));
@@ -52,9 +56,6 @@ STOPWATCH = """() => {
             observer.observe(main, { attributes: true });
         }, { once: true, capture: true });
     });
-    const isFinal = () => main.ariaBusy === "false";
-    const isShown = () => isFinal() || main.hasAttribute("data-draft");
-    window.latencies = Promise.all([until(isShown), until(isFinal)]);
 }"""
 
 
@@ -90,8 +91,8 @@ def editor(browser: Browser, arguments: list) -> Iterator[Page]:
             process.terminate()
 
 
-def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, ...]]:
-    """Paint short strokes of each class in turn; give two latencies and the solve's, in ms."""
+def stroke_times(page: Page, truth: np.ndarray) -> Iterator[float]:
+    """Paint short strokes of each class in turn; give their latencies in ms."""
     photo, generator = page.locator("#photo").bounding_box(), np.random.default_rng(0)
     has_object = page.locator("#selected").is_visible()
     page.keyboard.press("b")
@@ -111,30 +112,38 @@ def stroke_times(page: Page, truth: np.ndarray) -> Iterator[tuple[float, ...]]:
         page.mouse.move(x + depth.max() / 3 * scale, y, steps=8)
         page.wait_for_timeout(LIFTING_MS)
         page.mouse.up()
-        latencies = page.evaluate("latencies")
-        number, unit = page.inner_text("#time").split()
-        yield *latencies, float(number) * {"ms": 1, "s": 1000}[unit]
+        yield page.evaluate("latency")
+
+
+def replayed(image: np.ndarray, hints: Path) -> Iterator[tuple[float, float]]:
+    """Give the ms that each stroke of a hints file takes in a `Segmenter`, and in `segment`."""
+    segmenter, (layer,) = segcrf.Segmenter(image), read_hints(hints).layers
+    for count in range(len(layer.strokes) + 1):
+        marks = layer_marks(replace(layer, strokes=layer.strokes[:count]), image.shape[:2])
+        given = {"box": layer.box, "scribbles": marks if marks.any() else None}
+        start = time.perf_counter()
+        labels = segmenter.update(**given).labels
+        middle = time.perf_counter()
+        fresh = segcrf.segment(image, **given).labels
+        if count:
+            yield 1000 * (middle - start), 1000 * (time.perf_counter() - middle)
+        assert np.array_equal(labels, fresh)
 
 
 def rows(browser: Browser, data: Path, sizes: list[int], folder: Path) -> Iterator[list[str]]:
     with (data / "boxes.csv").open() as file:
         photos = list(csv.DictReader(file))
     for megapixels in sizes:
-        times: dict[str, list] = {"strokes": [], "box": []}
+        times: dict[str, list] = {"strokes": [[], []], "box": [[], []]}
         for photo in photos[:: len(photos) // PHOTOS][:PHOTOS]:
             truth = segcrf.read_labels(data / "truth" / f"{photo['name']}.png")
             for hint, arguments in enlarged(data, photo, megapixels, folder).items():
-                with editor(browser, [*arguments, "--out", tempfile.mkdtemp(dir=folder)]) as page:
-                    times[hint] += stroke_times(page, truth)
-        for hint, pairs in times.items():
-            first, final, solving = np.transpose(pairs)
-            figures = [
-                np.median(first),
-                first.max(),
-                np.median(final),
-                final.max(),
-                np.median(solving),
-            ]
+                out = Path(tempfile.mkdtemp(dir=folder))
+                with editor(browser, [*arguments, "--out", out]) as page:
+                    times[hint][0] += stroke_times(page, truth)
+                times[hint][1] += replayed(np.load(arguments[0]), out / "photo.hints.json")
+        for hint, (shown, again) in times.items():
+            figures = np.median(shown), max(shown), *np.median(again, axis=0)
             yield [f"{megapixels} MP", hint, *(f"{figure:,.0f} ms" for figure in figures)]
 
 
@@ -142,7 +151,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--megapixels", type=int, nargs="+", default=MEGAPIXELS)
     options = arguments.parse_args()
-    header = ["Photo", "Hints", "First overlay", "Worst", "Final labels", "Worst", "Segmenting"]
+    header = ["Photo", "Hints", "In the page", "Worst", "Segmenter", "segment"]
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         program = shutil.which("chromium") or sys.exit("chromium is not on PATH")
         browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)

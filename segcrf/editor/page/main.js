@@ -24,10 +24,7 @@ const stage = new Stage();
 const tools = new Tools(stage, editor);
 
 editor.on("image", showImage);
-editor.on("answer", ({ labels, ...answer }) => {
-  stage.showAnswer(labels, answer);
-  document.querySelector("main").toggleAttribute("data-draft", Boolean(answer.facts.isDraft));
-});
+editor.on("answer", ({ labels, ...answer }) => stage.showAnswer(labels, answer));
 editor.on("work", showWork);
 const notices = new Notices(editor, tools.pen);
 const gallery = new Gallery(editor);
