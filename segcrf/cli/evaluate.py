@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 import segcrf
-from segcrf.base.errors import InputError
 from segcrf.base.options import option
 from segcrf.batch.items import Item, Order, Outcome
 from segcrf.batch.options import Importing
@@ -108,7 +107,7 @@ def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", counted: "ndar
 
 def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
     """Return the labels, each truth, and the pixels that are neither masked nor no-data."""
-    from segcrf.io.image_file import size_text
+    from segcrf.io.image_file import require_same_size
     from segcrf.io.labels import known_labels, open_labels, read_mask
 
     labels, known = known_labels(item.path)
@@ -120,11 +119,7 @@ def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
         truths, masks = [truth], [*masks, known]
     for path in item.companions.get("truth", ()):
         truth, known = known_labels(path)
-        if truth.shape != labels.shape:
-            raise InputError(
-                f"the labels are {size_text(labels.shape)} pixels, but the truth {path} is "
-                f"{size_text(truth.shape)}"
-            )
+        require_same_size(truth.shape, labels.shape, f"the truth {path} is")
         truths.append(truth)
         masks.append(known)
     masks += [read_mask(path, labels.shape) for path in item.companions.get("mask", ())]

@@ -124,7 +124,7 @@ def _annotations(source: Path, paths: list[Path], out: Path, importing: Importin
 def _flags(options: dict[str, Any]) -> Iterator[str]:
     """Spell the options that were given, so that they hold in any working folder."""
     for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
+        flag = terminal.flag(name)
         if value is True:
             yield flag
         elif isinstance(value, Path):

@@ -17,6 +17,7 @@ from segcrf.cli.groups import Without
 from segcrf.cli.options import Images, Output, refuse_to_overwrite, refuse_unused, usage_error
 from segcrf.io.folders import Companions, find_files
 from segcrf.io.outputs.drafts import drafting
+from segcrf.io.outputs.receipts import origin_of
 from segcrf.tasks.training.request import TrainRequest
 
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ def train(
         threads(1) as map_elsewhere,
     ):
         (learnt,) = map_elsewhere(learn, [inputs])
-        learnt = replace(learnt, class_names=getattr(truths, "class_names", {}))
+        names = _class_names(truths, inputs)
+        learnt = replace(learnt, class_names={i: names[i] for i in learnt.class_ids if i in names})
         learnt.save(model)
     _describe(learnt, inputs, model, round(time.perf_counter() - started, 3), output.json)
 
@@ -98,6 +100,14 @@ def _example(
 
         labels, known = drawn_truth(truth, image, sparse, is_picture=True)
     return image, np.ma.array(labels, mask=np.ma.nomask if known is None else ~known)
+
+
+def _class_names(truths: Any, inputs: list[Path]) -> dict[int, str]:
+    """Return the names in annotations, or those of label images that we made, if they agree."""
+    if not isinstance(truths, Companions):
+        return dict(truths.class_names)
+    pairs = {pair for path in inputs for pair in origin_of(truths.of(path))[1].items()}
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
 
 
 def _shared_spacing(files: tuple["ImageFile", ...]) -> tuple[float, ...] | None:

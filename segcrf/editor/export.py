@@ -113,7 +113,7 @@ def _written(folder: Folder, number: int, stem: str, name: str, problems: list[s
         draft_labels(outputs, session.image, answer.stack, folder.project.colors)
         draft = outputs.draft("objects", labels_suffix(numbers, session.image))
         write_labels(draft, numbers, like=session.image)
-        publish(publisher, outputs, folder.paths[number])
+        publish(publisher, outputs, folder, number)
     return CocoImage(name, session.shape, annotations)
 
 

@@ -46,7 +46,7 @@ def save(folder: Folder, number: int, stack: Stack, notices: list[str]) -> list[
         if (marks := layer_marks(layer, session.shape)).any():
             colors = colors if layer.object_class is None else _side_colors(marks)
             write_scribbles(outputs.draft("scribbles", ".png"), marks, colors)
-        return publish(publisher, outputs, folder.paths[number])
+        return publish(publisher, outputs, folder, number)
 
 
 @contextmanager
@@ -67,14 +67,15 @@ def draft_labels(
     return labels
 
 
-def publish(publisher: Publisher, outputs: Outputs, image: Path) -> list[Path]:
+def publish(publisher: Publisher, outputs: Outputs, folder: Folder, number: int) -> list[Path]:
     """Publish drafts that begin with the labels. What was written for other labels is removed."""
     labels, earlier = outputs.names[0], publisher.last_run(outputs.stem, PAINTED).files
     is_same = earlier.get(labels) == digest(outputs.drafts / labels)
     return publisher.publish(
         outputs,
         PAINTED,
-        sources_of(outputs.folder, image),
+        sources_of(outputs.folder, folder.paths[number]),
+        {"class_names": {each.id: each.name for each in folder.project.classes}},
         keeps_corrections=True,
         still_holds=lambda name: is_same or ".scribbles." in name,
     )

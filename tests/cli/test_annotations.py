@@ -285,6 +285,7 @@ def test_classes_keep_their_names_from_training_to_scoring(command):
     truth = write("labelme", [("<spoon>", THINGS[2][1])])  # in which it would be class 1
     (record,) = command("evaluate segcrf-out --json", truth).records
     assert record["iou"]["8"] > 0.95
+    assert "1 cup, 8 <spoon>" in command("train a.png segcrf-out --model m.npz --smoothness 1").out
 
 
 def test_lines_are_scribbles(command):

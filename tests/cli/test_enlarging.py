@@ -64,6 +64,7 @@ def test_scores_are_not_stretched_over_more_pictures(command, photo, option):
 def test_a_trimap_may_have_127_for_its_band(command, photo, square):
     segcrf.write_image("s.png", np.uint8(np.where(square, 255, 127 * square.any(axis=0))))
     assert not command("refine s.png --image a.png").complaints
+    assert_array_equal(segcrf.read_labels("segcrf-out/s.labels.png"), square)
 
 
 def test_a_batch_of_one_is_drawn_on_its_image(command, photo, square):

@@ -67,6 +67,16 @@ def test_retouched_labels_and_a_coco_file_of_the_user_survive(run, photo, out):
     assert np.array_equal(segcrf.read_labels(*out.glob("*.kept.png")), retouched)
 
 
+def test_segment_leaves_the_export_alone_and_evaluate_knows_its_classes(run, photo, out, capsys):
+    run.edit(TRIANGLE)
+    run.job()
+    exported = (labels := out / f"{photo.stem}.labels.png").read_bytes()
+    assert command(["segment", str(photo), "--classes", "2", "--out", str(out)]) == 0
+    assert "are from the editor" in capsys.readouterr().err and labels.read_bytes() == exported
+    assert command(["evaluate", str(labels), str(labels), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["class_names"]["1"] == "Class 1"
+
+
 def test_namesakes_in_two_editors_keep_their_own_hints_and_labels(start, namesakes, out):
     runs = [start([path]) for path in namesakes]
     assert [run.hints()["state"] for run in runs] == ["new", "new"]

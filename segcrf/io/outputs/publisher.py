@@ -47,14 +47,20 @@ class Outputs:
 @contextmanager
 def publishing(folder: Path, reads: Iterable[Path] = ()) -> Iterator["Publisher"]:
     """Open an output folder for a run, which `reads` files that must stay where they are."""
-    here = os.path.realpath(folder)
-    places = (place for path in reads for place in (_real(path), _real(path.parent) / path.name))
     with drafting(folder) as drafts:
-        publisher = Publisher(folder, drafts, {p.name for p in places if str(p.parent) == here})
+        publisher = Publisher(folder, drafts, {place.name for place in lying_in(folder, reads)})
         try:
             yield publisher
         finally:
             publisher.stop()
+
+
+def lying_in(folder: Path, files: Iterable[Path]) -> list[Path]:
+    """Return the places in `folder` that `files` have, themselves or through a link."""
+    real = os.path.realpath  # which, unlike resolve, passes over loops
+    places = (p for file in files for p in (Path(real(file)), Path(real(file.parent), file.name)))
+    here = Path(real(folder))
+    return [place for place in places if place.parent == here]
 
 
 def sources_of(folder: Path, *inputs: Path | None) -> dict[str, str]:
@@ -199,7 +205,3 @@ def _without(run: Run, files: Mapping[str, str]) -> Run:
     left = {name: made for name, made in run.files.items() if files.get(name, made) == made}
     notes = {name: note for name, note in run.notes.items() if name != "recipe"}
     return run if left == run.files else Run(left, run.sources, notes)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # which, unlike resolve, passes over loops

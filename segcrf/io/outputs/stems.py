@@ -11,7 +11,7 @@ from pathlib import Path
 from segcrf.base.errors import warn
 from segcrf.io.folders import stem_of
 from segcrf.io.identity import relative
-from segcrf.io.outputs.publisher import sources_of
+from segcrf.io.outputs.publisher import lying_in, sources_of
 from segcrf.io.outputs.receipts import FOLDER, PAINTED, Run, read_runs
 
 
@@ -104,11 +104,7 @@ def shared_depth(files: Iterable[Path]) -> int:
 
 def _stems_in_use(folder: Path, kinds: Collection[str], files: Iterable[Path]) -> set[str]:
     """Return the stems whose outputs could have the name of one of `files`."""
-    here, real = folder.resolve(), os.path.realpath  # which, unlike resolve, passes over loops
-    places = (
-        place for file in files for place in (Path(real(file)), Path(real(file.parent), file.name))
-    )
-    stems = (stem_of(place).casefold() for place in places if place.parent == here)
+    stems = (stem_of(place).casefold() for place in lying_in(folder, files))
     names = (Path(stem.removesuffix(".coco")) for stem in stems)
     return {name.stem for name in names if name.suffix[1:] in kinds}
 
