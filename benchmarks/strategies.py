@@ -15,7 +15,7 @@ PIXELS = 1e6
 MODES: dict[str, Callable[[Photo], dict]] = {
     "Box": lambda photo: {"box": photo.box},
     "Scribbles": lambda photo: {"scribbles": photo.scribbles},
-    "`classes=2`": lambda _: {"classes": 2},
+    "`classes=3`": lambda _: {"classes": 3},
     "No hints": lambda _: {},
 }
 
@@ -51,7 +51,8 @@ def row(name: str, photos: list[Photo]) -> list[str]:
             in_tiles = tiled.segment(photo.image, tile=256, **hints).labels.compute()
             scores.append([iou(labels == 1, photo.truth) for labels in (result.labels, in_tiles)])
     both = [f"{score:.3f}" for score in np.mean(scores, axis=0)] if scores else ["", ""]
-    return [name, str(len(gaps)), f"{np.mean(gaps):.2%}", f"{max(gaps):.2%}", *both]
+    excesses = [f"{np.mean(gaps):.2%}", f"{max(gaps):.2%}"] if gaps else ["", ""]
+    return [name, str(len(gaps)), *excesses, *both]
 
 
 if __name__ == "__main__":

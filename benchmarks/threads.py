@@ -70,7 +70,8 @@ def denoising(pixels: float) -> Callable[[], object]:
 JOBS = {
     "Box": (box, 24),
     "Scribbles": (scribbles, 12),
-    "Two tones": (partial(unhinted, "cell.png", classes=2), 12),
+    "Foreground": (partial(unhinted, "cell.png", classes=2), 12),
+    "Two tones": (partial(unhinted, "camera.png", find="tones", classes=2), 12),
     "No hints": (partial(unhinted, "coffee.png"), 6),
     "Ink": (page, 6),
     "Refine 2 classes": (partial(scores, 2), 12),

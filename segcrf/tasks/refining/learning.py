@@ -20,11 +20,14 @@ from segcrf.solvers.start import cheapest
 from segcrf.tasks.refining.request import RefineRequest
 from segcrf.tasks.refining.scores import Scores, margins
 from segcrf.tasks.refining.snapping import nearby_colors, snapping_bonus, unsure_width
-from segcrf.tasks.refining.speckle import least_smoothness, speckliness
+from segcrf.tasks.refining.speckle import independence, least_smoothness, speckliness
 
 # Smoothing starts to eat thin parts at the first of these margins, and is hard at the second.
 # The balance grows between them.
 _LIGHT_AND_HARD = (0.2, 0.5)
+# For the edges from one pixel, in nats. Independent errors form no large clumps, so more smoothing
+# would only wear away detail.
+_ENOUGH_IF_INDEPENDENT = 5.8
 _PIXELS_SURVEYED = 1 << 14
 _LEAST_UNSURE_WIDTH = 1.0  # pixels
 _CELLS_IN_DOUBT = 3  # across an outline in enlarged scores
@@ -97,7 +100,13 @@ def _strengths(
         weights, steps = list(map(edges.weights, patches)), offsets_of(maps[0].best.ndim)
         least = least_smoothness(maps, weights, steps, _trusted_cost())
         # At one margin, a disc of radius 5 just pays for its outline where the image is flat.
-        smoothness = max(least, margin * speckliness(maps))
+        hard = margin * speckliness(maps)
+        usual = np.mean(
+            [each.sum() / max(1, np.count_nonzero(each.any(axis=0))) for each in weights]
+        )
+        if hard * usual > _ENOUGH_IF_INDEPENDENT:
+            hard += independence(maps) * (_ENOUGH_IF_INDEPENDENT / usual - hard)
+        smoothness = max(least, hard)
     if balance is None:
         hardness = smoothness / margin if margin else 0
         balance = float(np.interp(hardness, _LIGHT_AND_HARD, (0, Refine.balance)))

@@ -8,7 +8,7 @@ may be the dots of a text.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -30,6 +30,7 @@ _OVERSHOOT = 1.2
 # that the image shows too. Smoothing that removed it would remove lines as well.
 _ORDINARY_OUTLINE = 0.7
 _WEAK_QUANTILE = 0.1  # the image's noise weakens some outlines, and those specks should go too
+_BENDS = (0.02, 0.05)  # the most that thin true regions give, and the least that classifiers do
 
 
 def speckliness(samples: Sequence[Scores]) -> float:
@@ -48,6 +49,28 @@ def speckliness(samples: Sequence[Scores]) -> float:
         lone, pairs, runs = np.sum([_census(scores, steps) for scores in samples], axis=0)
         clumping = min(clumping, min(lone, pairs) / (lone + runs + strays))
     return float(clumping / _FULL_CLUMPING) ** 2  # slow to start, as a few pairs say little
+
+
+def independence(samples: Sequence[Scores]) -> float:
+    """Return 1 if each pixel errs by itself, down to 0 if neighbours err together.
+
+    How often two pixels differ then rises evenly with their distance, since only true outlines
+    add to it. Clumps of errors make it rise fast at first.
+    """
+    differing, compared = np.zeros((2, 3))
+    for scores, lag in product(samples, range(3)):
+        for axis in range(scores.best.ndim)[-2:]:
+            best = scores.best.swapaxes(0, axis)
+            differs = best[:-3] != best[lag + 1 :][: len(best[:-3])]
+            if scores.mask is not None:
+                mask = scores.mask.swapaxes(0, axis)
+                differs = differs[mask[:-3] & mask[lag + 1 :][: len(differs)]]
+            differing[lag] += np.count_nonzero(differs)
+            compared[lag] += differs.size
+    if samples[0].best.ndim == 1 or not differing.all():
+        return 0.0
+    near, middle, far = differing / compared
+    return float(np.interp((2 * middle - near - far) / near, _BENDS, (1, 0)))
 
 
 def least_smoothness(

@@ -81,6 +81,12 @@ def test_random_wrong_labels_are_removed(n_classes):
     assert (refine(flipped, image, kind="labels").labels == truth).mean() > 0.99
 
 
+def test_independent_flips_cost_no_thin_parts():
+    bars = np.indices((96, 96))[1] // 6 % 2
+    flipped = bars ^ (np.random.default_rng(0).random(bars.shape) < 0.15)
+    assert np.mean(refine(flipped, kind="labels").labels != bars) < 0.06
+
+
 def test_balance_keeps_a_faint_rare_class():
     truth = ball((96, 96), 12)
     chance = np.where(truth, np.random.default_rng(0).uniform(0.2, 0.8, truth.shape), 0.02)
