@@ -107,7 +107,7 @@ def quality(data: Path) -> None:
 
 def squared(chance: np.ndarray, fit: str, side: int = 128) -> np.ndarray:
     scale = side / (np.array(chance.shape) if fit == "stretched" else max(chance.shape))
-    height, width = np.rint(scale * chance.shape).astype(int)
+    height, width = np.rint(np.multiply(scale, chance.shape)).astype(int)
     small = cv2.resize(chance, (width, height), interpolation=cv2.INTER_AREA).clip(0, 1)
     spare = side - np.array(small.shape)
     before = spare // 2 * (fit == "letterboxed")

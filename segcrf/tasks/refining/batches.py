@@ -40,7 +40,7 @@ def stacked(results: Sequence[Any]) -> Any:
         return [getattr(result, name) for result in results]
 
     first = results[0]
-    arrays = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
+    arrays = [name for name, value in vars(first).items() if getattr(value, "ndim", 0)]
     fields: dict[str, Any] = {name: np.stack(each(name)) for name in arrays}
     for name in ("energy", "before_energy", "lower_bound"):
         fields[name] = None if None in each(name) else math.fsum(each(name))

@@ -80,8 +80,8 @@ def _fitted_windows(cells: Shape, shape: Shape) -> dict[Fit, Window]:
 
 
 def _apart(first: Window, second: Window, reach: np.ndarray) -> bool:
-    ends = [[(side.start, side.stop) for side in window] for window in (first, second)]
-    return bool((np.abs(np.subtract(*ends)).max(axis=1) > reach).any())
+    ends = np.array([[(side.start, side.stop) for side in at] for at in (first, second)])
+    return bool((np.abs(ends[0] - ends[1]).max(axis=1) > reach).any())
 
 
 def _stated_window(cells: Source, image: Source) -> Window | None:

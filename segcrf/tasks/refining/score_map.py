@@ -123,7 +123,7 @@ def _open_cells(
     are_labels, is_file = request.kind == "labels", isinstance(scores, str | os.PathLike | Raster)
     if is_file:
         opened = scores if isinstance(scores, Raster) else strategy.open_scores(scores, are_labels)
-        opened = on_axes_of(opened, image and image.placement)
+        opened = on_axes_of(opened, None if image is None else image.placement)
         scores = marking_nodata(opened, nodata, are_labels)
     scores = strategy.readable(scores, "probabilities")
     stored = scores if is_file else Raster(scores, -1)
