@@ -71,7 +71,7 @@ def cut_short(line, moves, is_killed):
         os.rename("at-the-kill", OUT)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 10, 21, 32])
+@pytest.mark.parametrize("seed", [0, 10, 20, 21, 32])
 def test_no_sequence_of_commands_edits_and_interruptions_loses_anything(command, capsys, seed):
     chance = random.Random(seed)
     edited, without_receipt, labelled = set(), set(), set()
