@@ -10,7 +10,6 @@ the sum of its coordinates times random 64-bit numbers. As the code is linear, a
 is one addition. Two of a million corners share a code less than once in a million lattices.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +18,17 @@ from segcrf.base.jit import kernel, step
 from segcrf.base.threads import over_spans, spans
 from segcrf.solvers.lanes import LANES, load, store, times
 
+_BLOCK = 256  # points that are enclosed at once, so that the loops vectorise
 _NOWHERE = 0  # the number of the corner that stands for all absent ones; its value stays 0
 
 
-class _Simplex(NamedTuple):
-    """Scratch space for one point, with an entry for each of the d + 1 coordinates."""
+class _Simplices(NamedTuple):
+    """Scratch space for a block of points, with a row for each of the d + 1 coordinates."""
 
     origin: np.ndarray  # the nearest corner whose coordinates are multiples of d + 1, over d + 1
     offset: np.ndarray  # from there to the point, over d + 1
     rank: np.ndarray  # 0 for the largest offset
-    by_rank: np.ndarray  # the inverse of rank
+    by_rank: np.ndarray  # the inverse of one point's ranks
 
 
 class _Corners(NamedTuple):
@@ -57,7 +57,8 @@ class Lattice:
         axis_codes = multipliers * np.uint64(sides) - multipliers.sum()  # of (d + 1) e_i - 1
         codes = np.empty((points, sides), np.uint64)
         self.shares = np.empty((points, sides), np.float32)
-        arrays = features, _embedding(sides - 1), multipliers, axis_codes, codes, self.shares
+        rows = np.ascontiguousarray(features.T)
+        arrays = rows, _embedding(sides - 1), multipliers, axis_codes, codes, self.shares
         over_spans(_enclose_span, points, *arrays)
         self.corners, self.neighbours = _connect(codes, axis_codes)
         ones, sums = zero_rows(points, 1) + 1, zero_rows(points, 1)
@@ -108,15 +109,14 @@ def _connect(codes: np.ndarray, axis_codes: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _enclose_span(features: np.ndarray, embedding: np.ndarray, *arguments: object) -> None:
-    sides = len(embedding)
-    ranks = np.empty((2, sides), np.int64)
-    simplex = _Simplex(np.empty(sides, np.int64), np.empty(sides), *ranks)
-    _enclose(simplex, features, embedding, *arguments)
+    origin, offset, rank = np.empty((3, len(embedding), _BLOCK))
+    simplices = _Simplices(origin, offset, rank, np.empty(len(embedding), np.uint64))
+    _enclose(simplices, features, embedding, *arguments)
 
 
 @kernel
 def _enclose(
-    simplex: _Simplex,
+    simplices: _Simplices,
     features: np.ndarray,
     embedding: np.ndarray,
     multipliers: np.ndarray,
@@ -127,48 +127,57 @@ def _enclose(
     stop: int,
 ) -> None:
     """Find the codes of each point's corners, and its barycentric share in each."""
-    sides = len(embedding)
-    for p in range(np.uint64(start), np.uint64(stop)):
-        _round_to_origin(simplex, embedding, features[p])
-        _rank_offsets(simplex)
-        code = np.uint64(0)
-        for i in range(sides):
-            code += np.uint64(simplex.origin[i] * sides) * multipliers[i]
-        # From the origin, the corners lie one step back along each axis, smallest offset first.
-        previous = simplex.offset[simplex.by_rank[0]] - 1
-        for corner in range(sides):
-            axis = np.uint64(simplex.by_rank[sides - 1 - corner])
-            codes[p, corner], shares[p, corner] = code, simplex.offset[axis] - previous
-            code, previous = code - axis_codes[axis], simplex.offset[axis]
+    (origin, offset, rank, by_rank), sides = simplices, len(embedding)
+    for first in range(start, stop, _BLOCK):
+        count = min(_BLOCK, stop - first)
+        _round_to_origin(simplices, embedding, features, first, count)
+        _rank_offsets(simplices, count)
+        own_codes, own_shares = codes[first:], shares[first:]
+        for p in range(count):
+            code = np.uint64(0)
+            for i in range(sides):
+                code += np.uint64(np.int64(origin[i, p]) * sides) * multipliers[i]
+                by_rank[np.uint64(np.int64(rank[i, p]))] = i
+            # From the origin, the corners lie one step back along each axis, smallest offset first.
+            previous = offset[by_rank[0], p] - 1
+            for corner in range(sides):
+                axis = by_rank[np.uint64(sides - 1 - corner)]
+                own_codes[p, corner], own_shares[p, corner] = code, offset[axis, p] - previous
+                code, previous = code - axis_codes[axis], offset[axis, p]
 
 
 @step
-def _round_to_origin(simplex: _Simplex, embedding: np.ndarray, feature: np.ndarray) -> None:
+def _round_to_origin(
+    simplices: _Simplices, embedding: np.ndarray, features: np.ndarray, first: int, count: int
+) -> None:
     for i in range(len(embedding)):
-        position = 0.0
-        for j in range(len(feature)):
-            position += embedding[i, j] * feature[j]
-        simplex.origin[i] = math.floor(position + 0.5)
-        simplex.offset[i] = position - simplex.origin[i]
+        origin, offset = simplices.origin[i], simplices.offset[i]
+        offset[:] = 0
+        for j in range(len(features)):
+            feature, factor = features[j, first:], embedding[i, j]
+            for p in range(count):
+                offset[p] += factor * feature[p]
+        for p in range(count):
+            origin[p] = np.floor(offset[p] + 0.5)
+            offset[p] -= origin[p]
 
 
 @step
-def _rank_offsets(simplex: _Simplex) -> None:
+def _rank_offsets(simplices: _Simplices, count: int) -> None:
     """Rank the offsets, and bring the origin back to the plane by undoing the worst roundings."""
-    sides, excess = len(simplex.rank), 0
+    (origin, offset, rank, _), sides = simplices, len(simplices.rank)
     for i in range(sides):
-        excess += simplex.origin[i]
-        simplex.rank[i] = 0
-        for j in range(i):
-            is_larger = simplex.offset[i] > simplex.offset[j]
-            simplex.rank[j] += is_larger
-            simplex.rank[i] += 1 - is_larger
+        rank[i] = 0
+        for j in range(sides):
+            for p in range(count):
+                lead = offset[j, p] - offset[i, p]
+                rank[i, p] += origin[j, p] + (lead >= 0 if j < i else lead > 0)
     for i in range(sides):
-        rank = simplex.rank[i] + excess
-        turn = np.int64(rank < 0) - np.int64(rank >= sides)
-        simplex.origin[i] += turn
-        simplex.offset[i] -= turn
-        simplex.by_rank[np.uint64(rank + turn * sides)] = i
+        for p in range(count):
+            turn = np.float64(rank[i, p] < 0) - np.float64(rank[i, p] >= sides)
+            origin[i, p] += turn
+            offset[i, p] -= turn
+            rank[i, p] += turn * sides
 
 
 @step

@@ -59,22 +59,23 @@ class Coding:
 
         def convert(start: int) -> None:
             part = slice(start, start + rows)
-            costs[part], best[part] = self._costs_and_best(np.ascontiguousarray(values[part]))
+            costs[part], best[part] = self._costs_and_best(values[part])
 
         parallel_map(convert, range(0, len(values), rows))
         return Scores(costs, best, self.class_ids, mask, spacing)
 
     def _costs_and_best(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ranked = self._for_each_class(values)
-        best = ranked.argmax(axis=-1, keepdims=True)
-        top = np.take_along_axis(ranked, best, axis=-1)
+        # With a plane for each class, every step vectorises however few they are.
+        ranked = np.ascontiguousarray(np.moveaxis(self._for_each_class(values), -1, 0))
+        top, count = ranked.max(axis=0), len(ranked)
+        countdown = np.arange(count, 0, -1, np.min_scalar_type(count))
+        best = (count - ((ranked == top).T * countdown).T.max(axis=0)) % count  # 0 for NaN
         # Where inf meets inf, 0 meets 0 or a score is NaN, the cost is NaN, which fmax drops.
         with np.errstate(all="ignore"):
             costs = top - ranked if self.kind == "logits" else np.log(top / np.maximum(ranked, 0))
         np.minimum(np.fmax(costs, _LEAST_COST, out=costs), _MOST_COST, out=costs)
-        best[np.isnan(top)] = 0
-        np.put_along_axis(costs, best, 0, axis=-1)
-        return costs, best[..., 0]
+        np.put_along_axis(costs, best[np.newaxis], 0, axis=0)
+        return np.moveaxis(costs, 0, -1), best
 
     def _for_each_class(self, values: np.ndarray) -> np.ndarray:
         """Return floats with one column for each class, the higher the likelier."""

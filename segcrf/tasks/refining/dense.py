@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from segcrf.base.memory import require_memory
 from segcrf.base.products import product
 from segcrf.base.scene import Scene
+from segcrf.base.threads import parallel_map
 from segcrf.problem.problem import Problem
 from segcrf.problem.result import Segmentation, full_mask, id_array
 from segcrf.solvers.dense.mean_field import Gaussian, mean_field
@@ -51,7 +53,7 @@ def refine_densely(
     q, status = _marginals(request, scores, scene, weights)
     ids = id_array(scores.class_ids)
     return Segmentation(
-        labels=ids[q.argmax(axis=-1)],
+        labels=ids[np.concatenate(parallel_map(partial(np.argmax, axis=-1), np.array_split(q, 8)))],
         before=ids[scores.best],
         class_ids=scores.class_ids,
         mask=full_mask(scores.mask, scores.best.shape),
@@ -91,14 +93,14 @@ def _gaussians(
 
     def places(sigma: float) -> np.ndarray:
         steps = np.minimum(scores.spacing, _OUT_OF_REACH * sigma).astype(np.float32)
-        return _in_sigmas(indices.T[used] * steps, sigma)
+        return _in_sigmas(indices[:, used] * steps[:, np.newaxis], sigma)
 
     near = places(request.gaussian_sigma or _GAUSSIAN_SIGMA)
-    gaussians = [Gaussian(near, weights[0] or 0)]
+    gaussians = [Gaussian(near.T, weights[0] or 0)]
     if scene is not None:
         colors = _colors(scene.pixels.reshape(scores.best.size, -1)[used], request.color_sigma)
         far = places(request.bilateral_sigma or _BILATERAL_SIGMA)
-        gaussians.append(Gaussian(np.hstack([far, colors]), weights[1] or 0))
+        gaussians.append(Gaussian(np.vstack([far, colors]).T, weights[1] or 0))
     return gaussians
 
 
@@ -108,7 +110,7 @@ def _in_sigmas(values: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def _colors(pixels: np.ndarray, sigma: float | None) -> np.ndarray:
-    """Return the colour features; those of many bands are their first principal components."""
+    """Return a row for each band, or if there are many, for their first principal components."""
     bands = pixels.T.astype(np.float64, order="C")
     bands -= bands.mean(axis=1, keepdims=True)
     reach = float(np.abs(bands).max()) or 1.0
@@ -117,8 +119,8 @@ def _colors(pixels: np.ndarray, sigma: float | None) -> np.ndarray:
         axes = np.linalg.eigh(product(bands, bands.T)).eigenvectors[:, -_MOST_CHANNELS:]
         bands = product(axes.T, bands)
     if sigma is None:
-        return _in_sigmas(bands.T, _COLOR_SIGMA_PER_DEVIATION * math.sqrt(np.mean(bands**2)))
-    return _in_sigmas(bands.T, sigma / reach)
+        return _in_sigmas(bands, _COLOR_SIGMA_PER_DEVIATION * math.sqrt(np.mean(bands**2)))
+    return _in_sigmas(bands, sigma / reach)
 
 
 def _require_room(scores: Scores, scene: Scene | None) -> None:
