@@ -24,6 +24,8 @@ from segcrf.io.outputs.receipts import origin_of
 if TYPE_CHECKING:
     from numpy import ndarray
 
+    from segcrf import ImageFile
+
 _BY_CLASS = {"mean_iou": "mean IoU", "mean_dice": "mean Dice", "accuracy": "accuracy"}
 _BY_FOREGROUND = {"foreground_iou": "foreground IoU"}
 _BY_REGION = {
@@ -80,11 +82,12 @@ def evaluate(
 def _score(ignore: Sequence[int] | None, tolerance: float | None, item: Item) -> Outcome:
     from segcrf.tasks.evaluate import labelled_pixels
 
-    labels, truths, mask = _read(item)
+    file, truths, mask = _read(item)
+    labels = file.pixels
     item.reserve_memory(labels.size)
     scores = segcrf.evaluate(labels, truths, mask=mask, ignore=ignore, tolerance=tolerance)
     if "errors" in item.kinds:
-        _draw_errors(item, labels, truths[0], labelled_pixels(truths[0], ignore, mask))
+        _draw_errors(item, file, truths[0], labelled_pixels(truths[0], ignore, mask))
     drawing = item.drawings.get("truth")
     record: dict[str, Any] = {"truth": [drawing.file] if drawing else item.companions["truth"]}
     record |= {"iou": scores.iou, "dice": scores.dice}
@@ -93,36 +96,35 @@ def _score(ignore: Sequence[int] | None, tolerance: float | None, item: Item) ->
     return Outcome(record, _means([record]), table=_class_table([record]) if item.is_alone else ())
 
 
-def _draw_errors(item: Item, labels: "ndarray", truth: "ndarray", counted: "ndarray") -> None:
+def _draw_errors(item: Item, labels: "ImageFile", truth: "ndarray", counted: "ndarray") -> None:
     import numpy as np
 
     from segcrf.render.maps import error_picture
     from segcrf.tasks.evaluate import in_ids_of
 
-    unscored = int(truth.min()) - 1
-    found = in_ids_of(labels, np.unique(truth[counted]))
-    picture = error_picture(found, np.where(counted, truth.astype(np.int64), unscored), unscored)
+    found = in_ids_of(labels.pixels, np.unique(truth[counted]))
+    picture = error_picture(found, truth, counted, labels)
     segcrf.write_image(item.outputs.draft("errors", ".png"), picture)
 
 
-def _read(item: Item) -> tuple["ndarray", list["ndarray"], "ndarray | None"]:
+def _read(item: Item) -> tuple["ImageFile", list["ndarray"], "ndarray | None"]:
     """Return the labels, each truth, and the pixels that are neither masked nor no-data."""
-    from segcrf.io.image_file import require_same_size
-    from segcrf.io.labels import known_labels, open_labels, read_mask
+    from segcrf.io.image_file import placement_of, require_same_size
+    from segcrf.io.labels import known_labels, read_mask
 
-    labels, known = known_labels(item.path)
-    truths, masks = [], [known]
+    labels = known_labels(item.path)
+    shape, placement, truths, masks = labels.pixels.shape, placement_of(labels), [], [labels.mask]
     if drawing := item.drawings.get("truth"):
         from segcrf.batch.annotated import drawn_truth
 
-        truth, known = drawn_truth(drawing, open_labels(item.path), item.importing.sparse)
+        truth, known = drawn_truth(drawing, labels, item.importing.sparse)
         truths, masks = [truth], [*masks, known]
     for path in item.companions.get("truth", ()):
-        truth, known = known_labels(path)
-        require_same_size(truth.shape, labels.shape, f"the truth {path} is")
-        truths.append(truth)
-        masks.append(known)
-    masks += [read_mask(path, labels.shape) for path in item.companions.get("mask", ())]
+        file = known_labels(path, placement)
+        require_same_size(file.pixels.shape, shape, f"the truth {path} is")
+        truths.append(file.pixels)
+        masks.append(file.mask)
+    masks += [read_mask(path, shape, placement) for path in item.companions.get("mask", ())]
     given = [mask for mask in masks if mask is not None]
     return labels, truths, reduce(and_, given) if given else None
 

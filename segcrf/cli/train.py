@@ -88,12 +88,13 @@ def _example(
     import numpy as np
 
     from segcrf.batch.pipeline import open_input
-    from segcrf.io.image_file import grid_shape, require_same_size
+    from segcrf.io.image_file import grid_shape, placement_of, require_same_size
     from segcrf.io.labels import known_labels
 
     image = open_input(path, **vars(replace(reading, mask=masks.of(path) if masks else None)))
     if isinstance(truth := truths.of(path), Path):
-        labels, known = known_labels(truth)
+        file = known_labels(truth, placement_of(image))
+        labels, known = file.pixels, file.mask
         require_same_size(labels.shape, grid_shape(image), f"{path}: the labels {truth} are")
     else:
         from segcrf.batch.annotated import drawn_truth

@@ -224,11 +224,11 @@ def require_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...], subj
         is_turned = shape == image_shape[::-1]
         hint = "; it looks turned: draw on the image as a viewer shows it" if is_turned else ""
         raise InputError(
-            f"{subject} {size_text(shape)} pixels, but the image is {size_text(image_shape)}: "
+            f"{subject} {_size_text(shape)} pixels, but the image is {_size_text(image_shape)}: "
             f"the sizes must be the same{hint}"
         )
 
 
-def size_text(shape: tuple[int, ...]) -> str:
+def _size_text(shape: tuple[int, ...]) -> str:
     """Return a grid's size as viewers give it: width × height, then the number of slices."""
     return "×".join(map(str, shape[::-1]))

@@ -30,7 +30,7 @@ from segcrf.io.placement import Placement
 from segcrf.io.raster import Raster
 
 # A last axis this many times shorter than the others is more likely bands than columns.
-_BANDS_ARE_SHORTER = 4
+_BANDS_ARE_SHORTER = 2
 
 
 def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFile:
@@ -53,8 +53,7 @@ def open_image(path: PathLike, *, channel_axis: ChannelAxis = "auto") -> ImageFi
     """
     with reading(path, "an image") as file:
         raster = read_raster(file)
-        if channel_axis == "auto":
-            _warn_of_doubtful_axes(raster, path)
+        warn_of_doubtful_axes(raster, channel_axis, path)
         return as_image(raster, channel_axis)
 
 
@@ -146,11 +145,13 @@ def _fits(image: ImageFile, suffix: str) -> bool:
     return is_shallow and (suffix == ".webp" or not has_alpha)
 
 
-def _warn_of_doubtful_axes(raster: Raster, path: PathLike) -> None:
+def warn_of_doubtful_axes(raster: Raster, channel_axis: ChannelAxis, path: PathLike) -> None:
+    """Say so if an array that may well hold bands is about to be taken as a volume."""
     shape = raster.samples.shape
-    is_volume = raster.channel_axis == "auto" and len(shape) == 3 and shape[-1] > 4
+    is_volume = channel_axis == raster.channel_axis == "auto" and len(shape) == 3 and shape[-1] > 4
     if is_volume and _BANDS_ARE_SHORTER * shape[-1] <= min(shape[:-1]):
         warn(
             f"{path} doesn't name its axes, and its shape {shape} is taken as a volume: if the "
-            f"last axis holds bands, pass {keyword('channel_axis', -1)}"
+            f"last axis holds bands, pass {keyword('channel_axis', -1)}; "
+            f"if not, {keyword('channel_axis', None)}"
         )

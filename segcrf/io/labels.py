@@ -73,13 +73,13 @@ def open_labels(path: PathLike, image_at: Placement | None = None) -> ImageFile:
         return replace(image, pixels=integer_array(values, "a label image"), mask=mask)
 
 
-def known_labels(path: PathLike) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return labels to learn from or to score, and which of them count. Warn of the others."""
-    labels = open_labels(path)
+def known_labels(path: PathLike, image_at: Placement | None = None) -> ImageFile:
+    """Open labels to learn from or to score, and warn of those that are masked."""
+    labels = open_labels(path, image_at)
     if labels.mask is not None:
         count = labels.mask.size - np.count_nonzero(labels.mask)
         warn(f"{path} marks {count:,} pixels as no-data, which are left out")
-    return labels.pixels, labels.mask
+    return labels
 
 
 def label_raster(raster: Raster, path: PathLike) -> Raster:

@@ -4,9 +4,8 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
-from segcrf.base.checks import integer_array, real_array, require_shape
+from segcrf.io.image_file import ImageFile
 from segcrf.render.regions import flat
 from segcrf.render.slices import inside_object
 from segcrf.render.view import View
@@ -23,31 +22,22 @@ _VERDICT_COLORS = {
 
 
 def uncertainty_picture(
-    probabilities: ArrayLike, *, mask: ArrayLike | None = None, **layout: Any
+    marginals: np.ndarray, mask: np.ndarray | None = None, **layout: Any
 ) -> np.ndarray:
     """Draw marginals of shape (*grid, K): black where sure, yellow where the best two tie."""
-    marginals = real_array(probabilities, "probabilities")
     return View(marginals.shape[:-1], mask, **layout).draw(_doubt, marginals)
 
 
 def error_picture(
-    labels: ArrayLike,
-    truth: ArrayLike,
-    ignore: int | None = None,
-    *,
-    spacing: ArrayLike | None = None,
+    labels: np.ndarray, truth: np.ndarray, counted: np.ndarray, like: ImageFile | None = None
 ) -> np.ndarray:
     """Draw where `labels` differs from `truth`, whose classes must have the same ids.
 
     Right pixels are grey (darker for label 0), a class missed as 0 is blue, a class found on 0 is
-    orange, one class taken for another is pink, and ignored pixels are chequered.
+    orange, one class taken for another is pink, and pixels not `counted` are chequered.
     """
-    found, true = integer_array(labels, "labels"), integer_array(truth, "truth")
-    require_shape(found, true.shape, "labels", "truth")
-    counted = None if ignore is None else ~np.isin(true, ignore)
-    return View(true.shape, counted, spacing, through=inside_object(true)).draw(
-        _verdicts, found, true
-    )
+    view = View(truth.shape, counted, through=inside_object(truth * counted), like=like)
+    return view.draw(_verdicts, labels, truth)
 
 
 def _doubt(marginals: np.ndarray) -> np.ndarray:

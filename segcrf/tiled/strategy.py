@@ -17,6 +17,7 @@ from segcrf.base.windows import Shape, Tiles, side_for
 from segcrf.io.formats.file_arrays import FileArray
 from segcrf.io.formats.lazy import open_raster, open_scores
 from segcrf.io.formats.streaming import check_target
+from segcrf.io.images import warn_of_doubtful_axes
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.raster import Raster
 from segcrf.io.scratch import Scratch
@@ -94,7 +95,8 @@ class Tiled(Strategy):
             )
 
     def _open_image(self, path: PathLike, name: str, channel_axis: ChannelAxis) -> Source:
-        return Source.of_image(self.readable(open_raster(path), name), name, channel_axis)
+        warn_of_doubtful_axes(raster := open_raster(path), channel_axis, path)
+        return Source.of_image(self.readable(raster, name), name, channel_axis)
 
     def _open_mask(self, path: PathLike, source: Source) -> Any:
         raster = open_raster(path)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import struct
 from pathlib import Path
 
 import nibabel
@@ -148,6 +149,63 @@ def test_scribbles_and_masks_that_are_stored_another_way_round_fit_their_scan(co
         sitk.WriteImage(sitk.DICOMOrient(scan(values), "SRP"), f"{name}.nii")
     command("segment a.nrrd --scribbles marks.nii --mask mask.nii")
     assert_array_equal(segcrf.read_labels(OUT / "a.labels.nrrd")[X > 1], (BALL + 1)[X > 1])
+
+
+def test_truth_that_is_stored_another_way_round_is_scored_and_learnt_in_its_place(command):
+    sitk.WriteImage(scan(), "a.nii")
+    sitk.WriteImage(labels := scan(BALL.astype("u1")), "found.nii")
+    sitk.WriteImage(labels[::-1, :, ::-1], "truth.nii")
+    sitk.WriteImage(scan((X > 11).astype("u1"))[::-1], "mask.nii")
+    (record,) = command("evaluate found.nii truth.nii --mask mask.nii --errors --json").records
+    assert record["iou"] == {"0": 1, "1": 1}
+    command("train a.nii truth.nii --model a.npz")
+    learnt = segcrf.segment(CT, model=segcrf.Model.load("a.npz"), channel_axis=None)
+    assert np.mean(learnt.labels == BALL) > 0.995
+
+
+def write_dicom(path, values, syntax):
+    """Write one frame of (rows, columns, bands) as "little", "big" or "rle", by the standard."""
+    order, (rows, columns, bands) = ">" if syntax == "big" else "<", values.shape
+
+    def element(group, number, kind, value, order=order):
+        value = struct.pack(f"{order}H", value) if kind == b"US" else value
+        value += bytes(len(value) % 2)
+        return struct.pack(f"{order}HH2sH", group, number, kind, len(value)) + value
+
+    data = values.astype(values.dtype.newbyteorder(order)).tobytes()
+    pixels = struct.pack(f"{order}HH2s2xI", 0x7FE0, 0x10, b"OW", len(data)) + data
+    if syntax == "rle":  # a segment for each byte of each band, and a literal run for each row
+        planes = values.astype(f">u{values.itemsize}").view("u1").reshape(rows * columns, -1).T
+        lines = planes.reshape(-1, columns)
+        data = b"".join(bytes([columns - 1, *line]) for line in lines)
+        starts = [64 + rows * (columns + 1) * n for n in range(len(planes))]
+        data = struct.pack("<16I", len(planes), *starts, *[0] * (15 - len(planes))) + data
+        pixels = struct.pack("<HH2s2xi", 0x7FE0, 0x10, b"OB", -1)
+        for tag, item in (0xE000, b""), (0xE000, data), (0xE0DD, b""):
+            pixels += struct.pack("<HHI", 0xFFFE, tag, len(item)) + item
+    uid = b"1.2.840.10008.1.2." + {"little": b"1", "big": b"2", "rle": b"5"}[syntax]
+    meta, bits = element(2, 0x10, b"UI", uid, "<"), 8 * values.itemsize
+    meta = element(2, 0, b"UL", struct.pack("<I", len(meta)), "<") + meta
+    tags = element(8, 0x16, b"UI", b"1.2.840.10008.5.1.4.1.1.7") + element(0x28, 2, b"US", bands)
+    tags += element(0x28, 4, b"CS", b"RGB " if bands > 1 else b"MONOCHROME2 ")
+    numbers = {6: 0, 0x10: rows, 0x11: columns, 0x100: bits, 0x101: bits, 0x102: bits - 1, 0x103: 0}
+    tags += b"".join(element(0x28, key, b"US", value) for key, value in numbers.items())
+    Path(path).write_bytes(bytes(128) + b"DICM" + meta + tags + pixels)
+
+
+@pytest.mark.parametrize("syntax", ["little", "big", "rle"])
+def test_dicom_of_any_depth_is_read_right_or_refused_by_name(tmp_path, syntax):
+    misread = {"rle": [(3, 2), (3, 4)], "big": [(1, 4), (3, 4)]}.get(syntax, [])
+    for bands, size in itertools.product((1, 3), (1, 2, 4)):
+        if (syntax, size) == ("big", 1):  # its bytes would be swapped in pairs
+            continue
+        values = np.random.default_rng(0).integers(0, 256**size, (16, 18, bands), f"u{size}")
+        write_dicom(path := tmp_path / f"{bands}-{size}.dcm", values, syntax)
+        if (bands, size) in misread:
+            with pytest.raises(segcrf.InputError, match=f"{path.name} is {8 * size}-bit"):
+                segcrf.open_image(path)
+        else:
+            assert_array_equal(segcrf.read_image(path), values.squeeze())
 
 
 def test_nifti_takes_its_spacing_from_the_affine_and_may_be_rgb(command):

@@ -114,3 +114,14 @@ def test_naming_ink_is_enough_for_its_page(command, options, suffix):
     segcrf.write_image("a.png", page.astype(np.uint8))
     command(f"segment a.png --subject ink {options}")
     assert np.array_equal(segcrf.read_image(f"segcrf-out/a.ink.{suffix}"), 255 * ~ink)
+
+
+@pytest.mark.parametrize("tiles", ["", "--tile 16"])
+def test_bands_that_may_be_slices_are_a_reported_guess(command, square, tiles):
+    np.save("a.npy", square[..., np.newaxis] * np.arange(1, 9.0))
+    (warning,) = command(f"segment a.npy --classes 2 {tiles}").complaints
+    assert "taken as a volume" in warning and "--channel-axis -1" in warning
+    for axis, shape in ("-1", square.shape), ("none", (*square.shape, 8)):
+        finished = command(f"segment a.npy --classes 2 --json {tiles} --channel-axis {axis}")
+        assert segcrf.read_labels(finished.records[0]["outputs"][0]).shape == shape
+        assert not finished.complaints

@@ -1,7 +1,5 @@
 import numpy as np
-import pytest
 
-import segcrf
 from segcrf.render.maps import error_picture, uncertainty_picture
 
 
@@ -18,17 +16,12 @@ def test_a_single_class_is_certain_in_a_volume_too():
 
 
 def test_each_kind_of_error_has_its_own_color():
-    truth = [[0, 1, 2, 1, 2, 0, 1, 9]]
-    found = [[0, 1, 2, 0, 0, 2, 2, 1]]
+    truth = np.array([[0, 1, 2, 1, 2, 0, 1, 9]])
+    found = np.array([[0, 1, 2, 0, 0, 2, 2, 1]])
     background, right, also_right, missed, also_missed, extra, confused, ignored = map(
-        tuple, error_picture(found, truth, ignore=9)[0]
+        tuple, error_picture(found, truth, truth != 9)[0]
     )
     assert right == also_right and missed == also_missed
     assert all(len(set(color)) == 1 for color in (background, right, ignored))
     assert all(len(set(color)) > 1 for color in (missed, extra, confused))
     assert len({background, right, missed, extra, confused, ignored}) == 6
-
-
-def test_labels_and_truth_must_match_in_size():
-    with pytest.raises(segcrf.InputError, match="labels has shape"):
-        error_picture(np.zeros((2, 3)), np.zeros((3, 2)))

@@ -28,6 +28,9 @@ _PIXEL_SIZES, _SLICE_DISTANCE = ("0028|0030", "0018|1164"), "0018|0088"
 _INSTANCE, _CLASS, _FRAME_TIME = "0020|0013", "0008|0016", "0018|1063"
 _TIMES = ("0020|0100", "0018|1060", "0008|0032")
 _ENHANCED = re.compile(r"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(2\.\d|4\.\d|130)")  # CT, MR, PET
+_BANDS, _BITS = "0028|0002", "0028|0100"
+_SYNTAX = re.compile(rb"\x02\0\x10\0UI..([\d.]+)", re.DOTALL)  # SimpleITK doesn't give it
+_RLE, _BIG_ENDIAN = b"1.2.840.10008.1.2.5", b"1.2.840.10008.1.2.2"
 _SAME_PLACE = 1e-3  # mm
 _MOST_MISPLACED = 0.1  # of the distance between slices
 
@@ -156,12 +159,28 @@ def _arranged(headers: list[Any]) -> tuple[np.ndarray, np.ndarray | None, np.nda
 def _samples(header: Any) -> np.ndarray:
     require_room((*header.GetSize()[::-1], header.GetNumberOfComponents()), 4)
     require_countable(header.GetSize())
+    _refuse_misread(header)
     samples = itk().GetArrayFromImage(header.Execute())
     if header.GetImageIO() != "GDCMImageIO" or samples.itemsize < 4:
         return samples
     # Rescaling widens DICOM's 16 bits more than they need.
     narrow = samples.astype(np.float32 if samples.dtype.kind == "f" else np.int16)
     return narrow if samples.dtype.kind == "f" or (narrow == samples).all() else samples
+
+
+def _refuse_misread(header: Any) -> None:
+    """Refuse the kinds of DICOM whose bytes SimpleITK puts in the wrong order, with no error."""
+    bands, bits = (int(tag_of(header, key) or 1) for key in (_BANDS, _BITS))
+    file = Path(header.GetFileName())
+    for syntax, kind, is_wide in (
+        (_RLE, "colour with RLE compression", bands > 1 and bits > 8),
+        (_BIG_ENDIAN, "big-endian", bits > 16),
+    ):
+        if is_wide and _SYNTAX.findall(file.read_bytes()[:_HEADER_BYTES])[:1] == [syntax]:
+            raise InputError(
+                f"{file.name} is {bits}-bit {kind}, which SimpleITK decodes to wrong values: "
+                "convert it to uncompressed little-endian DICOM"
+            )
 
 
 def _affine(header: Any) -> np.ndarray:
