@@ -14,7 +14,7 @@ ChannelAxis: TypeAlias = int | Literal["auto"] | None
 # Content changes an image's peak a few times; 0..1, 8 bits and 16 bits are 255 times apart.
 _OTHER_UNITS = 32
 # A spacing across which no blur reaches and no edge counts. Being finite, it makes no NaN.
-APART = 1e6
+_APART = 1e6
 
 
 def real_array(value: Any, name: str) -> np.ndarray:
@@ -53,9 +53,9 @@ def integer_array(value: Any, name: str) -> np.ndarray:
     return array
 
 
-def mask_array(mask: Any) -> np.ndarray:
-    """Return a new boolean array that is False where `mask` is 0 or NaN."""
-    values = real_array(mask, "mask")
+def mask_array(mask: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a new boolean array for a grid of `shape`, False where `mask` is 0 or NaN."""
+    require_shape(values := real_array(mask, "mask"), shape, "mask", "the image's grid")
     return np.logical_and(values, ~np.isnan(values), order="C")
 
 
@@ -153,7 +153,7 @@ def pixels_under(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis) 
 def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
     """Return the pixel size along each axis, in units of the smallest.
 
-    The first of 3 or 4 may be infinite, for frames that aren't neighbours. It becomes `APART`.
+    The first of 3 or 4 may be infinite, for frames that aren't neighbours. It becomes `_APART`.
     """
     if spacing is None:
         return (1.0,) * ndim
@@ -163,12 +163,12 @@ def grid_spacing(spacing: Any, ndim: int) -> tuple[float, ...]:
         )
     frames = 1 if ndim >= 3 and spacing[0] == math.inf else 0
     sizes = [finite_number(size, "spacing", positive=True) for size in spacing[frames:]]
-    return (APART,) * frames + tuple(size / min(sizes) for size in sizes)
+    return (_APART,) * frames + tuple(size / min(sizes) for size in sizes)
 
 
 def has_frames(spacing: Sequence[float]) -> bool:
-    """Whether a grid's first axis is `APART`, or was before the others were shrunk."""
-    return spacing[0] > math.sqrt(APART) * min(spacing)
+    """Whether a grid's first axis is `_APART`, or was before the others were shrunk."""
+    return spacing[0] > math.sqrt(_APART) * min(spacing)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

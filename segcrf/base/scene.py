@@ -7,11 +7,7 @@ from typing import ClassVar, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import (
-    integer_array,
-    mask_array,
-    require_shape,
-)
+from segcrf.base.checks import integer_array, mask_array
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.patches import patch_windows
 from segcrf.base.windows import Shape, Window, whole
@@ -134,8 +130,7 @@ def checked_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray |
     """Return a boolean copy of `mask`, or None if it leaves no pixel out."""
     if mask is None:
         return None
-    valid = mask_array(mask)
-    require_shape(valid, shape, "mask", "the image's grid")
+    valid = mask_array(mask, shape)
     if not valid.any():
         raise InputError("mask leaves no pixel: it must be True for the pixels to use")
     return None if valid.all() else valid

@@ -18,11 +18,11 @@ from segcrf.batch.time_points import at_each_time, refine_each_time
 from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
 from segcrf.io.image_file import ImageFile
 from segcrf.io.images import open_image
+from segcrf.io.palette import Colors
 from segcrf.io.scattered import steps_for
 from segcrf.io.source import Source, plain_image
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.problem.strategy import IN_MEMORY, Strategy
-from segcrf.render.regions import Colors
 
 if TYPE_CHECKING:
     from segcrf.io.annotations.drawings import Drawing

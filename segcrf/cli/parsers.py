@@ -96,9 +96,9 @@ def with_network_named(arguments: Sequence[str]) -> list[str]:
 
 def _pairwise_table(path: Path) -> Any:
     from segcrf.energy.pairwise import Table
-    from segcrf.io.scores import read_table
+    from segcrf.io.scores import read_matrix
 
-    matrix = read_table(path)
+    matrix = read_matrix(path)
     try:
         return Table(matrix).matrix
     except InputError as error:

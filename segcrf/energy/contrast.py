@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array, require_shape
+from segcrf.base.checks import ChannelAxis, channels_last, grid_spacing, mask_array
 from segcrf.base.errors import InputError
 from segcrf.base.jit import kernel, step, times_plus
 from segcrf.base.threads import parallel_map
@@ -45,10 +45,8 @@ def contrast_weights(
         Weights for `GridCRF`, from 0 to 1.
     """
     pixels = channels_last(image, channel_axis).astype(np.float64)
-    valid = None
-    if mask is not None:
-        valid = mask_array(mask)
-        require_shape(valid, pixels.shape[:-1], "mask", "the image's grid")
+    valid = None if mask is None else mask_array(mask, pixels.shape[:-1])
+    if valid is not None:
         pixels[~valid] = pixels[valid][0] if valid.any() else 0
     if not np.isfinite(pixels).all():
         raise InputError("image holds NaN or infinite values: leave those pixels out with mask=")

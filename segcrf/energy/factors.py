@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import frozen, real_array, whole_number
 from segcrf.base.errors import InputError
-
-_LARGEST_ENERGY = 1e250  # so that sums over any graph stay finite
+from segcrf.energy.arrays import LARGEST_COST
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -54,8 +53,8 @@ class Factor:
                 f"a factor on variables {clique} needs a table with an axis for each; got shape "
                 f"{table.shape}"
             )
-        usable = (np.abs(table) <= _LARGEST_ENERGY) | (table == np.inf)
-        _require_all(usable, table, f"energy must be inf or within ±{_LARGEST_ENERGY:g}")
+        usable = (np.abs(table) <= LARGEST_COST) | (table == np.inf)
+        _require_all(usable, table, f"energy must be inf or within ±{LARGEST_COST:g}")
         vars(self).update(variables=clique, energy=frozen(table))
 
     @property

@@ -96,14 +96,11 @@ def sidecars(path: Path) -> list[Path]:
     """Return the files that are read as a part of `path`: other slices, a world file, a mask."""
     if series := series_of(path):
         return list(series.files)
-    worlds: tuple[str, ...] = (
-        f".{path.suffix[1:2]}{path.suffix[-1:]}w",
-        f".{path.suffix[1:]}w",
-        ".wld",
-    )
-    worlds += (".raw", ".zraw", ".raw.gz") * (path.suffix.lower() in (".mhd", ".nhdr"))
+    ending = path.suffix[1:]
+    worlds = [f".{ending[:1]}{ending[-1:]}w", f".{ending}w", ".wld"]
+    worlds += [".raw", ".zraw", ".raw.gz"] * (ending.lower() in ("mhd", "nhdr"))
     endings = (*worlds, f"{path.suffix}.msk", f"{path.suffix}.aux.xml")
-    cased = {case(ending) for ending in endings for case in (str, str.lower, str.upper)}
+    cased = {case(each) for each in endings for case in (str, str.lower, str.upper)}
     return list(filter(os.path.isfile, (path.parent / (path.stem + end) for end in sorted(cased))))
 
 

@@ -1,12 +1,11 @@
 """An image with what its file says about it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from segcrf.base.checks import ChannelAxis, channel_index
+from segcrf.base.checks import ChannelAxis, channel_index, require_shape
 from segcrf.base.errors import InputError
 from segcrf.io.display import Band, Display
 from segcrf.io.placement import Placement
@@ -64,7 +63,7 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
         shown = raster.palette[:, :3].take(samples[..., 0], axis=0)
         if raster.palette[:, 3].min() < 255:
             alpha = raster.palette[:, 3].take(samples[..., 0])
-    mask, voids = missing_pixels(raster, samples, alpha)
+    mask, voids = _missing_pixels(raster, samples, alpha)
     is_grey = shown.shape[-1] == 1
     placement = raster.placement.on_grid(samples.shape[:-1])
     return ImageFile(
@@ -83,7 +82,7 @@ def as_image(raster: Raster, channel_axis: ChannelAxis = "auto") -> ImageFile:
     )
 
 
-def missing_pixels(
+def _missing_pixels(
     raster: Raster, samples: np.ndarray, alpha: np.ndarray | None = None
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return the mask and the voids of a raster's channels-last `samples`; None where needless."""
@@ -161,25 +160,18 @@ def _without_nodata(samples: np.ndarray, nodata: float | None) -> np.ndarray | N
 def with_nodata(image: ImageFile, nodata: float) -> ImageFile:
     """Return `image` with a no-data value of the caller's."""
     kept = _common([_without_nodata(channels_of(image), nodata)], grid_shape(image))
-    # A file has one no-data value, so what another has marked needs a mask band.
-    has_two = image._nodata not in (None, nodata) and image._voids is not None
     return replace(
         narrowed(image, kept),
         _voids=image._voids if kept is None else voids_of(image) | ~kept,
         _nodata=nodata,
-        _has_mask_band=image._has_mask_band or has_two,
+        # A file has one no-data value, so what another marks needs a mask band, in every window.
+        _has_mask_band=image._has_mask_band or image._nodata not in (None, nodata),
     )
 
 
 def voids_of(image: ImageFile) -> np.ndarray:
     """Return True at the pixels for which the file has no data."""
     return np.zeros(grid_shape(image), bool) if image._voids is None else image._voids
-
-
-def with_spacing(image: ImageFile, spacing: Sequence[float] | str | None) -> ImageFile:
-    """Return `image` with the caller's pixel sizes, if any, in place of its file's."""
-    placement = placement_of(image).on_grid(grid_shape(image), spacing)
-    return replace(image, spacing=placement.spacing, _placement=placement)
 
 
 def narrowed(image: ImageFile, kept: np.ndarray | None) -> ImageFile:
@@ -212,10 +204,15 @@ def calibration_of(image: ImageFile) -> Display | None:
     return replace(display, bands=bands) if is_calibrated else None
 
 
-def require_image_file(like: object) -> None:
-    """Refuse a `like` keyword that is neither None nor what `open_image` returns."""
-    if like is not None and not isinstance(like, ImageFile):
+def placement_like(like: object, labels: np.ndarray | None = None, name: str = "") -> Placement:
+    """Return the placement of a caller's `like`, whose grid any `labels` must cover."""
+    if like is None:
+        return Placement()
+    if not isinstance(like, ImageFile):
         raise InputError(f"like must be an ImageFile from open_image; got {type(like).__name__}")
+    if labels is not None:
+        require_shape(labels, grid_shape(like), name, "like")
+    return placement_of(like)
 
 
 def require_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...], subject: str) -> None:

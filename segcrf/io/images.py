@@ -21,8 +21,8 @@ from segcrf.io.image_file import (
     as_image,
     channels_of,
     grid_shape,
+    placement_like,
     placement_of,
-    require_image_file,
     unnamed_channel_axis,
 )
 from segcrf.io.outputs.atomic import PathLike
@@ -84,7 +84,7 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
     array = real_array(pixels, "pixels")
     if not 2 <= array.ndim <= (4 if like is None else 5):
         raise InputError(f"can't write pixels of shape {array.shape}: they need 2 to 4 axes")
-    require_image_file(like)
+    placement = placement_like(like)
     if like is None:
         axis = unnamed_channel_axis(array.shape)
         image = ImageFile(array, axis, _stored_channel_axis=axis)
@@ -92,7 +92,7 @@ def write_image(path: PathLike, pixels: ArrayLike, *, like: ImageFile | None = N
         image = with_pixels(like, array)
     elif array.shape == (*grid_shape(like), 4):
         limit_alpha(array := array.copy(), like)
-        image = as_cutout(array, placement_of(like))
+        image = as_cutout(array, placement)
     else:
         raise InputError(f"pixels has shape {array.shape}, but like has {like.pixels.shape}")
     write_pixels(path, image)
@@ -112,11 +112,9 @@ def write_pixels(path: PathLike, image: ImageFile) -> None:
     write_raster(path, as_raster(image, suffix, image._stored_channel_axis if keeps_axis else None))
 
 
-def write_picture(
-    path: PathLike, rgb: np.ndarray, like: ImageFile | Placement | None = None
-) -> None:
+def write_picture(path: PathLike, rgb: np.ndarray, like: ImageFile) -> None:
     """Write a drawing of an image, such as an overlay, with that image's colour profile and dpi."""
-    shown = placement_of(like) if isinstance(like, ImageFile) else like or Placement()
+    shown = placement_of(like)
     placement = Placement(dpi=shown.dpi, display=Display(shown.display.profile_for(3)))
     write_raster(path, Raster(rgb, 2, placement=placement))
 

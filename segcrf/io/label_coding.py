@@ -9,11 +9,9 @@ import numpy as np
 
 from segcrf.io.display import Display
 from segcrf.io.formats.choice import TIFF_SUFFIXES
-from segcrf.io.palette import Color, color_table, label_colors
+from segcrf.io.palette import COLOR_PLACES, color_of_code, color_table, label_colors
 from segcrf.io.placement import Legend, Placement
 from segcrf.io.raster import Raster, can_hold
-
-COLOR_PLACES = np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
 @dataclass(frozen=True)
@@ -62,14 +60,10 @@ class LabelCoding:
         return Raster(
             samples,
             len(samples.shape) - 1 if self.is_rgb else None,
-            palette=color_table(legend.colors) if has_palette else None,
+            palette=color_table(range(256), legend.colors) if has_palette else None,
             nodata=self.nodata,
             placement=self.placement,
         )
-
-
-def color_of_code(code: int) -> Color:
-    return code >> 16, code >> 8 & 255, code & 255
 
 
 def void_label(class_ids: Collection[int], legend: Legend) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # which loads `ndimage` only when it is used
 from numpy.typing import ArrayLike
 
-from segcrf.base.checks import integer_array, require_shape
+from segcrf.base.checks import integer_array
 from segcrf.base.errors import InputError, warn
 from segcrf.io.formats.choice import (
     SCAN_SUFFIXES,
@@ -22,15 +22,14 @@ from segcrf.io.image_file import (
     ImageFile,
     as_image,
     channels_of,
-    grid_shape,
+    placement_like,
     placement_of,
-    require_image_file,
     require_same_size,
     voids_of,
 )
-from segcrf.io.label_coding import COLOR_PLACES, LabelCoding, color_of_code
+from segcrf.io.label_coding import LabelCoding
 from segcrf.io.outputs.atomic import PathLike
-from segcrf.io.palette import Color, palette_colors
+from segcrf.io.palette import COLOR_PLACES, Color, color_of_code, palette_colors
 from segcrf.io.placement import Legend, Placement
 from segcrf.io.raster import Raster, on_axes_of
 
@@ -208,12 +207,9 @@ def write_labels(
     array = integer_array(labels, "labels")
     if array.ndim not in (2, 3) and like is None:
         raise InputError(f"labels must have 2 or 3 axes to be written; got shape {array.shape}")
-    require_image_file(like)
-    if like is not None:
-        require_shape(array, grid_shape(like), "labels", "like")
+    placement = placement_like(like, array, "labels")
     if colors is not None and not palette:
         raise InputError("colors need a palette: leave out one of colors and palette=False")
-    placement = Placement() if like is None else placement_of(like)
     legend = Legend({} if colors is None else colors, has_palette=palette)
     _write(path, array, replace(placement, legend=legend), like)
 
@@ -259,9 +255,9 @@ def _write(
     write_raster(path, replace(coding.raster(coding.samples(labels)), valid=valid))
 
 
-def labels_suffix(labels: np.ndarray, like: ImageFile | None, ids: Collection[int] = ()) -> str:
+def labels_suffix(labels: np.ndarray, like: ImageFile, ids: Collection[int] = ()) -> str:
     """Return the extension of the plainest format for the labels, other `ids` and `like`."""
-    placement = Placement() if like is None else placement_of(like)
+    placement = placement_of(like)
     if placement.scan_suffix:
         return placement.scan_suffix
     extremes = [int(labels.min()), int(labels.max()), placement.legend.nodata or 0, *ids]

@@ -10,6 +10,8 @@ import numpy as np
 from segcrf.base.errors import InputError
 
 Color: TypeAlias = tuple[int, int, int]
+Colors: TypeAlias = Mapping[int, Color]
+COLOR_PLACES = np.array([1 << 16, 1 << 8, 1], np.int32)  # of red, green and blue in 0xRRGGBB
 
 # Black for id 0, then the colours of Okabe and Ito, which colour-blind readers can tell apart,
 # then some of Paul Tol's "muted" scheme, which has the same aim.
@@ -31,7 +33,7 @@ _FIRST_COLORS: tuple[Color, ...] = (
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
-def label_colors(ids: Iterable[int], chosen: Mapping[int, Color] | None = None) -> dict[int, Color]:
+def label_colors(ids: Iterable[int], chosen: Colors | None = None) -> dict[int, Color]:
     """Return the colour of each id: the `chosen` one, or else one that depends on the id alone."""
     if chosen is not None and not isinstance(chosen, Mapping):
         raise InputError(f"colors must map labels to (red, green, blue); got {chosen!r}")
@@ -39,9 +41,13 @@ def label_colors(ids: Iterable[int], chosen: Mapping[int, Color] | None = None) 
     return {label: given.get(label) or _default_color(label) for label in map(int, ids)}
 
 
-def color_table(chosen: Mapping[int, Color] | None) -> np.ndarray:
-    """Return the palette of an 8-bit label file, with shape (256, 3)."""
-    return np.array(list(label_colors(range(256), chosen).values()), np.uint8)
+def color_table(ids: Iterable[int], chosen: Colors | None = None) -> np.ndarray:
+    """Return `label_colors` as a row of red, green and blue for each id."""
+    return np.array(list(label_colors(ids, chosen).values()), np.uint8)
+
+
+def color_of_code(code: int) -> Color:
+    return code >> 16, code >> 8 & 255, code & 255
 
 
 def palette_colors(palette: np.ndarray, indices: np.ndarray) -> dict[int, Color]:

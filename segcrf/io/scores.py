@@ -7,11 +7,7 @@ import numpy as np
 from segcrf.base.errors import InputError, keyword
 from segcrf.io.formats.choice import read_raster
 from segcrf.io.formats.reading import reading
-from segcrf.io.image_file import (
-    ImageFile,
-    as_image,
-    channels_of,
-)
+from segcrf.io.image_file import ImageFile, as_image, channels_of
 from segcrf.io.labels import label_raster, opaque_part, stored_values
 from segcrf.io.outputs.atomic import PathLike
 from segcrf.io.palette import palette_colors
@@ -99,7 +95,7 @@ def _opacity_of_shape(image: ImageFile) -> np.ndarray | None:
     return with_depth(image._alpha / np.float32(image._alpha.max()), image._alpha.dtype)
 
 
-def read_table(path: PathLike) -> np.ndarray:
+def read_matrix(path: PathLike) -> np.ndarray:
     """Read a matrix from an .npy file, or from text with a row a line and commas or spaces."""
     with reading(path, "a table of numbers") as file:
         if file.suffix.lower() != ".npy":

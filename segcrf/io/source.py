@@ -214,13 +214,11 @@ def _changed(
 
 
 def _masked(mask: Any, image: ImageFile, window: Window) -> ImageFile:
-    return narrowed(image, mask_array(mask[window]))
+    return narrowed(image, mask_array(mask[window], extent(window)))
 
 
 def _with_nodata(nodata: float, image: ImageFile, _: Window) -> ImageFile:
-    """A file has one no-data value, so what another marks needs a mask band, in every window."""
-    has_band = image._has_mask_band or image._nodata not in (None, nodata)
-    return replace(with_nodata(image, nodata), _has_mask_band=has_band)
+    return with_nodata(image, nodata)
 
 
 def _with_channels(channels: list[int], image: ImageFile, _: Window) -> ImageFile:

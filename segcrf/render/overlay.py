@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, integer_array, real_array
 from segcrf.io.image_file import ImageFile
-from segcrf.render.regions import Colors
+from segcrf.io.palette import Colors
 from segcrf.render.slices import inside_object
 from segcrf.render.stage import Stage
 

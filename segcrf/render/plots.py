@@ -10,8 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullFormatter
 
+from segcrf.io.palette import color_table
 from segcrf.problem.result import TaskResult
-from segcrf.render.regions import class_colors
 from segcrf.render.wording import energy_text
 from segcrf.solvers.solution import Solution
 
@@ -43,7 +43,7 @@ def energy_plot(
 
     figure = Figure(*(_NARROW if narrow else _WIDE), facecolor="white", layout="constrained")
     axes = figure.add_subplot()
-    styles = zip(class_colors(_COLOR_IDS, None) / 255, _MARKERS, strict=True)
+    styles = zip(color_table(_COLOR_IDS) / 255, _MARKERS, strict=True)
     for solution, (color, marker) in zip(solutions, cycle(styles)):
         _plot_history(axes, solution, floor, tuple(color), marker)
     levels = [(floor_name, floor, "-")]
@@ -72,7 +72,7 @@ def size_histogram(sizes: np.ndarray, title: str, narrow: bool = False) -> np.nd
     if sizes.max() > _WIDEST_LINEAR * np.median(sizes):  # a giant would leave the rest one bar
         axes.set_xscale("log")
         bins = np.geomspace(sizes.min(), sizes.max(), count + 1)
-    axes.hist(sizes, bins.tolist(), color=class_colors([1], None)[0] / 255, edgecolor="white")
+    axes.hist(sizes, bins.tolist(), color=color_table([1])[0] / 255, edgecolor="white")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     _dress(axes, title, "objects")
     return _drawn(figure)

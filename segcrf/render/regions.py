@@ -1,15 +1,10 @@
 """Drawing one plane of labels: flat colours, tints and outlines."""
 
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
-
 import cv2
 import numpy as np
 
-from segcrf.io.palette import Color, label_colors
+from segcrf.io.palette import Colors, color_table
 from segcrf.render.stretch import strips
-
-Colors: TypeAlias = Mapping[int, Color]
 
 # The share of the class colour in an overlay, where the photo must stay easy to read, and in a
 # panel of labels, where the photo is only there to show what the regions lie on.
@@ -22,11 +17,6 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 # Outlines gain a pixel for each this many of the picture's side, so that they still show when a
 # large picture is fitted to a screen.
 _SIDE_PER_OUTLINE_PIXEL = 900
-
-
-def class_colors(ids: Iterable[int], colors: Colors | None) -> np.ndarray:
-    """Return a row of red, green and blue for each id: the caller's colour, else the default."""
-    return np.array(list(label_colors(ids, colors).values()), np.uint8)
 
 
 def runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +33,7 @@ def flat(labels: np.ndarray, colors: Colors | None) -> np.ndarray:
         # Labels come in long runs, so looking up one colour a run is fast for ids of any size.
         values, lengths = runs(labels[rows])
         ids, which = np.unique(values, return_inverse=True)
-        run_colors = class_colors(ids.tolist(), colors)[which]
+        run_colors = color_table(ids.tolist(), colors)[which]
         picture[rows] = np.repeat(run_colors, lengths, axis=0).reshape(-1, labels.shape[1], 3)
     return picture
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import ArrayLike
 
+from segcrf.io.palette import Colors, color_table
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.markup import Html, card, data_address, page, picture, table, tag
 from segcrf.render.objects import count_text, overlay_of, sizes_of
@@ -20,7 +21,6 @@ from segcrf.render.panels import (
     result_stage,
     solution_panel,
 )
-from segcrf.render.regions import Colors, class_colors
 from segcrf.render.scroller import scroller
 from segcrf.render.stage import Stage
 from segcrf.render.wording import (
@@ -34,14 +34,13 @@ from segcrf.render.wording import (
     solver_row,
     status_sentence,
     status_text,
-    with_best_bound,
 )
 from segcrf.solvers.solution import Solution
 from segcrf.tasks.counting.objects import Objects
 
 # The longest sides of the slider's pictures, of the others, and of a contact sheet's.
 _SLIDER_SIDE, _FIGURE_SIDE, _THUMBNAIL_SIDE = 1400, 640, 240
-CONTACT_SHEET = "report.html"
+_CONTACT_SHEET = "report.html"
 _ENERGY = (
     "Energy is the cost of disagreeing with the data, plus that of boundaries. Less is better."
 )
@@ -72,7 +71,8 @@ def result_report(
     """
     stage = result_stage(image, result, _SLIDER_SIDE, **style)
     figures = [_slider(before_panel(stage, result), after_panel(stage, result))]
-    facts = [_energy_card(result), _settings_card({**settings, **_chosen(result)}, result)]
+    settings = {**settings, "solver": result.solver, "smoothness": result.smoothness}
+    facts = [_energy_card(result), _settings_card(settings, result)]
     if isinstance(result, Segmentation):
         facts.insert(0, _class_card(result.labels, result, stage.colors))
         if image is not None:
@@ -99,8 +99,7 @@ def compare_report(
     in_batch: bool = False,
     **style: Any,
 ) -> str:
-    """Return the page of several `solutions` of ``result.crf``."""
-    solutions = with_best_bound(solutions)
+    """Return the page of several `solutions` of ``result.crf``, which share their best bound."""
     best = min(solutions, key=lambda solution: solution.energy)
     large = result_stage(image, result, _SLIDER_SIDE, **style)
     small = result_stage(image, result, _FIGURE_SIDE, **style)
@@ -157,7 +156,7 @@ def contact_sheet(title: str, entries: Iterable[Html], settings: Mapping[str, ob
 def _report(name: str, summary: str, figures: list[Html], facts: list[Html], in_batch: bool) -> str:
     # A later batch may take in a lone report, whose link shows only on coming from the sheet.
     style = "back" if in_batch else "back lone"
-    back = tag("a", "← All inputs", href=CONTACT_SHEET, id="batch", class_=style)
+    back = tag("a", "← All inputs", href=_CONTACT_SHEET, id="batch", class_=style)
     return page(name, summary, tag("div", *figures), tag("aside", *facts), lead=back)
 
 
@@ -165,10 +164,6 @@ def _summary(stage: Stage, result: TaskResult, things: Objects | None) -> str:
     count = len(result.class_ids) if isinstance(result, Segmentation) else 0
     classes = f"{count} class{'es' * (count > 1)}" if count else ""
     return joined(size_text(stage.shape), classes, "" if things is None else count_text(things))
-
-
-def _chosen(result: TaskResult) -> dict[str, object]:
-    return {"solver": result.solver, "smoothness": result.smoothness}
 
 
 def _slider(before: Panel, after: Panel) -> Html:
@@ -204,7 +199,7 @@ def _lines(title: str, note: str) -> Html:
 def _class_card(labels: np.ndarray, result: Segmentation, colors: Colors | None) -> Html:
     counted = np.count_nonzero(result.mask)
     rows = []
-    for id_, color in zip(result.class_ids, class_colors(result.class_ids, colors), strict=True):
+    for id_, color in zip(result.class_ids, color_table(result.class_ids, colors), strict=True):
         area = np.count_nonzero((labels == id_) & result.mask)
         swatch = tag("i", class_="swatch", style=f"background: #{color.tobytes().hex()}")
         name = tag("span", swatch, classes_text([id_], result.class_names))

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from segcrf.base.checks import ChannelAxis
 from segcrf.io.image_file import ImageFile
-from segcrf.io.palette import label_colors
+from segcrf.io.palette import Colors, label_colors
 from segcrf.problem.result import Segmentation, TaskResult
 from segcrf.render.fonts import FAINT_INK, INK, font
 from segcrf.render.panels import (
@@ -21,9 +21,8 @@ from segcrf.render.panels import (
     result_stage,
     solution_panel,
 )
-from segcrf.render.regions import Colors
 from segcrf.render.stage import Stage
-from segcrf.render.wording import classes_text, with_best_bound
+from segcrf.render.wording import classes_text
 from segcrf.solvers.solution import Solution
 
 # The longest side of a picture in a sheet: three in a row about fill a desktop screen.
@@ -103,16 +102,11 @@ def _legend(result: Segmentation, colors: Colors | None, width: int) -> np.ndarr
 
 
 def solver_sheet(
-    image: ArrayLike,
-    result: Segmentation,
-    solutions: Sequence[Solution],
-    **style: Any,
+    image: ArrayLike, result: Segmentation, solutions: Sequence[Solution], **style: Any
 ) -> np.ndarray:
     """Draw the input and several `solutions` of ``result.crf`` side by side."""
     stage = result_stage(image, result, PANEL_SIDE, **style)
-    labellings = [
-        solution_panel(stage, solution, result.class_ids) for solution in with_best_bound(solutions)
-    ]
+    labellings = [solution_panel(stage, solution, result.class_ids) for solution in solutions]
     return sheet([*input_panels(stage), *labellings])
 
 

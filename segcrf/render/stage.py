@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, pixels_under
-from segcrf.render.regions import Colors, flat, outlined, shaded
+from segcrf.io.palette import Colors
+from segcrf.render.regions import flat, outlined, shaded
 from segcrf.render.stretch import fitted_stretch
 from segcrf.render.view import View
 
@@ -25,16 +26,14 @@ class Stage:
         shape: tuple[int, ...],
         *,
         colors: Colors | None = None,
-        mask: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
-        spacing: ArrayLike | None = None,
         **layout: Any,
     ) -> None:
         self.colors = colors
         self.shape = shape
         self._channel_axis = channel_axis
         self.pixels = None if image is None else pixels_under(image, shape, channel_axis)
-        self.view = View(shape, mask, spacing, **layout)
+        self.view = View(shape, **layout)
         if self.pixels is not None:
             self._stretch = fitted_stretch(self.pixels, self.view.mask)
 

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
-from segcrf.base.checks import grid_spacing, has_frames, mask_array, require_shape
+from segcrf.base.checks import grid_spacing, has_frames, mask_array
 from segcrf.base.memory import require_memory
-from segcrf.io.image_file import ImageFile, placement_of, require_image_file
-from segcrf.io.placement import Placement
+from segcrf.io.image_file import ImageFile, placement_like
 from segcrf.render.fonts import FAINT_INK, font
 from segcrf.render.slices import Slices
 
@@ -55,7 +54,7 @@ class View:
     def __init__(
         self,
         shape: tuple[int, ...],
-        mask: ArrayLike | None,
+        mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
         side: int | None = None,
         full_shape: tuple[int, ...] | None = None,
@@ -63,12 +62,9 @@ class View:
         through: tuple[int, ...] | None = None,
         like: ImageFile | None = None,
     ) -> None:
-        require_image_file(like)
-        placement = Placement() if like is None else placement_of(like)
+        placement = placement_like(like)
         self.full_shape = full_shape or shape
-        self.mask = None if mask is None else mask_array(mask)
-        if self.mask is not None:
-            require_shape(self.mask, shape, "mask", "the image's grid")
+        self.mask = None if mask is None else mask_array(mask, shape)
         given = grid_spacing(placement.spacing if spacing is None else spacing, len(shape))
         sizes = (1.0, *given[1:]) if has_frames(given) else given
         if len(shape) < 3:

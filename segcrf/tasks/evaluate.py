@@ -53,10 +53,10 @@ class Evaluation:
     covering: float
     pri: float
     voi: float
-    object_precision: float = math.nan
-    object_recall: float = math.nan
-    object_f1: float = math.nan
-    foreground_iou: float = math.nan
+    object_precision: float
+    object_recall: float
+    object_f1: float
+    foreground_iou: float
 
     @property
     def mean_iou(self) -> float:

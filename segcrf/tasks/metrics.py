@@ -1,29 +1,21 @@
 """Measures of how well one labelling agrees with another."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import ndimage
 from skimage.measure import label as connected_components
 from skimage.segmentation import find_boundaries
 
 
-class ClassOverlap(NamedTuple):
-    """For each class id: the pixels on which both labellings agree, and the sum of both sizes."""
-
-    ids: list[int]
-    shared: np.ndarray
-    sizes: np.ndarray
-
-
-def class_overlap(labels: np.ndarray, truth: np.ndarray) -> ClassOverlap:
-    """Count the pixels of every class that occurs in either of two flat labellings."""
+def class_overlap(
+    labels: np.ndarray, truth: np.ndarray
+) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """Return the classes of two flat labellings, the pixels they share, and their summed sizes."""
     ids = np.union1d(np.unique(labels), np.unique(truth))
 
     def count(values: np.ndarray) -> np.ndarray:
         return np.bincount(np.searchsorted(ids, values), minlength=len(ids))
 
-    return ClassOverlap(ids.tolist(), count(labels[labels == truth]), count(labels) + count(truth))
+    return ids.tolist(), count(labels[labels == truth]), count(labels) + count(truth)
 
 
 def boundary_f(
@@ -35,9 +27,8 @@ def boundary_f(
         return float(found.any() == true.any())
 
     def share_near(boundary: np.ndarray, other: np.ndarray) -> float:
-        return float(
-            np.mean(ndimage.distance_transform_edt(~other, spacing)[boundary] <= tolerance)
-        )
+        distances = ndimage.distance_transform_edt(~other, spacing)
+        return float(np.mean(distances[boundary] <= tolerance))
 
     precision, recall = share_near(found, true), share_near(true, found)
     return 2 * precision * recall / (precision + recall) if precision else 0.0

@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,12 @@ def test_an_archive_reads_back_and_is_plain_npz(tmp_path):
     write_archive(tmp_path / "a.model", "model", 1, ARRAYS)
     np.testing.assert_equal(read_archive(tmp_path / "a.model", "model", 2), ARRAYS)
     np.testing.assert_equal(np.load(tmp_path / "a.model")["weights"], ARRAYS["weights"])
+
+
+def test_equal_arrays_give_equal_files_on_any_day(tmp_path):
+    write_archive(tmp_path / "a.model", "model", 1, ARRAYS)
+    with zipfile.ZipFile(tmp_path / "a.model") as archive:
+        assert {entry.date_time[0] for entry in archive.infolist()} == {1980}
 
 
 def test_errors_say_what_is_wrong_with_the_file(tmp_path):

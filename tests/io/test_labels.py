@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from segcrf import InputError, SegcrfWarning, open_image, read_labels, write_labels
+from segcrf import ImageFile, InputError, SegcrfWarning, open_image, read_labels, write_labels
 from segcrf.io.labels import labels_suffix, read_mask
 from segcrf.io.palette import label_colors
 
@@ -29,7 +29,7 @@ def test_labels_read_back(tmp_path, suffix, highest):
 def test_what_png_cannot_hold_needs_tiff(tmp_path, labels):
     with pytest.raises(InputError, match=r"\.tif"):
         write_labels(tmp_path / "a.png", labels)
-    assert labels_suffix(np.array(labels), None) == ".tif"
+    assert labels_suffix(np.array(labels), ImageFile(np.array(labels), None)) == ".tif"
     write_labels(tmp_path / "a.tif", labels)
     np.testing.assert_array_equal(read_labels(tmp_path / "a.tif"), labels)
 

@@ -10,11 +10,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import segcrf
 from segcrf import InputError, SegcrfWarning, open_image, write_image, write_labels
-from segcrf.io.image_file import placement_of, with_spacing
+from segcrf.io.image_file import placement_of
 from segcrf.io.labels import labels_suffix, open_labels
+from segcrf.io.source import Source
 
 STACK = np.random.default_rng(0).integers(1, 999, (5, 6, 7)).astype(np.uint16)
 AFFINE = np.array([[0, -0.7, 0, 90], [0.5, 0, 0, -126], [0, 0, 3, -72], [0, 0, 0, 1]])
+
+
+def with_spacing(image, spacing):
+    return Source.of(image).with_spacing(spacing).image()
 
 
 def imagej(path, values, axes, photometric=None, **entries):

@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from segcrf import InputError, write_labels
-from segcrf.io.scores import read_scores, read_table
+from segcrf.io.scores import read_matrix, read_scores
 
 SCORES = np.random.default_rng(0).dirichlet(np.ones(4), (6, 9)).astype(np.float32)
 
@@ -52,4 +52,4 @@ def test_tables_as_text_and_as_arrays(tmp_path):
     (tmp_path / "a.csv").write_text("0, 2\n2 0\n")
     np.save(tmp_path / "a.npy", [[0, 2], [2, 0]])
     for name in ("a.csv", "a.npy"):
-        assert read_table(tmp_path / name).tolist() == [[0, 2], [2, 0]]
+        assert read_matrix(tmp_path / name).tolist() == [[0, 2], [2, 0]]

@@ -6,7 +6,7 @@ import pytest
 
 import segcrf
 from segcrf.render import report
-from segcrf.render.wording import energy_text
+from segcrf.render.wording import energy_text, with_best_bound
 
 NAME = '<img src=x onerror="alert(1)"> café [a] $b$ &amp;.png'
 
@@ -55,7 +55,7 @@ def test_a_denoising_report_has_a_slider_and_no_classes(noisy):
 
 
 def test_one_solver_s_bound_gives_the_others_their_gap(noisy, result, solutions):
-    page = Page(report.compare_report(NAME, noisy, result, solutions, {}))
+    page = Page(report.compare_report(NAME, noisy, result, with_best_bound(solutions), {}))
     assert page.embedded_pictures() == 7
     energy, gap = page.texts[page.texts.index("icm") + 1 :][:2]
     assert energy == energy_text(solutions[1].energy) and gap.startswith("within")

@@ -7,14 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from segcrf.base.checks import require_shape
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.io.annotations.coco import CocoImage, coco_annotation, write_coco
 from segcrf.io.annotations.geojson import write_geojson
 from segcrf.io.annotations.outlines import bridged, joined, object_masks, polygons
 from segcrf.io.formats.geotiff import on_map
 from segcrf.io.formats.meshes import write_mesh
-from segcrf.io.image_file import ImageFile, grid_shape, placement_of, require_image_file
+from segcrf.io.image_file import ImageFile, placement_like
 from segcrf.io.outputs.atomic import PathLike, write_text
 from segcrf.io.placement import Placement
 from segcrf.io.tables import as_text, write_csv
@@ -74,15 +73,13 @@ def write_objects(
     """
     if not hasattr(things, "class_table"):
         raise InputError(f"things must be what objects returns; got {type(things).__name__}")
-    require_image_file(like)
+    placement = placement_like(like, things.labels, "things")
     ids, suffix = things.labels, Path(path).suffix.lower()
     for name, is_on in zip(_SUFFIX_OF_OPTION, (by_class, lonlat, run_lengths), strict=True):
         if is_on and suffix != _SUFFIX_OF_OPTION[name]:
             raise InputError(f"{keyword(name, True)} is for a {_SUFFIX_OF_OPTION[name]} file")
     if like is not None:
-        require_shape(ids, grid_shape(like), "things", "like")
         things = things._like(like)
-    placement = Placement() if like is None else placement_of(like)
     columns = _columns(things, things.class_table if by_class else things.table, placement)
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     if suffix == ".csv":

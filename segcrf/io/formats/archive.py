@@ -20,13 +20,9 @@ _KIND, _VERSION = "segcrf_kind", "segcrf_version"
 
 def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, ArrayLike]) -> None:
     """Write named arrays as an .npz file that says what `kind` of thing it is, in which version."""
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, value in {_KIND: kind, _VERSION: version, **arrays}.items():
-            # An entry made by hand has a fixed date, so that equal models give equal files.
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as stream:
-                npy.write_array(stream, np.asarray(value), allow_pickle=False)
+    named: dict[str, Any] = {_KIND: kind, _VERSION: version, **arrays}
+    with replacing(path) as draft, draft.open("wb") as stream:  # a path would get .npz added
+        np.savez_compressed(stream, **named)
 
 
 def read_archive(path: PathLike, kind: str, newest_version: int) -> dict[str, np.ndarray]:

@@ -15,20 +15,20 @@ from segcrf.base.errors import InputError
 from segcrf.io.formats.reading import reading
 from segcrf.io.outputs.atomic import PathLike, write_text
 
-CliqueTable = tuple[tuple[int, ...], np.ndarray]
+_CliqueTable = tuple[tuple[int, ...], np.ndarray]
 
 _MOST_COUNT = 2**31 - 1  # labels are int32
 _MOST_AXES = 64  # of a NumPy array
 _LONGEST_QUOTE = 30
 
 
-def read_uai(path: PathLike) -> tuple[list[int], list[CliqueTable]]:
+def read_uai(path: PathLike) -> tuple[list[int], list[_CliqueTable]]:
     """Return each variable's number of states, and each factor's variables and values."""
     with reading(path, "a UAI model") as file:
         return _read_model(_Words(file.read_text("utf-8-sig", errors="replace")))
 
 
-def write_uai(path: PathLike, states: Sequence[int], tables: Sequence[CliqueTable]) -> None:
+def write_uai(path: PathLike, states: Sequence[int], tables: Sequence[_CliqueTable]) -> None:
     """Write what `read_uai` returns, with every digit of the values."""
     rows: list[Sequence[object]] = [["MARKOV"], [len(states)], states, [len(tables)]]
     rows += [[len(clique), *clique] for clique, _ in tables]
@@ -88,7 +88,7 @@ class _Words:
             return math.nan
 
 
-def _read_model(words: _Words) -> tuple[list[int], list[CliqueTable]]:
+def _read_model(words: _Words) -> tuple[list[int], list[_CliqueTable]]:
     if words.take("MARKOV or BAYES").upper() not in ("MARKOV", "BAYES"):
         raise words.unexpected("MARKOV or BAYES")
     states = [

@@ -19,7 +19,7 @@ from segcrf.base.checks import (
 from segcrf.base.errors import InputError, keyword, warn
 from segcrf.base.memory import require_memory
 from segcrf.base.scene import checked_mask
-from segcrf.io.image_file import ImageFile, grid_shape, placement_of, require_image_file
+from segcrf.io.image_file import ImageFile, placement_like, placement_of
 from segcrf.io.placement import Placement
 from segcrf.problem.result import Segmentation
 from segcrf.tasks.counting.request import ObjectsRequest
@@ -140,10 +140,7 @@ def objects(
     ObjectsRequest(split=split, min_size=min_size, **request)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
-    require_image_file(like)
-    placement = Placement() if like is None else placement_of(like)
-    if like is not None:
-        require_shape(labels, grid_shape(like), "labels", "like")
+    placement = placement_like(like, labels, "labels")
     # A print resolution says nothing of the size of what was photographed.
     if spacing is None and placement.is_calibrated:
         spacing = placement.spacing

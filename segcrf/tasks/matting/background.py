@@ -30,7 +30,7 @@ def background_picture(given: Any) -> np.ndarray:
             raise wrong from None
     values = real_array(given, "background")
     values = values.reshape(1, 1, 3) if values.shape == (3,) else values
-    if values.ndim < 2 or values.shape[2:] not in ((), (1,), (3,)) or not values.size:
+    if values.ndim < 2 or values.shape[2:] not in ((), (1,), (3,)):
         raise wrong
     if values.dtype.kind != "u":  # shares of white, or plain numbers of 8 bits
         if not 0 <= values.min() <= values.max() <= 255:

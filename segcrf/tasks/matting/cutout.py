@@ -149,8 +149,7 @@ class Cutter:
         """Return this with the soft edge and the window of an object that has these `bounds`."""
         cutter, margin = self, request.margin or 0
         if request.soft is not False and len(bounds) == 2:
-            matte = fit_matte(lambda part: _finite(*self.read(part)), self.shape, bounds)
-            cutter = replace(self, matte=matte)
+            cutter = replace(self, matte=fit_matte(self.read, self.shape, bounds))
         if not request.crop:
             return cutter
         shown = cutter._shown(_union(bounds, cutter.matte and cutter.matte.covered)) or bounds
@@ -186,7 +185,7 @@ def _soften(matte: Matte, window: Window, pixels: np.ndarray, cut: np.ndarray) -
     def soften(tile: Window) -> None:
         part = placed_in(tile, common)
         seen = pixels[within(part, window)]
-        if (blend := matte.blend(part, np.nan_to_num(seen, posinf=0, neginf=0))) is None:
+        if (blend := matte.blend(part, seen)) is None:
             return
         values = np.hstack([blend.colors, blend.alpha * float(full_scale(cut.dtype))])
         if cut.dtype.kind != "f":
@@ -204,7 +203,6 @@ def _soften(matte: Matte, window: Window, pixels: np.ndarray, cut: np.ndarray) -
 
 
 def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) -> np.ndarray:
-    is_result = isinstance(result, Segmentation)
     labels = integer_array(result.labels if isinstance(result, Segmentation) else result, "result")
     if keep is not None:
         kept = np.isin(labels, integer_array(np.atleast_1d(keep), "keep"))
@@ -213,7 +211,7 @@ def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) ->
         return kept
     if isinstance(result, Segmentation) and result.background is not None:
         return (labels != result.background) & (labels != 0)
-    if not is_result and not labels.all():
+    if not isinstance(result, Segmentation) and not labels.all():
         return labels != 0
     ids = getattr(result, "class_ids", None) or tuple(np.unique(labels).tolist())
     if 0 in ids or len(ids) == 1:
@@ -221,10 +219,6 @@ def _kept(result: Segmentation | ArrayLike, keep: int | Sequence[int] | None) ->
     if ids != (1, 2):
         raise InputError(f"none of the classes {ids} is the background 0: name the object by keep")
     return labels == 1
-
-
-def _finite(pixels: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels, kept
 
 
 def _union(first: Window, second: Window | None) -> Window:

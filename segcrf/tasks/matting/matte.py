@@ -19,7 +19,7 @@ from segcrf.imaging.resample import enlarged, interpolated, shrunk
 from segcrf.tasks.matting.laplacian import MARGIN, relax, slopes
 from segcrf.tasks.matting.sampling import best_pairs
 
-# Gives the finite pixels (H, W, channels) of a window, and which of them are the object's.
+# Gives the pixels (H, W, channels) of a window, and which of them are the object's.
 Reader: TypeAlias = Callable[[Window], tuple[np.ndarray, np.ndarray]]
 
 _WORKING_PIXELS = 1 << 20
@@ -58,7 +58,10 @@ class Matte:
         where = enlarged(self.is_soft, self.covered, window)
         if not where.any():
             return None
-        seen, planes = pixels[where], interpolated(self.planes, self.covered, window)[where]
+        seen, planes = (
+            _finite(pixels[where]),
+            interpolated(self.planes, self.covered, window)[where],
+        )
         slope, front, back = np.split(planes[:, 1:], 3, axis=1)
         alpha = _snapped(planes[:, :1] + (slope * seen).sum(axis=1, keepdims=True))
         # The least change to both colours that makes their blend the pixel.
@@ -138,6 +141,10 @@ def _texture(colors: np.ndarray) -> np.ndarray:
     return cv2.erode(variances @ np.ones(3, np.float32), np.ones(window, np.uint8))
 
 
+def _finite(pixels: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
+
+
 def _snapped(alpha: np.ndarray) -> np.ndarray:
     alpha[alpha < _SNAP], alpha[alpha > 1 - _SNAP] = 0, 1
     return alpha
@@ -168,7 +175,7 @@ def _reduced(read: Reader, window: Window, factor: int) -> tuple[Window, np.ndar
 
     def means(cells: Window) -> np.ndarray:
         pixels, kept = read(pixels_of(cells))
-        parts = (pixels, kept.view(np.uint8)[..., np.newaxis])
+        parts = (_finite(pixels), kept.view(np.uint8)[..., np.newaxis])
         return np.dstack([shrunk(part, extent(cells)) if factor > 1 else part for part in parts])
 
     tiles = Tiles.regular(counts, max(1, _READ_SIDE // factor))
