@@ -8,7 +8,6 @@ from .energy.graph_crf import GraphCRF
 from .energy.grid import GridCRF
 from .energy.neighbours import offsets
 from .energy.pairwise import Linear, Potts, Quadratic, Table
-from .io.annotations.objects import write_objects
 from .io.image_file import ImageFile
 from .io.images import open_image, read_image, write_image
 from .io.labels import read_labels, write_labels
@@ -20,6 +19,7 @@ from .solvers.marginals import marginals
 from .solvers.solution import Solution
 from .solvers.solve import solve
 from .tasks.counting.objects import Objects, objects
+from .tasks.counting.writing import write_objects
 from .tasks.denoising.denoise import Denoised, denoise
 from .tasks.evaluate import Evaluation, evaluate
 from .tasks.matting.cutout import cutout

@@ -32,13 +32,7 @@ def overridden(stored: Reading, hints: Path, mask: Path | None, **options: Any) 
 
 def open_annotated(path: Path, hints: Path, reading: Reading) -> ImageFile:
     """Open a 2-D image with the `reading` of the file `hints`."""
-    image = open_input(
-        path,
-        mask=mask_file(reading, hints),
-        nodata=reading.nodata,
-        spacing=reading.spacing,
-        channel_axis=reading.channel_axis,
-    )
+    image = open_input(path, **vars(reading) | {"mask": mask_file(reading, hints)})
     if len(grid_shape(image)) != 2:
         raise InputError(
             f"{path.name} is a volume, and paint opens 2-D images: mark it in napari or Fiji, and "

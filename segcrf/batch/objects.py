@@ -9,7 +9,6 @@ import numpy as np
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.batch.product import Product
-from segcrf.io.annotations.objects import write_objects
 from segcrf.io.annotations.outlines import object_masks
 from segcrf.io.formats.meshes import write_mesh
 from segcrf.io.image_file import placement_of
@@ -18,6 +17,7 @@ from segcrf.io.placement import Legend
 from segcrf.io.source import Source
 from segcrf.io.writing import write_classes
 from segcrf.tasks.counting.objects import objects
+from segcrf.tasks.counting.writing import write_objects
 
 
 def write_objects_of(product: Product) -> None:

@@ -9,8 +9,8 @@ from segcrf.editor.changes import OFFERED_IDS
 from segcrf.editor.folder import Folder
 from segcrf.editor.jobs import Progress
 from segcrf.editor.session import Answer, Session
+from segcrf.imaging.regions import runs
 from segcrf.io.palette import label_colors
-from segcrf.render.regions import runs
 from segcrf.render.wording import energy_text, gap_text, seconds_text, size_text, status_text
 from segcrf.solvers.solve import GRID_SOLVERS
 from segcrf.tasks.annotating.marks import layer_runs

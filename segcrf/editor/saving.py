@@ -12,7 +12,7 @@ from segcrf.editor.folder import Folder
 from segcrf.editor.journal import Journal
 from segcrf.io.annotations.hints_file import OFF, ON, Layer
 from segcrf.io.annotations.hints_folder import hints_stem, mask_file
-from segcrf.io.annotations.layers import is_crisp
+from segcrf.io.annotations.painted import is_crisp
 from segcrf.io.derived import as_cutout, limit_alpha
 from segcrf.io.identity import digest
 from segcrf.io.image_file import ImageFile, channels_of, placement_of

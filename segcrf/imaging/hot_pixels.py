@@ -1,5 +1,6 @@
 """Hot and dead pixels: lone values that no lens could have drawn."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
@@ -13,7 +14,7 @@ Index: TypeAlias = tuple[np.ndarray, ...]
 _PASSES = 2  # the highest pixels of a clump hide the others until they are gone
 HOT_REACH = 2 * _PASSES
 # The steps to the 24 pixels around one, nearest first: 4 beside it, 4 diagonal, and an outer ring.
-_AROUND = np.array(sorted(np.ndindex(5, 5), key=lambda at: np.hypot(at[0] - 2, at[1] - 2))[1:]) - 2
+_AROUND = np.array(sorted(np.ndindex(5, 5), key=lambda at: math.dist(at, (2, 2)))[1:]) - 2
 _TOUCHES = np.abs(_AROUND[8:, np.newaxis] - _AROUND[:8]).max(axis=-1) == 1  # ring by nearest
 _LEAST_KNOWN = 3  # of the 8 nearest, as in a corner
 # A Gaussian spot only half a pixel wide still lifts the pixels beside it by 0.135 of its height.
@@ -90,7 +91,7 @@ class HotPixels:
             at = hot_pixels(plane, _JUMP * (high - low), mask, suspects, (low, high))
             if len(at[0]):
                 mended = pixels.copy() if mended is pixels else mended
-                mended[*at, channel] = _lower_median(_around(plane, mask, at)[:8])
+                mended[..., channel][at] = _lower_median(_around(plane, mask, at)[:8])
         return mended
 
 

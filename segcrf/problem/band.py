@@ -2,18 +2,7 @@
 
 import numpy as np
 
-from segcrf.energy.neighbours import edge_ends, offsets
 from segcrf.problem.problem import Costs
-
-
-def boundaries(labels: np.ndarray) -> np.ndarray:
-    """Return the pixels that have a neighbour of another label."""
-    found = np.zeros(labels.shape, bool)
-    for here, there in map(edge_ends, offsets(labels.ndim)):
-        differs = labels[here] != labels[there]
-        found[here] |= differs
-        found[there] |= differs
-    return found
 
 
 def unary_disagrees(costs: Costs, labels: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ import numpy as np
 from segcrf.base.windows import Tiles, Window, grown, hull, outside, placed_in, within
 from segcrf.energy.grid import GridCRF
 from segcrf.energy.pairwise import Potts
-from segcrf.problem.band import boundaries, unary_disagrees, widened
+from segcrf.imaging.regions import boundaries
+from segcrf.problem.band import unary_disagrees, widened
 from segcrf.problem.brackets import OPEN
 from segcrf.problem.coarse import Start
 from segcrf.problem.passes import Tiling, Workspace, margin_for

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from segcrf.imaging.regions import boundaries, runs
 from segcrf.io.palette import Colors, color_table
 from segcrf.render.stretch import strips
 
@@ -17,13 +18,6 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 # Outlines gain a pixel for each this many of the picture's side, so that they still show when a
 # large picture is fitted to a screen.
 _SIDE_PER_OUTLINE_PIXEL = 900
-
-
-def runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the label and the length of each run of equal labels, row after row."""
-    line = labels.ravel()
-    starts = np.append(0, np.flatnonzero(line[1:] != line[:-1]) + 1)
-    return line[starts], np.diff(starts, append=line.size)
 
 
 def flat(labels: np.ndarray, colors: Colors | None) -> np.ndarray:
@@ -57,10 +51,5 @@ def _tinted(photo: np.ndarray, pure: np.ndarray, tint: float, saturation: float)
 
 
 def _outlines(labels: np.ndarray) -> np.ndarray:
-    edges = np.zeros(labels.shape, bool)
-    for along, marks in ((labels, edges), (labels.T, edges.T)):
-        differs = along[1:] != along[:-1]
-        marks[1:] |= differs
-        marks[:-1] |= differs
     reach = max(labels.shape) // _SIDE_PER_OUTLINE_PIXEL // 2
-    return cv2.dilate(edges.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+    return cv2.dilate(boundaries(labels).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 from skimage.measure import label as connected_components
-from skimage.segmentation import find_boundaries
+
+from segcrf.imaging.regions import boundaries
 
 
 def class_overlap(
@@ -22,7 +23,7 @@ def boundary_f(
     labels: np.ndarray, truth: np.ndarray, tolerance: float, spacing: tuple[float, ...]
 ) -> float:
     """Return the harmonic mean of the share of each boundary that lies near the other."""
-    found, true = find_boundaries(labels), find_boundaries(truth)
+    found, true = boundaries(labels), boundaries(truth)
     if not (found.any() and true.any()):
         return float(found.any() == true.any())
 

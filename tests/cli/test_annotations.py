@@ -109,6 +109,14 @@ def test_each_polygon_is_kept_as_an_object_of_its_class(command, format):
         assert [row["class_name"] for row in csv.DictReader(table)] == ["cup", "cup", "spoon"]
 
 
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n"])
+def test_class_names_are_read_with_any_line_ends(command, line_end):
+    source = write("YOLO")
+    for file in Path("data.yaml"), Path("labels/val/a.txt"):
+        file.write_bytes(line_end.join(file.read_bytes().splitlines()))
+    assert "classes: 1 cup, 2 spoon" in command("segment a.png --hints", source).out
+
+
 @each_format
 def test_annotations_are_a_truth(command, format):
     segcrf.write_labels("a_pred.png", CLASSES * (IDS != 2))

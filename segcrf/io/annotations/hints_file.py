@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from segcrf.base.errors import InputError
-from segcrf.io.formats.reading import reading
+from segcrf.io.formats.reading import json_of, reading
 from segcrf.io.outputs.atomic import PathLike, replacing
 
 HINTS_SUFFIX = ".hints.json"
@@ -231,10 +231,7 @@ def validated(kind: Any, value: Any, name: str = "") -> Any:
 
 def _read(path: PathLike, kind: type[_Record]) -> _Record:
     with reading(path, f"a {_FORMATS[kind]} file") as file:
-        try:
-            fields = json.loads(file.read_bytes())
-        except ValueError as error:
-            raise InputError(f"damaged, cut short or not JSON ({error})") from error
+        fields = json_of(file.read_bytes())
         if not isinstance(fields, dict) or fields.pop("format", None) != _FORMATS[kind]:
             raise InputError(f'not a file of segcrf paint: its "format" must be "{_FORMATS[kind]}"')
         version = validated(_Count, fields.pop("version", None), "version")

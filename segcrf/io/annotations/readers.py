@@ -1,6 +1,5 @@
 """Reading COCO, labelme and YOLO: which entries a file has, and how each is drawn."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -26,7 +25,7 @@ from segcrf.io.annotations.drawings import (
 from segcrf.io.annotations.features import read_features
 from segcrf.io.annotations.hints_file import Layer
 from segcrf.io.annotations.outlines import polygons
-from segcrf.io.formats.reading import reading, text_of
+from segcrf.io.formats.reading import json_of, reading, text_of
 from segcrf.io.placement import Placement
 
 _CLASS_LISTS = ("classes.txt", "obj.names", "labels.txt")
@@ -37,11 +36,7 @@ _CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)
 def read_json(file: Path, class_property: str | None) -> list[Drawing]:
     """Return a drawing for each image of a file, or none if it is JSON of another kind."""
     with reading(file, "annotations"):
-        try:
-            content = json.loads(text_of(file))
-        except ValueError as error:
-            raise InputError(f"damaged, cut short or not JSON ({error})") from error
-        match content:
+        match content := json_of(text_of(file)):
             case {"images": list(), "annotations": list()}:
                 return _coco(file, content)
             case {"shapes": list()}:

@@ -7,7 +7,7 @@ import numpy as np
 
 from segcrf.base.checks import integer_array
 from segcrf.base.errors import InputError, warn
-from segcrf.io.annotations.layers import HOW_TO_SAVE, is_copy_of, is_crisp, painted_strokes
+from segcrf.io.annotations.painted import HOW_TO_SAVE, is_copy_of, is_crisp, painted_strokes
 from segcrf.io.formats.choice import read_raster
 from segcrf.io.formats.reading import reading
 from segcrf.io.image_file import ImageFile, as_image, grid_shape, placement_of, require_same_size

@@ -1,5 +1,6 @@
 """What all readers share: errors that name the file, and the refusal of what can't fit."""
 
+import json
 import math
 import re
 import struct
@@ -8,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from segcrf.base.errors import InputError, about
 from segcrf.base.memory import require_memory
@@ -68,10 +70,18 @@ def _explained(error: Exception, expected: str) -> str:
 
 
 def text_of(file: Path) -> str:
-    """Decode a file in any of the encodings in which spreadsheets save text."""
+    """Decode a file in any encoding, and with any line ends, that spreadsheets and editors save."""
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return re.sub(r"\r\n?", "\n", text or "")
+
+
+def json_of(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InputError(f"damaged, cut short or not JSON ({error})") from error
 
 
 def require_room(shape: Sequence[int], item_size: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from segcrf.base.checks import frozen
 from segcrf.base.windows import Shape, Window, whole
 from segcrf.imaging.polygons import polygon_area, polygon_window
+from segcrf.imaging.regions import runs
 from segcrf.io.annotations.hints_file import ON, Layer, Run, Stroke
 
 # No hand retraces a stroke exactly. A leftover this near the eraser, in brush widths, goes too.
@@ -28,10 +29,8 @@ def layer_runs(layer: Layer, shape: Shape) -> np.ndarray:
 
 def marked_runs(marks: np.ndarray) -> np.ndarray:
     """Return a row (first pixel, length, label) for each run of equal marks, row after row."""
-    line = marks.ravel()
-    starts = np.append(0, np.flatnonzero(line[1:] != line[:-1]) + 1)
-    runs = np.stack([starts, np.diff(starts, append=line.size), line[starts]], axis=-1)
-    return runs[runs[:, 2] != 0].astype(np.int64)
+    labels, lengths = runs(marks)
+    return np.column_stack([lengths.cumsum() - lengths, lengths, labels.astype(int)])[labels != 0]
 
 
 def stroke_area(stroke: Stroke, shape: Shape) -> np.ndarray:

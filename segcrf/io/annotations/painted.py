@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from segcrf.base.errors import InputError
-from segcrf.io.image_file import ImageFile, grid_shape
-from segcrf.io.palette import Color
+from segcrf.io.image_file import ImageFile, channels_of, grid_shape
+from segcrf.io.palette import COLOR_PLACES, Color, color_of_code
 from segcrf.io.raster import with_depth
 
 HOW_TO_SAVE = (
@@ -34,7 +34,7 @@ def painted_strokes(
     layer: ImageFile, image: ImageFile, is_lossy: bool
 ) -> tuple[np.ndarray, list[Color]]:
     """Return the stroke at each pixel, counted from 1 with 0 for none, and each one's colour."""
-    if len(grid_shape(layer)) != 2 or _channels(layer) not in (1, 3):
+    if len(grid_shape(layer)) != 2 or channels_of(layer).shape[-1] not in (1, 3):
         raise InputError("scribbles of a volume, or of several bands, must be an array of ids")
     straight = _rgba(layer)
     paint = cv2.cvtColor(straight, cv2.COLOR_RGBA2mRGBA)
@@ -60,7 +60,7 @@ def painted_strokes(
 
 def is_copy_of(layer: ImageFile, image: ImageFile) -> bool:
     """Whether an 8-bit layer is more like the 8-bit `image` than like a black sheet."""
-    if image.pixels.dtype != np.uint8 or _channels(image) not in (1, 3):
+    if image.pixels.dtype != np.uint8 or channels_of(image).shape[-1] not in (1, 3):
         return False
     paint = _rgba(layer)
     like_photo, like_black = ((paint == b).all(axis=-1).mean() for b in (_rgba(image), _BLACK))
@@ -101,7 +101,7 @@ def _beside(ids: np.ndarray, is_wanted: Callable[[np.ndarray], np.ndarray]) -> n
 def _crisp_strokes(rgba: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, list[Color]] | None:
     """Return one stroke for each colour of the marked pixels, or None if some are blends."""
     painted = rgba[marked]
-    codes, stroke = np.unique(painted[:, :3] @ np.array([1 << 16, 1 << 8, 1]), return_inverse=True)
+    codes, stroke = np.unique(painted[:, :3] @ COLOR_PLACES, return_inverse=True)
     if len(codes) > _MOST_CRISP_COLORS:
         return None
     ids = np.zeros(marked.shape, np.uint8)
@@ -112,12 +112,12 @@ def _crisp_strokes(rgba: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, li
     most_opaque = np.zeros(len(codes), np.uint8)
     np.maximum.at(most_opaque, stroke, painted[:, 3])
     ids[marked] *= painted[:, 3] >= most_opaque[stroke] / 2
-    return ids, [(code >> 16, code >> 8 & 255, code & 255) for code in codes.tolist()]
+    return ids, list(map(color_of_code, codes.tolist()))
 
 
 def _as_copied(image: ImageFile, paint: np.ndarray) -> np.ndarray:
     """Return the image as it would look on a layer that is a copy of it."""
-    if _channels(image) > 1 or image.pixels.dtype == np.uint8:
+    if image.channel_axis is not None or image.pixels.dtype == np.uint8:
         return cv2.cvtColor(_rgba(image), cv2.COLOR_RGBA2mRGBA)
     # A viewer stretched the deep greys in its own way. Learn how from the pixels that stayed grey.
     values = np.nan_to_num(image.pixels.astype(np.float32))
@@ -150,7 +150,3 @@ def _matching_share(paint: np.ndarray, backdrop: np.ndarray) -> float:
 def _sample(picture: np.ndarray) -> np.ndarray:
     stride = 1 + max(picture.shape[:2]) // _SAMPLE_SIDE
     return picture[::stride, ::stride]
-
-
-def _channels(image: ImageFile) -> int:
-    return 1 if image.channel_axis is None else image.pixels.shape[-1]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -17,33 +17,14 @@ from segcrf.io.image_file import ImageFile, placement_like
 from segcrf.io.outputs.atomic import PathLike, write_text
 from segcrf.io.placement import Placement
 from segcrf.io.tables import as_text, write_csv
+from segcrf.tasks.counting.objects import Objects
 
 _SUFFIX_OF_OPTION = {"by_class": ".csv", "lonlat": ".geojson", "run_lengths": ".json"}
 
 
-class Measured(Protocol):
-    """What `segcrf.objects` returns."""
-
-    @property
-    def labels(self) -> np.ndarray: ...
-    @property
-    def table(self) -> dict[str, np.ndarray]: ...
-    @property
-    def class_table(self) -> dict[str, np.ndarray]: ...
-    @property
-    def class_names(self) -> Mapping[int, str]: ...
-    @property
-    def spacing(self) -> tuple[float, ...]: ...
-    @property
-    def guesses(self) -> Mapping[str, object]: ...
-    @property
-    def unit(self) -> str: ...
-    def _like(self, file: ImageFile) -> "Measured": ...
-
-
 def write_objects(
     path: PathLike,
-    things: Measured,
+    things: Objects,
     *,
     like: ImageFile | None = None,
     image_name: str | None = None,
@@ -71,7 +52,7 @@ def write_objects(
     run_lengths : bool
         Give a .json run lengths, and not polygons.
     """
-    if not hasattr(things, "class_table"):
+    if not isinstance(things, Objects):
         raise InputError(f"things must be what objects returns; got {type(things).__name__}")
     placement = placement_like(like, things.labels, "things")
     ids, suffix = things.labels, Path(path).suffix.lower()
@@ -105,7 +86,7 @@ def write_objects(
 
 
 def _columns(
-    things: Measured, table: dict[str, np.ndarray], placement: Placement
+    things: Objects, table: dict[str, np.ndarray], placement: Placement
 ) -> dict[str, list[Any]]:
     """Return a table as lists, with the unit and the place on the map or in the scanner."""
     table = table | {"unit": np.full(len(table["class"]), things.unit)}
@@ -128,7 +109,7 @@ def _as_cells(row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: as_text(each) if isinstance(each, str) else each for name, each in row.items()}
 
 
-def _write_yolo(path: PathLike, things: Measured) -> None:
+def _write_yolo(path: PathLike, things: Objects) -> None:
     """Write a line for each object: its class, from 0, and one ring in shares of the image."""
     classes = set(things.class_names)
     # The numbers must be the same in every image of a set, and a guess holds for one alone.
