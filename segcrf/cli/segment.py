@@ -100,6 +100,8 @@ def _segment(save_model: Path | None, item: Item) -> Outcome:
     if drawing:
         product = product.in_class(rows[0].class_id, drawing.class_names)
     result = product.result
+    if save_model is not None and result.model is None:
+        raise InputError(f"no classes were found, so {keyword('save_model')} has none to store")
     if item.is_one_object:
         unit = "pixel" if result.labels.ndim == 2 else "voxel"
         chosen = f"an object of {counted(int((result.labels != 0).sum()), unit)}"
@@ -107,7 +109,7 @@ def _segment(save_model: Path | None, item: Item) -> Outcome:
         source = " from scribbles" if request.scribbles else " from the model" * bool(request.model)
         chosen = counted(len(result.class_ids), "class") + source
     outcome = replace(deliver(product, chosen), advice=_CUT_OUT * _is_unasked_photo(product))
-    if save_model is None or result.model is None:
+    if save_model is None:
         return outcome
     replace(result.model, class_names=result.class_names).save(save_model)
     return replace(outcome, outputs=[save_model])

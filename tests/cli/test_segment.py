@@ -139,3 +139,9 @@ def test_find_foreground_reports_its_guesses(command, photo, square):
     assert record["guesses"]["polarity"] == "light"
     assert np.mean(segcrf.read_labels(record["outputs"][0]) == square) > 0.99
     assert "--find" in command("segment a.png --find foreground --box 1,1,9,9", status=2).err
+
+
+def test_a_model_that_was_not_learnt_is_not_left_out_in_silence(command):
+    segcrf.write_image("a.png", np.full((40, 40), 200, np.uint8))
+    finished = command("segment a.png --find foreground --save-model m.npz", status=1)
+    assert "--save-model has none to store" in finished.err

@@ -152,9 +152,8 @@ class Cutter:
             cutter = replace(self, matte=fit_matte(self.read, self.shape, bounds))
         if not request.crop:
             return cutter
-        shown = (
-            cutter._shown(_union(bounds, cutter.matte.covered if cutter.matte else None)) or bounds
-        )
+        widest = _union(bounds, cutter.matte.covered) if cutter.matte else bounds
+        shown = cutter._shown(widest) or bounds
         window = tuple(slice(side.start - margin, side.stop + margin) for side in shown)
         if margin:
             require_memory(area(window) * 16, f"a margin of {margin:,} pixels", "lower it")
