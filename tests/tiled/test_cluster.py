@@ -48,7 +48,7 @@ def test_killing_a_worker_changes_nothing(cluster, logits, scratch):
         assert not job.done()
         os.kill(victim, signal.SIGKILL)
         result = job.result()
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         assert victim not in client.run(os.getpid).values()
     assert_array_equal(result.labels, whole.labels)
     assert (result.status, result.energy) == ("optimal", pytest.approx(whole.energy, rel=1e-12))

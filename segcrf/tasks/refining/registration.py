@@ -51,16 +51,16 @@ def best_fit(
     first, *others = covers
     if not others:
         return first
-    agreements = _agreements(list(covers.values()), read, image)
-    if agreements is None:
-        return first
+    agreements, has_outline = _agreements(list(covers.values()), read, image)
     second, best = np.sort(agreements)[-2:]
-    if best - second < _CLEAR_LEAD:
-        raise InputError(
-            f"the image of {image.shape} doesn't show how the scores of {covers[first].cells} lie "
-            f"on it: pass {' or '.join(keyword('fit', name) for name in covers)}"
-        )
-    return list(covers)[agreements.argmax()]
+    if best - second >= _CLEAR_LEAD:
+        return list(covers)[agreements.argmax()]
+    if not has_outline:  # there is nothing to misplace
+        return first
+    raise InputError(
+        f"the image of {image.shape} doesn't show how the scores of {covers[first].cells} lie "
+        f"on it: pass {' or '.join(keyword('fit', name) for name in covers)}"
+    )
 
 
 def _fitted_windows(cells: Shape, shape: Shape) -> dict[Fit, Window]:
@@ -117,8 +117,8 @@ def _stated_window(cells: Source, image: Source) -> Window | None:
 
 def _agreements(
     covers: list[Cover], read: Callable[[Window], Scores], image: Source
-) -> np.ndarray | None:
-    """Return for each cover from 1, if outlines run along edges, to -1; None with no outline."""
+) -> tuple[np.ndarray, bool]:
+    """Return for each cover from 1, if outlines run along edges, to -1; and if there are any."""
     cells, shape = covers[0].cells, image.shape
     shrinking = max(1, max(shape[-2:]) / _THUMBNAIL)
     small = tuple(max(2, round(side / shrinking)) for side in shape[-2:])
@@ -138,7 +138,7 @@ def _agreements(
             sides = (slice(s.start / shrinking, s.stop / shrinking) for s in cover.covered[-2:])
             outlines, strength = _orientations(interpolated(values, tuple(sides), whole(small)))
             total += (outlines * edges.conj()).real.sum(), strength.sum()
-    return sums[:, 0] / (sums[:, 1] + 1e-30) if has_outline else None
+    return sums[:, 0] / (sums[:, 1] + 1e-30), has_outline
 
 
 def _slice_of(shape: Shape, number: int) -> Window:
