@@ -1,4 +1,4 @@
-"""Compare `segment` with doxapy on scanned pages, and with Otsu and a watershed on nuclei."""
+"""Compare `segment` with doxapy on pages, and with a threshold and a watershed on nuclei."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ import doxapy
 import numpy as np
 from common import parser, print_table, timed
 from scipy import ndimage
-from skimage import feature, filters, segmentation
+from skimage import color, feature, filters, segmentation
 
 import segcrf
 
@@ -55,6 +55,16 @@ def otsu(image: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """It is told whether the nuclei are light or dark."""
     blurred = filters.gaussian(grey(image), 1)
     return (blurred > filters.threshold_otsu(blurred)) == is_light(image, truth)
+
+
+def li(image: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    blurred = filters.gaussian(grey(image), 1.5)
+    return blurred > filters.threshold_li(blurred)
+
+
+def haematoxylin(image: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    blurred = filters.gaussian(color.rgb2hed(image)[..., 0], 1.5)
+    return blurred > filters.threshold_otsu(blurred)
 
 
 def watershed(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
@@ -111,12 +121,23 @@ def main() -> None:
         ["Pages", "F of the ink", "Worst page", "Seconds a megapixel"],
         (page_row(name, method, pages) for name, method in (ours | peers).items()),
     )
-    nuclei = cases(data / "nuclei")
-    rows = [(name, method, split) for name, method in ours.items()]
-    print_table(
-        ["Nuclei", "IoU", "Object F1", "Seconds a megapixel, for the mask"],
-        (nuclei_row(*row, nuclei) for row in [*rows, ("Otsu, then a watershed", otsu, watershed)]),
-    )
+    for folder, peer in {"nuclei": otsu, "fluorescence": li, "tissue": haematoxylin}.items():
+        nuclei = cases(data / folder)
+        rows = [(name, method, split) for name, method in ours.items()]
+        rows.append((f"{peer.__name__}, then a watershed", peer, watershed))
+        print_table(
+            [folder, "IoU", "Object F1", "Seconds a megapixel, for the mask"],
+            (nuclei_row(*row, nuclei) for row in rows),
+        )
+    volume = segcrf.read_image(data / "field" / "img3d.tif")
+    truth = segcrf.read_labels(data / "field" / "mask3d.tif")
+    mask = segcrf.segment(volume, find="foreground", channel_axis=None).labels == 1
+    print(f"3-D nuclei: F1 {segcrf.evaluate(split(mask, volume), truth).object_f1:.3f}")
+    image, ids = max(cases(data / "nuclei"), key=lambda case: case[1].max() / case[1].size)
+    image, mask = np.tile(grey(image), (12, 12)), np.tile(ids > 0, (12, 12))
+    parts, seconds = timed(lambda: split(mask, image))
+    seconds -= timed(lambda: segcrf.objects(mask, image))[1]
+    print(f"split: {1e3 * seconds / parts.max():.2f} ms for each of {parts.max():,} objects")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -47,6 +47,7 @@ class Batch:
     is_collection: bool = False
     skip_existing: bool = False
     paired: Mapping[str, Path] = field(default_factory=dict)
+    agree: Callable[[Sequence[Item]], Mapping[str, Any]] | None = None
 
     @cached_property
     def stems(self) -> list[str]:
@@ -96,7 +97,9 @@ class Batch:
             shared = {n: v for n, v in self.order.settings.items() if n not in _NOT_IN_RECIPE}
             recipe = digest_of([__version__, self.command, shared])
             attempt = _Attempt(job, publisher, self.command, recipe, self.skip_existing)
-            results = map_elsewhere(attempt, [plan for plan in plans if isinstance(plan, Item)])
+            items = [plan for plan in plans if isinstance(plan, Item)]
+            agreed = self.agree(items) if self.agree and len(items) > 1 else {}
+            results = map_elsewhere(attempt, [replace(item, agreed=agreed) for item in items])
             yield (next(results) if isinstance(plan, Item) else plan for plan in plans)
 
     @cached_property

@@ -57,6 +57,8 @@ class Item(Order):
         What tells the input from its namesakes, such as "day2/".
     is_alone : bool
         Whether it is the batch's only input.
+    agreed : mapping
+        The keywords that were guessed once for the whole batch.
     until_done : ExitStack
         What the job holds until it ends.
     """
@@ -67,6 +69,7 @@ class Item(Order):
     drawings: Mapping[str, "Drawing"] = field(default_factory=dict)
     folders: str = ""
     is_alone: bool = True
+    agreed: Mapping[str, Any] = field(default_factory=dict)
     until_done: ExitStack = field(default_factory=ExitStack)
 
     @property

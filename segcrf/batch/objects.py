@@ -48,8 +48,10 @@ def write_objects_of(product: Product) -> None:
 
     legend = Legend(has_palette=item.writing.palette)
     grid = replace(image, _placement=replace(placement, legend=legend))
-    draft = product.draft("objects", labels_suffix(things.labels, grid))
-    write_classes(draft, things.labels, [0, *things.table["label"].tolist()], Source.of(grid))
+    for kind, ids in {"objects": things.labels, "cells": things.cell_labels}.items():
+        if ids is not None:
+            draft = product.draft(kind, labels_suffix(ids, grid))
+            write_classes(draft, ids, [0, *things.table["label"].tolist()], Source.of(grid))
 
     write, writing = partial(write_objects, things=things, like=image), item.writing
     write(product.draft("objects", ".csv"), image_name=item.name)

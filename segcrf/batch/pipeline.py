@@ -1,8 +1,8 @@
 """From an item's files to its `Product`: source, request, strategy, result."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,12 @@ import numpy as np
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.memory import require_memory
 from segcrf.base.windows import thinned, whole, window_of
+from segcrf.batch.faults import collected_warnings
 from segcrf.batch.items import Item
 from segcrf.batch.product import Product
-from segcrf.batch.time_points import at_each_time, refine_each_time
+from segcrf.batch.time_points import at_each_time, refine_each_time, volume_at
 from segcrf.io.annotations.scribbles import Scribbles, read_scribbles
-from segcrf.io.image_file import ImageFile
+from segcrf.io.image_file import ImageFile, channels_of
 from segcrf.io.images import open_image
 from segcrf.io.palette import Colors
 from segcrf.io.scattered import steps_for
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # For each pixel, measured: a large photo's overlay needs more memory than its solve.
 _BYTES_TO_DRAW = 33
 _PREVIEW_PIXELS = 1 << 22
+_SURVEYED = 15  # inputs
 
 
 def open_input(path: Path, **reading: Any) -> ImageFile:
@@ -42,9 +44,14 @@ def open_input(path: Path, **reading: Any) -> ImageFile:
 
 def segment(item: Item) -> Product:
     from segcrf.tasks.segmenting.answer import run_segment
+    from segcrf.tasks.segmenting.experiment import warn_of_misfit
 
     with _strategy(item) as strategy:
-        source, request, colors = _source(item, strategy), item.request, None
+        source, colors = _source(item, strategy), None
+        request = _without_cells_channel(item, source)
+        if item.agreed:
+            warn_of_misfit(_own_guesses(request, source, strategy), item.agreed)
+            request = replace(request, **item.agreed)
         if (path := item.companion("scribbles")) is not None:
             strokes = _scribbles(path, item, source, strategy)
             request, colors = replace(request, scribbles=strokes.ids), strokes.colors
@@ -53,7 +60,33 @@ def segment(item: Item) -> Product:
         result = at_each_time(run_segment, request, source, strategy)
         if drawing and drawing.class_names:
             result = replace(result, class_names=drawing.class_names)
-        return _product(item, result, source, colors)
+        shared = {k: v for k, v in item.agreed.items() if getattr(item.request, k) is None}
+        return _product(item, replace(result, guesses=shared | result.guesses), source, colors)
+
+
+def agree(items: Sequence[Item]) -> Mapping[str, Any]:
+    """Guess a batch's foreground once, from a few inputs spread over it."""
+    from segcrf.tasks.segmenting.experiment import agreed
+
+    guesses = []
+    for item in items[:: math.ceil(len(items) / _SURVEYED)]:
+        # Whatever is wrong with an input is reported when its own turn comes.
+        with (
+            suppress(Exception),
+            collected_warnings(),
+            item.until_done,
+            _strategy(item) as strategy,
+        ):
+            source = _source(item, strategy)
+            guesses.append(_own_guesses(_without_cells_channel(item, source), source, strategy))
+    return agreed(guesses)
+
+
+def _own_guesses(request: Any, source: Source, strategy: Strategy) -> Mapping[str, Any]:
+    from segcrf.tasks.segmenting.experiment import own_guesses
+
+    first = source if len(source.shape) < 4 else strategy.surveyed(volume_at(source, 0))
+    return own_guesses(strategy.image(first), request)
 
 
 def denoise(item: Item) -> Product:
@@ -92,6 +125,16 @@ def _strategy(item: Item) -> Iterator[Strategy]:
 
     with tiled(item.tiling.tile, item.outputs.drafts) as strategy:
         yield strategy
+
+
+def _without_cells_channel(item: Item, source: Source) -> Any:
+    """Return the request, with the nuclei sought in the other channels unless some are named."""
+    cells = item.writing.objects and item.writing.objects.cells
+    if cells is None or item.request.channels is not None or item.request.model:
+        return item.request
+    count = channels_of(source.corner()).shape[-1]
+    others = [channel for channel in range(count) if channel != cells]
+    return replace(item.request, channels=others or None)
 
 
 def _source(item: Item, strategy: Strategy) -> Source:

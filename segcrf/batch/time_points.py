@@ -35,7 +35,7 @@ def at_each_time(run: Callable[..., Any], request: Any, source: Source, strategy
             if model is None or request.box or request.points:
                 raise InputError(f"time point {time} has no scribbles: mark each, or none")
             own = replace(request, scribbles=None, find=None, model=model)
-        results[time] = run(own, strategy.surveyed(_volume(source, time)), strategy)
+        results[time] = run(own, strategy.surveyed(volume_at(source, time)), strategy)
     return _joined([results[time] for time in times])
 
 
@@ -59,7 +59,7 @@ def refine_each_time(
         require_same_size(samples.shape[:4], grid.shape, "the scores are")
     results = []
     for time, volume in enumerate(samples):
-        part = _volume(grid, time).image()
+        part = volume_at(grid, time).image()
         own = replace(request, image=request.image and part.pixels, batch=False)
         cells = replace(scores, samples=volume, channel_axis=None if axis is None else -1)
         cells = replace(cells, placement=scores.placement.of_one_time())
@@ -69,7 +69,7 @@ def refine_each_time(
     return _joined(results), grid
 
 
-def _volume(source: Source, time: int) -> Source:
+def volume_at(source: Source, time: int) -> Source:
     return replace(source, is_partial=source.may_leave_out).picture(time)
 
 

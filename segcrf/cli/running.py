@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _LEFT_OUT = {
     "hot_pixels": "hot pixels replaced: {:,} (--keep-hot-pixels keeps them)",
+    "borders": "{:,} pixels of borders left out (--keep-borders keeps them)",
 }
 _NEED_WHOLE = ("dense", "jpeg", "reference")
 _FIGURES = ("smoothness", "energy", "lower_bound", "before_energy", "relative_gap", "status")

@@ -1,5 +1,6 @@
 """``segcrf segment``."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -76,6 +77,9 @@ def segment(
         refuse_to_overwrite(save_model, "--save-model", batch.reads)
         if tiling.scheduler is not None:
             save_model = save_model.absolute()  # a worker has its own current folder
+    is_told = hints or request.has_hints or request.model or request.network
+    if not is_told and request.route in (None, "foreground"):
+        batch = replace(batch, agree=_agree)
     run_task("Segmenting", batch, partial(_segment, save_model), output)
 
 
@@ -83,6 +87,12 @@ def _finding_foreground(request: SegmentRequest) -> SegmentRequest:
     """Objects need to be class 1 on a ground, which the other ways without hints don't give."""
     is_told = request.has_hints or request.find or request.classes or request.model
     return request if is_told or request.network else replace(request, find="foreground")
+
+
+def _agree(items: Sequence[Item]) -> Mapping[str, object]:
+    from segcrf.batch import pipeline
+
+    return pipeline.agree(items)
 
 
 def _segment(save_model: Path | None, item: Item) -> Outcome:

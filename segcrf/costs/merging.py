@@ -184,14 +184,14 @@ def _add_rows(rows: np.ndarray, numbers: np.ndarray, sums: np.ndarray) -> None:
 @kernel
 def _unite(parents: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
     for edge in range(len(first)):
-        a, b = _root(parents, first[edge]), _root(parents, second[edge])
+        a, b = root_of(parents, first[edge]), root_of(parents, second[edge])
         parents[max(a, b)] = min(a, b)
     for node in range(len(parents)):  # a parent comes before its children
         parents[node] = parents[parents[node]]
 
 
 @step
-def _root(parents: np.ndarray, node: int) -> int:
+def root_of(parents: np.ndarray, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]

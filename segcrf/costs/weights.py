@@ -198,21 +198,18 @@ class Ink:
 
 
 class Blobs:
-    """Nuclei, particles and products. Heights are in units of a typical one's contrast."""
+    """Nuclei and particles, whose costs are a network's log-odds."""
 
-    level = 0.44  # a little under half, as people outline what the optics blurred
-    reach = 0.6  # of an edge's width: from its middle to the thing's full height
-    faintest = 0.2  # anything lower is haze
-    deviations = 3.0  # of the ground, which a thing must clear
-    surround = 0.75  # of a thing's width: the radius of a box that holds one from its outline
-    haze = 0.2  # of the mean height in that box, which a pixel is judged against too
-    support = 0.3  # the mean height in that box at a typical thing's outline
-    speck = 0.7  # the height that a speck with nothing round it must reach
-    speck_deviations = 5.0  # and in deviations of the ground, which noise alone hardly reaches
-    steepness = 3.0  # the cost of calling bare ground a thing
-    smoothness = 0.05  # for each pixel of a thing's width
-    least_smoothness = 0.3  # less leaves ragged outlines
-    most_smoothness = 1.5  # more would cut off parts that are one pixel wide
+    smoothness = 0.3  # the network's outlines are smooth already
+
+
+class Product:
+    """A thing on a plain backdrop."""
+
+    level = 0.45  # of the greatest contrast nearby: a little under half, as people outline a blur
+    steepness = 3.0  # the cost of calling bare backdrop a product
+    outside = 2.0  # that of a pixel outside the silhouette; less, so that a bold wire still counts
+    smoothness = 1.5  # more would cut off parts that are one pixel wide
 
 
 class Floor:
@@ -221,7 +218,7 @@ class Floor:
     photo = 0.05  # so that outlines stay short
     plain = 0.3  # where noise makes the steepest steps, an edge must hold a pixel across them
     noisy = 0.5  # the same in heavy noise; more would round off small cells
-    blobs = 0.2  # so that a speck of noise pays for its outline
+    product = 0.2  # so that a speck of noise pays for its outline
     refine = 0.15  # so that specks on the image's edges go too
 
 

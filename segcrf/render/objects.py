@@ -25,7 +25,9 @@ def overlay_of(stage: Stage, result: Segmentation, things: Objects | None) -> np
         of_class = label_colors(set(classes), stage.colors)
         ids = things.table["label"].tolist()
         recolored.colors = {id_: of_class[each] for id_, each in zip(ids, classes, strict=True)}
-    return recolored.overlay(things.labels)
+    if things.cell_labels is None:
+        return recolored.overlay(things.labels)
+    return recolored.overlay(things.cell_labels - things.labels)  # a ring, with both outlines
 
 
 def count_text(things: Objects) -> str:

@@ -50,7 +50,8 @@ def uses():
         run_jobs()
     found = [(problem.edges, "weights", problem.image) for problem in problems]
     found += [(term, "costs", problem.image) for problem in problems for term in problem.terms]
-    return found + [(term.term, *rest) for term, *rest in found if hasattr(term, "term")]
+    inner = [(getattr(term, "term", None), *rest) for term, *rest in found]
+    return found + [(term, method, image) for term, method, image in inner if hasattr(term, method)]
 
 
 def test_a_window_with_its_halo_has_the_costs_of_the_whole(uses):

@@ -1,8 +1,6 @@
 """The color of the ground at each place, as a coarse map ``(planes, *cells)``."""
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -16,30 +14,10 @@ from segcrf.imaging.resample import interpolated, shrunk
 
 _FEWEST_CELLS, _MOST_CELLS, _TREND_CELLS = 4_000, 40_000, 1_500
 _RADIUS = 1.5  # of the opening, in widths of a thing
-# In units of the things' contrast: the most that a cell of ground rises above the opening; a step
-# of the opening that is too sharp for light; and the height of solid ink among strokes.
-_BARE, _SHARP, _SOLID = 0.3, 0.35, 0.75
+# In units of the things' contrast: the most that a cell of ground rises above the opening, and
+# the height of solid ink among strokes.
+_BARE, _SOLID = 0.3, 0.75
 _ENOUGH = 0.1  # the share of bare cells near a place from which they alone give its color
-
-_BACKDROP_CELLS, _RIM = 10_000, 2
-# In units of the greatest distance from the backdrop's color: the most that its rim varies, the
-# least that belongs to the product, and the least for the product's body, unlike a stain.
-_PLAIN, _APART, _BOLD = 0.04, 0.08, 0.25
-_BODY = 9  # cells, of about 100 along a side: a product is mostly at least this thick
-_CUT_OFF = 0.05  # of the rim
-_ONE_SIDED = 0.01  # with less of its contrast on the other side, a product is light or dark
-
-
-class Backdrop(NamedTuple):
-    """The ground round a product; its `sign` (0 if both lighter and darker) and thickness.
-
-    It `is_cut_off` if it runs off the image, as a portrait does.
-    """
-
-    ground: np.ndarray
-    sign: int
-    width: float
-    is_cut_off: bool
 
 
 def height(differences: np.ndarray, sign: int) -> np.ndarray:
@@ -54,28 +32,24 @@ def height(differences: np.ndarray, sign: int) -> np.ndarray:
     )
 
 
-def ground_under(view: View, sign: int, width: float, contrast: float, is_ink: bool) -> np.ndarray:
-    """Return the mean of the bare ground near each place. An opening tells which cells are bare.
+def ground_under(view: View, sign: int, width: float, contrast: float) -> np.ndarray:
+    """Return the mean of the bare paper near each place. An opening tells which cells are bare.
 
-    Under ink the opening is as narrow as it can be, so that stains and shadows count as ground.
-    Else it widens until no sharp step is left in it, since clumps may be of any size.
+    The opening is as narrow as it can be, so that stains and shadows count as ground.
     """
     cells = math.prod(view.extent / np.maximum(width / 2, view.spacing))
     small = view.shrunk(int(np.clip(cells, _FEWEST_CELLS, _MOST_CELLS)))
     heights = sign * small.lightness if sign else height(small.planes - small.usual, 0)
     radius = max(_RADIUS * width, 2 * small.spacing.min())
-    if not is_ink:
-        small = replace(small, valid=small.valid & ~_opposites(heights, small, radius, contrast))
-    # Noise alone leaves steps in the opening, and lifts the cells some deviations above it.
+    # Noise alone lifts the cells some deviations above the opening.
     noise = noise_of(view.lightness, view.valid) * math.sqrt(small.valid.size / view.valid.size)
-    opened, sharp = _opened(heights, small, radius), _SHARP * contrast + 2 * noise
-    while not is_ink and radius < max(small.extent[-2:]) and _step(opened, small) > sharp:
-        radius *= 2
-        opened = _opened(heights, small, radius)
-    rise = np.clip(5 * noise, _BARE * contrast, 2 * contrast)
+    opened, rise = (
+        _opened(heights, small, radius),
+        np.clip(5 * noise, _BARE * contrast, 2 * contrast),
+    )
     bare, sigma = small.valid & (heights - opened <= rise), min(radius / 2, 2 * width)
-    if not (is_ink and sign):
-        return _refitted(small, bare, sigma, sign)
+    if not sign:
+        return ground_from(small, bare, sigma)
     solid, margins = _solid_ink(heights, opened, contrast)
     ground = _refitted(small, bare & ~solid, sigma, sign)
     # Blurred away, the sharp rim of a stain or of a scan's black margin would leave a stroke.
@@ -86,63 +60,12 @@ def ground_under(view: View, sign: int, width: float, contrast: float, is_ink: b
     return ground
 
 
-def backdrop_of(view: View, insist: bool = False) -> Backdrop | None:
-    """Return the backdrop if a plain rim surrounds a large, solid thing, or if told to `insist`."""
-    small = view.shrunk(_BACKDROP_CELLS)
-    rim = small.valid & ~ndimage.binary_erosion(small.valid, iterations=_RIM)
-    bare = rim
-    colors = np.median(small.planes[:, rim], axis=1).reshape(-1, *(1,) * rim.ndim)
-    for _ in range(3):  # the product may touch the rim
-        distances = height(small.planes - colors, 0)
-        bare = rim & (distances <= np.quantile(distances[rim], 0.7))
-        colors = _trend(small.planes, bare)
-    differences = small.planes - colors
-    distances = height(differences, 0)
-    farthest, uneven = np.quantile(distances[small.valid], 0.99), np.quantile(distances[rim], 0.8)
-    product = small.valid & (distances > max(_APART * farthest, 4 * uneven))
-    if not product.any() or not (
-        insist or (uneven < _PLAIN * farthest and _is_product(product, distances / farthest))
-    ):
-        return None
-    light, dark = (np.square(np.maximum(s * differences[:, product], 0)).sum() for s in (1, -1))
-    sign = 1 if dark < _ONE_SIDED * light else -1 if light < _ONE_SIDED * dark else 0
-    depth = ndimage.distance_transform_edt(np.pad(product, 1), small.spacing).max()
-    bare |= small.valid & ~ndimage.binary_dilation(product)
-    ground = _filled(small, bare, 2 * small.spacing.min())
-    return Backdrop(ground, sign, 2 * float(depth), bool(product[rim].mean() > _CUT_OFF))
-
-
-def _is_product(cells: np.ndarray, distances: np.ndarray) -> bool:
-    """Say whether the cells are a few thick things, unlike text, a crowd or a page on a table."""
-    body = ndimage.grey_opening(distances * cells, _BODY, mode="constant")
-    if 2 * body.sum() <= distances[cells].sum() or not 0.04 < cells.mean() < 0.8:
-        return False
-    largest = np.bincount(ndimage.label(cells)[0][cells]).max()
-    return bool(4 * largest > cells.sum() and np.median(distances[body > 0]) > _BOLD)
-
-
-def _opposites(heights: np.ndarray, view: View, radius: float, contrast: float) -> np.ndarray:
-    """Return the things of the other polarity, which would drag an opening down to their level.
-
-    They are told from the gaps in a crowd by a ground that is level, and has things above it too.
-    """
-    level = view.valid
-    for _ in range(3):
-        rest = (heights - _trend(heights[np.newaxis], level, curved=True)[0]) / contrast
-        level = view.valid & (np.abs(rest) <= np.median(np.abs(rest[view.valid])))
-    above, below = (view.valid & (sign * rest > 0.5) for sign in (1, -1))
-    if np.abs(rest[level]).max() > _BARE / 2 or 10 * above.sum() < below.sum():
-        return np.zeros_like(below)
-    closed = ndimage.grey_closing(np.minimum(rest, 0), box_sides(radius, view.spacing))
-    return ndimage.binary_dilation(below & (closed > -_BARE)) & ~level
-
-
 def _opened(heights: np.ndarray, view: View, radius: float) -> np.ndarray:
     """Return the opening by a box."""
     sides = np.minimum(box_sides(radius, view.spacing), 2 * np.array(heights.shape) + 1)
     heights = _spread(heights, view.valid)
     # A trend is taken out first, or the opening would cut off the lighter border of the image.
-    trend = _trend(ndimage.grey_opening(heights, sides)[np.newaxis], view.valid, curved=True)[0]
+    trend = trend_of(ndimage.grey_opening(heights, sides)[np.newaxis], view.valid, curved=True)[0]
     return trend + ndimage.grey_opening(heights - trend, sides)
 
 
@@ -153,13 +76,6 @@ def _spread(heights: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return heights[
         *ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True)
     ]
-
-
-def _step(opened: np.ndarray, view: View) -> float:
-    """Return about the highest step within three cells, beyond the slope of the light."""
-    level = opened - _trend(opened[np.newaxis], view.valid, curved=True)[0]
-    steps = ndimage.morphological_gradient(level, box_sides(view.spacing.min(), view.spacing))
-    return float(np.quantile(steps[view.valid], 0.995))
 
 
 def _solid_ink(
@@ -177,16 +93,16 @@ def _solid_ink(
 
 
 def _refitted(view: View, bare: np.ndarray, sigma: float, sign: int) -> np.ndarray:
-    """Like `_filled`, but without the faint things among the `bare` cells."""
-    ground = _filled(view, bare, sigma)
-    if sign == 0 or not bare.any():
+    """Like `ground_from`, but without the faint things among the `bare` cells."""
+    ground = ground_from(view, bare, sigma)
+    if not bare.any():
         return ground
     rest = height(view.planes - ground, sign)
     deviation = math.sqrt(2 * np.square(np.minimum(rest[bare], 0)).mean())
-    return _filled(view, bare & (rest <= 2 * deviation + 1e-6), sigma)
+    return ground_from(view, bare & (rest <= 2 * deviation + 1e-6), sigma)
 
 
-def _trend(planes: np.ndarray, known: np.ndarray, curved: bool = False) -> np.ndarray:
+def trend_of(planes: np.ndarray, known: np.ndarray, curved: bool = False) -> np.ndarray:
     """Fit a slope, or a paraboloid, to the `known` cells of each plane."""
     axes = np.meshgrid(
         *(np.linspace(-1, 1, n, dtype=np.float32) for n in known.shape), indexing="ij"
@@ -198,10 +114,10 @@ def _trend(planes: np.ndarray, known: np.ndarray, curved: bool = False) -> np.nd
     return np.tensordot(np.linalg.lstsq(terms, values, rcond=1e-3)[0].T, basis, 1)
 
 
-def _filled(view: View, bare: np.ndarray, sigma: float) -> np.ndarray:
+def ground_from(view: View, bare: np.ndarray, sigma: float) -> np.ndarray:
     """Return the mean color of the `bare` cells near each cell."""
     bare = bare if bare.any() else view.valid
-    trend = _trend(view.planes, bare)
+    trend = trend_of(view.planes, bare)
     sums = np.concatenate([view.planes - trend, np.ones_like(trend[:1])]) * bare
     return trend + _means(sums, sigma / view.spacing)
 

@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from segcrf.base.scene import Scene
 from segcrf.costs.edges import offsets_of
+from segcrf.costs.foreground.outlines import Outlines
 from segcrf.costs.foreground.relief import Levels, Relief
 from segcrf.costs.weights import Ink
 from segcrf.energy.neighbours import edge_ends
@@ -27,6 +28,12 @@ _LOWEST = -0.3  # or the paper beside a hole or a margin would pass for a stroke
 _FINE = 5  # pixels: strokes that measure less are a pixel or two wide
 _BESIDE = 0.35  # a pixel with less of its neighbour's height is paper
 _CRISP = 0.08  # a drawing has fewer pixels halfway up its edges, for each pixel of ink
+_DISTINCT = 7.0  # deviations of the paper: what rises higher is never noise
+_GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped noise has
+_EVEN = 0.15  # the most enclosure that noise has under uneven light
+_MOST_COVER = 0.97  # with more, there is no paper
+_CROWDED = 0.7  # with more, and no clear edges, the paper was fitted to the troughs of noise
+_VISIBLE = 0.05  # of the paper's brightness: less is its grain, or a camera's rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +101,15 @@ class InkTerms:
             )
             plane[p] = ~is_free if scene.mask is None else ~is_free & scene.mask[p] & scene.mask[q]
         return weights
+
+
+def is_blank(relief: Relief, levels: Levels, outlines: Outlines) -> bool:
+    """Say whether the strokes that were measured are only the peaks of noise or grain."""
+    is_noise = outlines.clarity < _GRAIN and outlines.enclosure < _EVEN
+    is_noise |= outlines.clarity < _CLEAR and levels.noise > 1
+    if not 0 < levels.cover < (_CROWDED if is_noise else _MOST_COVER):
+        return True
+    return levels.spread * _DISTINCT > 1 and (is_noise or relief.weber_contrast < _VISIBLE)
 
 
 def _beside_ink(sharp: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -39,16 +39,8 @@ class Relief:
     @property
     def weber_contrast(self) -> float:
         """The things' contrast as a share of the ground's brightness."""
-        black = self.space.axes @ (-self.space.origin / self.space.span)
-        brightness = np.sqrt(np.square(self.ground - black).mean())
+        brightness = np.sqrt(np.square(self.ground - black_of(self.space)).mean())
         return self.contrast / max(float(brightness), 1e-30)
-
-    @property
-    def ground_variation(self) -> float:
-        """The ground's median distance from its usual color, in units of the things' contrast."""
-        colors = self.ground.reshape(-1, self.ground.shape[-1]).T
-        offsets = colors - np.median(colors, axis=1, keepdims=True)
-        return float(np.median(height(offsets, 0))) / self.contrast
 
     def heights(self, scene: Scene) -> np.ndarray:
         differences = self.space.colors(scene.pixels)
@@ -59,6 +51,10 @@ class Relief:
         if self.light is not None:
             heights /= interpolated(self.light, self.covered, scene.window)[..., 0]
         return heights
+
+
+def black_of(space: ColorSpace) -> np.ndarray:
+    return space.axes @ (-space.origin / space.span)
 
 
 def lit(relief: Relief, scene: Scene) -> Relief:
@@ -82,8 +78,8 @@ class Levels(NamedTuple):
         The deviation of one pixel's noise.
     sigma : float
         The smoothing that this noise calls for, in pixels.
-    spread, clutter : float
-        The deviation of the smoothed ground, and the part of it that isn't noise.
+    spread : float
+        The deviation of the smoothed ground.
     cover : float
         The share of the pixels that are things.
     """
@@ -91,12 +87,11 @@ class Levels(NamedTuple):
     noise: float
     sigma: float
     spread: float
-    clutter: float
     cover: float
 
 
-def calibrated(relief: Relief, scene: Scene, quantile: float = 0.5) -> tuple[Relief, Levels]:
-    """Rescale a roughly scaled relief so that this `quantile` of the scene's things is at 1."""
+def calibrated(relief: Relief, scene: Scene) -> tuple[Relief, Levels]:
+    """Rescale a roughly scaled relief so that the median of the scene's things is at 1."""
     heights, ndim = relief.heights(scene), sum(size < 2 for size in scene.spacing)
     noise = noise_of(heights, scene.mask)
     # A Gaussian divides white noise by (2 √π sigma) ^ (ndim / 2).
@@ -117,10 +112,5 @@ def calibrated(relief: Relief, scene: Scene, quantile: float = 0.5) -> tuple[Rel
         things = values[np.searchsorted(values, max(_HALF * typical, least)) :]
         if len(things):
             typical = float(things[len(things) // 2])
-    if len(things):
-        typical = float(things[int(quantile * len(things))])
-    clutter = math.sqrt(max(spread**2 - noise_left**2, 0))
-    levels = Levels(
-        noise / typical, sigma, spread / typical, clutter / typical, len(things) / len(values)
-    )
+    levels = Levels(noise / typical, sigma, spread / typical, len(things) / len(values))
     return replace(relief, contrast=relief.contrast * typical), levels

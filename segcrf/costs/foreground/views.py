@@ -2,19 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import ndimage
 
-from segcrf.base.scene import Image, Scene
-from segcrf.base.windows import Window, side_for, thinned, whole
-from segcrf.costs.appearance.colors import ColorSpace, even_space
+from segcrf.base.scene import Scene
+from segcrf.base.windows import Shape, Window, thinned, whole
+from segcrf.costs.appearance.colors import ColorSpace, even_space, fit_color_space
 from segcrf.costs.foreground.filters import gradient, length
 from segcrf.imaging.blur import blurred
 from segcrf.imaging.noise import noise_of
 from segcrf.imaging.resample import reduced_shape, shrunk_scene
 
-_OVERVIEW_PIXELS, _CLOSE_UP_PIXELS = 1 << 18, 400_000
+_OVERVIEW_PIXELS = 1 << 18
 _LIMITS = (-3, 4)  # in ranges of the image, so that a speck of glare outweighs nothing
 # A channel that spans fewer deviations of its noise than this counts for less.
 _CLEAN_RANGE = 30.0
@@ -65,26 +67,63 @@ class View:
         )
 
 
-def overview_window(image: Image) -> Window:
+class Readable(Protocol):
+    """What is needed here of an `Image`."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def spacing(self) -> tuple[float, ...]: ...
+
+    def crop(self, window: Window) -> Scene: ...
+
+
+class Views:
+    """An image's thinned `scene`, the `space` that shows it best, and its `overview` in that."""
+
+    def __init__(self, image: Readable) -> None:
+        self.image, self.scene = image, image.crop(overview_window(image))
+        if not self.scene.valid_pixels().size:  # a mask may let through only what was thinned out
+            self.scene = replace(self.scene, mask=None)
+        sample = self.scene.valid_pixels()
+        self.space = _contrast_space(
+            fit_color_space(sample[:: len(sample) // 20_000 | 1]), self.scene
+        )
+        self.overview = View.of(self.scene, self.space, image.spacing)
+
+    def close_up(self, side: int, step: int = 1, slices: int = 1) -> Scene:
+        """Return the square that holds the most edges, from a few `slices` of a volume."""
+        shape = self.image.shape
+        sides, starts = np.minimum(shape[-2:], side), np.zeros(2, int)
+        if (sides < shape[-2:]).any():
+            steps = (self.overview.spacing / self.image.spacing)[-2:]
+            busy = ndimage.uniform_filter(
+                self._edges, np.ceil(sides / steps).astype(int), mode="constant"
+            )
+            centre = np.unravel_index(busy.argmax(), busy.shape) * steps
+            starts = np.clip(centre - sides // 2, 0, shape[-2:] - sides).astype(int)
+        spans = [slice(int(at), int(at + n), step) for at, n in zip(starts, sides, strict=True)]
+        depths = [slice(n // slices // 2, n, math.ceil(n / slices)) for n in shape[:-2]]
+        return self.image.crop((*depths, *spans))
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        """The slopes beyond those of noise."""
+        view = self.overview
+        plane = blurred(view.lightness, view.spacing.min(), view.spacing)
+        slopes = length(gradient(plane, view.spacing)) * view.valid
+        edges = np.maximum(slopes - 3 * np.median(slopes[view.valid]), 0)
+        return edges.reshape(-1, *edges.shape[-2:]).mean(axis=0)
+
+
+def overview_window(image: Readable) -> Window:
     cells = reduced_shape(image.shape, image.spacing, _OVERVIEW_PIXELS)
     steps = [math.ceil(side / count) for side, count in zip(image.shape, cells, strict=True)]
     return thinned(whole(image.shape), steps)
 
 
-def busiest_window(image: Image, overview: View) -> Window:
-    """Return the close-up, at full resolution, that holds the most edges."""
-    sides = np.minimum(side_for(image.shape, _CLOSE_UP_PIXELS), image.shape)
-    steps = overview.spacing / image.spacing
-    plane = blurred(overview.lightness, overview.spacing.min(), overview.spacing)
-    slopes = length(gradient(plane, overview.spacing)) * overview.valid
-    edges = np.maximum(slopes - 3 * np.median(slopes[overview.valid]), 0) ** 2
-    busy = ndimage.uniform_filter(edges, np.ceil(sides / steps).astype(int), mode="constant")
-    centre = np.unravel_index(busy.argmax(), busy.shape) * steps
-    starts = np.clip(centre - sides // 2, 0, image.shape - sides).astype(int)
-    return tuple(slice(int(at), int(at + side)) for at, side in zip(starts, sides, strict=True))
-
-
-def contrast_space(space: ColorSpace, scene: Scene) -> ColorSpace:
+def _contrast_space(space: ColorSpace, scene: Scene) -> ColorSpace:
     """Return a space whose planes span up to 1, and whose mean shows what varies in the scene."""
     space = even_space(space)
     axes = space.axes / np.linalg.norm(space.axes, axis=1, keepdims=True)

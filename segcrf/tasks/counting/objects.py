@@ -22,7 +22,7 @@ from segcrf.base.scene import checked_mask
 from segcrf.io.image_file import ImageFile, placement_like, placement_of
 from segcrf.io.placement import Placement
 from segcrf.problem.result import Segmentation
-from segcrf.tasks.counting.request import ObjectsRequest
+from segcrf.tasks.counting.request import ObjectsRequest, Stain
 from segcrf.tasks.counting.tabulation import Tabulation
 
 _BYTES_PER_PIXEL = 60
@@ -62,6 +62,12 @@ class Objects:
         """A row for each class, the background too: its number of objects, and all its area."""
         return self._tabulation.class_table(self.table, self.unit)
 
+    @cached_property
+    def cell_labels(self) -> np.ndarray | None:
+        """If cells were grown, the id of each pixel's cell, which is that of its nucleus."""
+        cells = self._tabulation.cells
+        return None if cells is None else frozen(np.append(0, self.table["label"])[cells])
+
     def _like(self, file: ImageFile) -> "Objects":
         """Return these with the unit, the ground and the calibration of their image's file."""
         tabulation = self._tabulation.like(file)
@@ -87,6 +93,9 @@ def objects(
     split_size: float | None = None,
     object_classes: ArrayLike | None = None,
     instances: bool | ArrayLike = False,
+    cells: int | None = None,
+    cell_stain: Stain | None = None,
+    cell_distance: float | None = None,
     mask: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     like: ImageFile | None = None,
@@ -116,6 +125,12 @@ def objects(
     instances : bool or array_like of int
         If True, each label is one object already, of class 1, and keeps its id. An array gives
         those ids, and the labels are their classes.
+    cells : int, optional
+        Take the objects for nuclei, and grow a cell round each in this channel of `image`.
+    cell_stain : "membrane" or "cytoplasm", optional
+        Whether cells end at that channel's bright lines, or where it fades; by default guessed.
+    cell_distance : float, optional
+        How far a cell reaches at most from its nucleus, in pixels. Without `cells`, all go so far.
     mask : array_like of bool, optional
         False at the pixels that belong to no object. A `Segmentation` brings its own.
     channel_axis : int, None or "auto"
@@ -136,8 +151,9 @@ def objects(
     """
     are_given = np.ndim(instances) > 0
     request: Any = {"split_size": split_size, "object_classes": object_classes}
+    request |= {"cells": cells, "cell_stain": cell_stain, "cell_distance": cell_distance}
     request["instances"] = are_given or instances
-    ObjectsRequest(split=split, min_size=min_size, **request)
+    asked = ObjectsRequest(split=split, min_size=min_size, **request)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     placement = placement_like(like, labels, "labels")
@@ -163,8 +179,14 @@ def objects(
     kept = np.bincount(ids.ravel()) >= (min_size or 1)
     kept[0] = False
     ids = (np.cumsum(kept, dtype=np.int32) * kept)[ids]
+    grown = None
+    if cells is not None or cell_distance is not None:
+        from segcrf.tasks.counting.cells import grow_cells
+
+        grown, stain = grow_cells(ids, pixels, asked, sizes / sizes.min(), valid)
+        guesses |= {"cell_stain": stain} if stain != cell_stain and stain else {}
     known = getattr(result_or_labels, "class_names", {})
-    tabulation = Tabulation(ids, labels, pixels, sizes, valid, own_ids, known)
+    tabulation = Tabulation(ids, labels, pixels, sizes, valid, own_ids, known, grown)
     tabulation = tabulation if like is None else tabulation.like(like)
     table = tabulation.table(unit := _unit(sizes, placement))
     found = np.unique(table["class"]).tolist()

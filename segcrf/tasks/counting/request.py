@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.options import option
+
+Stain: TypeAlias = Literal["membrane", "cytoplasm"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,12 +23,27 @@ class ObjectsRequest:
         "With --objects: a class to count, not all but the background; repeatable.", metavar="ID"
     )
     instances: bool = option("With --objects: each label is one object, and keeps its id.", False)
+    cells: int | None = option(
+        "With --objects: grow a cell round each, in this channel's stain.", metavar="CHANNEL"
+    )
+    cell_stain: Stain | None = option("With --cells: what is stained; by default guessed.")
+    cell_distance: float | None = option(
+        "With --objects: grow each cell at most this far.", metavar="PIXELS"
+    )
 
     def __post_init__(self) -> None:
-        from segcrf.base.checks import finite_number, whole_number
+        from segcrf.base.checks import finite_number, one_of, whole_number
 
         if self.min_size is not None:
             whole_number(self.min_size, "min_size")
+        if self.cells is not None:
+            whole_number(self.cells, "cells")
+        if self.cell_distance is not None:
+            finite_number(self.cell_distance, "cell_distance", positive=True)
+        if self.cell_stain is not None:
+            one_of(self.cell_stain, "cell_stain", get_args(Stain))
+            if self.cells is None:
+                raise InputError(f"{keyword('cell_stain')} applies only with {keyword('cells')}")
         if self.split_size is not None:
             finite_number(self.split_size, "split_size", positive=True)
             if not self.split:

@@ -23,6 +23,7 @@ class Tabulation:
     valid: np.ndarray | None
     own_ids: np.ndarray | None = None
     class_names: Mapping[int, str] = field(default_factory=dict)
+    cells: np.ndarray | None = None
     ground: Ground | None = None
     display: Display | None = None
 
@@ -42,6 +43,10 @@ class Tabulation:
         calibration = self.display.measured if self.display else None
         given = self.ids, self.labels, self.pixels, self.sizes, self.valid
         table = measure(*given, self.ground, calibration)
+        if self.cells is not None:
+            of_cells = measure(self.cells, *given[1:], self.ground, calibration)
+            shared = ("label", "class", "frame")
+            table |= {f"cell_{name}": of_cells[name] for name in of_cells if name not in shared}
         if self.own_ids is not None:
             table["label"][self.ids[self.ids > 0] - 1] = self.own_ids[self.ids > 0]
         if self.display and self.display.value_unit:

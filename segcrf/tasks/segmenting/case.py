@@ -19,9 +19,7 @@ from segcrf.tasks.segmenting.survey import Survey
 if TYPE_CHECKING:
     from segcrf.tasks.segmenting.foreground import Foreground
 
-# From this prominence an image is things on a ground. A wish for two classes is evidence too, but
-# less so for ink, since any photo has lines.
-_PROMINENT, _OF_TWO = 5.0, {"ink": 4.0, "blobs": 2.5, "product": 2.5}
+_WISH_FOR_TWO = 2.0  # nats: what asking for two classes adds to the odds of a foreground
 _FEATURELESS = 0.03  # with more unevenness, it may be a photo of one textured region
 _NARROWEST = 8  # pixels: a strip no wider than this has no room for a ground
 
@@ -50,22 +48,19 @@ class Case:
         return is_deep and not self.request.network
 
     @cached_property
-    def foreground(self) -> "Foreground | None":
-        """The things on the image's ground, if it has any and may have two classes."""
-        if self.request.classes not in (None, 2) or min(self.survey.shape[-2:]) <= _NARROWEST:
-            return None
+    def foreground(self) -> "Foreground":
         # It loads SciPy and OpenCV, which no other route needs.
-        from segcrf.tasks.segmenting.foreground import glance_at_foreground
+        from segcrf.tasks.segmenting.foreground import Foreground
 
-        found = glance_at_foreground(self.survey)
-        return None if found is None or found.is_empty else found
+        return Foreground(self.survey.image, self.request)
 
-    @property
+    @cached_property
     def stands_out(self) -> bool:
-        """Whether the ground encloses things that rise far above its roughness."""
-        if (found := self.foreground) is None:
+        """Whether it shows things on a ground, and may have two classes."""
+        if self.request.classes not in (None, 2) or min(self.survey.shape[-2:]) <= _NARROWEST:
             return False
-        return found.prominence > (_OF_TWO[found.subject] if self.request.classes else _PROMINENT)
+        seen = self.foreground.glimpse
+        return seen.odds + _WISH_FOR_TWO * bool(self.request.classes) > 0 and bool(seen.things)
 
     @property
     def is_flat(self) -> bool:
@@ -88,11 +83,6 @@ class Case:
         colors = self.survey.space.colors(sample.valid_pixels())
         limit = _FEATURELESS if self.request.classes is None else EVEN
         return unevenness(colors, full_mask(sample.mask, sample.shape)) < limit
-
-    @property
-    def is_field(self) -> bool:
-        """Whether it is featureless because small things lie all over it."""
-        return self.is_featureless and self.foreground is not None
 
     @cached_property
     def color_only(self) -> Learnt | None:

@@ -1,222 +1,247 @@
 """Finding what stands out from the ground: ink, nuclei, particles or a product."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image, Scene
-from segcrf.base.windows import area, whole
-from segcrf.costs.appearance.colors import ColorSpace, even_space
+from segcrf.base.windows import area, extent, overlap, whole, within
+from segcrf.costs.appearance.colors import even_space
 from segcrf.costs.appearance.model import Model
 from segcrf.costs.appearance.tones import graded_mixtures
-from segcrf.costs.edges import Uniform
-from segcrf.costs.foreground.blobs import BlobTerms
-from segcrf.costs.foreground.ground import backdrop_of, ground_under, height
-from segcrf.costs.foreground.ink import InkTerms
-from segcrf.costs.foreground.outlines import Outlines, measure_outlines
-from segcrf.costs.foreground.relief import Levels, Relief, calibrated, lit
-from segcrf.costs.foreground.views import View, busiest_window, contrast_space, overview_window
-from segcrf.costs.terms import Prior
-from segcrf.costs.weights import Blobs, Floor, Ink, Plain
+from segcrf.costs.edges import Uniform, offsets_of
+from segcrf.costs.foreground.blobs import BlobTerm
+from segcrf.costs.foreground.ground import ground_under
+from segcrf.costs.foreground.ink import InkTerms, is_blank
+from segcrf.costs.foreground.look import Look
+from segcrf.costs.foreground.product import ProductTerms
+from segcrf.costs.foreground.relief import Relief, calibrated, lit
+from segcrf.costs.foreground.specimen import Specimen
+from segcrf.costs.foreground.views import overview_window
+from segcrf.costs.terms import EdgeTerm, Prior, Term
+from segcrf.costs.weights import Blobs, Floor, Ink, Plain, Product
+from segcrf.networks.blobs import cell_for
 from segcrf.problem.problem import Problem
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.survey import Survey
 
 _SIGNS: dict[str | None, int] = {"light": 1, "dark": -1, "both": 0}
-_RESOLVED = 8  # cells: narrower things are measured in a close-up
-# Strokes are long and have paper all round: elongation times enclosure is above the first. If they
-# are only a few blurs thin, as no nucleus is, they may be as crowded as the second allows.
-_STROKES, _THIN_STROKES, _THIN, _LEAST_ELONGATION = 1.3, 0.7, 3.0, 2.4
-_LEAST_WRITING = 8  # widths of stroke: with less in all, it is a long nucleus or a rod
-_PALEST = 0.15  # the quantile of a product's colors that sets its contrast
-_HIGHEST_BLOB = 30.0
-_DISTINCT = 7.0  # deviations of the ground: things that rise higher are never noise
-_GRAIN, _CLEAR = 3.8, 4.5  # the most clarity that noise has, and that clipped noise has
-_SPIKE = 4  # the width that a single pixel measures, once smoothed
-_EVEN = 0.15  # the most enclosure that noise has under uneven light
-_LEVEL = 0.23  # of the contrast: a ground that varies more may be the regions of a photo
-_MOST_COVER = 0.97  # with more, there is no ground
-_CROWDED = 0.7  # with more, and no clear edges, the ground was fitted to the troughs of noise
-_VISIBLE = 0.05  # of the ground's brightness: less is the grain of paper, or a camera's rounding
+_WEIGHTS: dict[str, type[Ink | Blobs | Product]] = {"ink": Ink, "blobs": Blobs, "product": Product}
+_NARROWEST = 8  # pixels: a strip no wider than this shows no shapes
+_ONE_PIECE = 0.9  # of all that stands out
+_OUTSIDE = 8.0  # nats: the cost of a thing that is no part of the specimen
+
+
+class Things(NamedTuple):
+    """The terms that find things, and what those are like. `marks` are those of the overview."""
+
+    term: Term
+    edges: EdgeTerm
+    sign: int
+    size: float
+    marks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Foreground:
-    """The terms that find an image's foreground, and the measurements behind them."""
+    """Guesses what the request leaves open about an image's foreground, when first asked."""
 
-    terms: InkTerms | BlobTerms
-    levels: Levels
-    outlines: Outlines
-    subject: str
-    size: float
-    scene: Scene  # where they were made
+    image: Image
+    request: SegmentRequest
 
     @property
-    def is_empty(self) -> bool:
-        """Whether the things that were measured are only the peaks of noise or grain."""
-        levels, outlines = self.levels, self.outlines
-        if not 0 < levels.cover < _MOST_COVER:
-            return True
-        is_grain = outlines.clarity < _GRAIN and outlines.enclosure < _EVEN
-        is_noise = outlines.clarity < _CLEAR and levels.noise > 1
-        are_spikes = self.subject == "blobs" and outlines.width <= _SPIKE
-        if (is_grain or is_noise) and levels.cover > _CROWDED:
-            return True
-        is_faint = self.terms.relief.weber_contrast < _VISIBLE
-        return levels.spread * _DISTINCT > 1 and (is_grain or is_noise or are_spikes or is_faint)
+    def guesses(self) -> dict[str, object]:
+        if self.things is None:
+            return {}
+        polarity = next(name for name, sign in _SIGNS.items() if sign == self.things.sign)
+        return {"subject": self.subject, "polarity": polarity, "object_size": self.things.size}
 
     @property
-    def prominence(self) -> float:
-        """How plainly the image shows things on a ground: about 1 for a photo, 10 for a page."""
-        patchiness = max(self.terms.relief.ground_variation / _LEVEL, 1)
-        return self.outlines.enclosure / max(self.levels.spread, 0.02) / patchiness
+    def glimpse(self) -> "Foreground":
+        small = glimpse_of(self.image)
+        return self if small is self.image else replace(self, image=small)
 
     @property
-    def is_dark(self) -> bool:
-        relief = self.terms.relief
-        return relief.sign < 0 if relief.sign else self.outlines.sign < 0
+    def odds(self) -> float:
+        """The log-odds that the image shows things on a ground, and is no photo of a scene."""
+        if len(self.image.shape) < 2:
+            return -np.inf
+        photo, *others = self.look.odds.values()
+        return max(others) - photo
+
+    @cached_property
+    def subject(self) -> str:
+        asked, shape = self.request.subject, self.image.shape
+        if len(shape) != 2 or min(shape) <= 2:
+            if asked not in (None, "blobs"):
+                raise InputError(f"{keyword('subject', asked)} needs a 2-D image; got {shape}")
+            return "blobs"
+        if asked is not None:
+            return asked
+        # The backdrop round a book is just like the frame round a page, but for what it holds.
+        is_doubtful = self._trimmed.kind == "photo" or self._trimmed.blobs.likeliest().count == 0
+        if is_doubtful and self._whole.kind == "product":
+            return "product"
+        return max(_WEIGHTS, key=self._trimmed.odds.__getitem__)
+
+    @cached_property
+    def look(self) -> Look:
+        if self.subject != "product" or self._trimmed is self._whole:
+            return self._trimmed
+        # A frame round one product is left out; else the frame is the backdrop of a flat one.
+        is_framed = self._trimmed.kind == "product" and self._trimmed.cues["unity"] > _ONE_PIECE
+        return self._trimmed if is_framed else self._whole
+
+    @cached_property
+    def things(self) -> Things | None:
+        """None if nothing stands out."""
+        look, sign, size = self.look, _SIGNS.get(self.request.polarity), self.request.object_size
+        if self.subject == "product":
+            return _product(look, sign, size)
+        has_shapes = len(self.image.shape) > 1 and min(look.specimen.shape[-2:]) > _NARROWEST
+        if self.subject == "blobs" and has_shapes:
+            return _blobs(look, sign, size)
+        return _above_ground(look, sign, size, is_ink=self.subject == "ink")
+
+    @cached_property
+    def _trimmed(self) -> Look:
+        if self.request.keep_borders:
+            return Look(Specimen.whole(self.image))
+        return Look(Specimen.within_borders(self.image))
+
+    @cached_property
+    def _whole(self) -> Look:
+        if not self._trimmed.specimen.left_out:
+            return self._trimmed
+        return Look(Specimen.whole(self.image))
 
 
-def measure_foreground(survey: Survey, request: SegmentRequest) -> Foreground | None:
-    """Guess what `request` leaves open, and fit the terms. None if the image is constant."""
-    image, sign = survey.image, _SIGNS.get(request.polarity)
-    is_picture = len(image.shape) == 2 and min(image.shape) > 2
-    if request.subject in ("ink", "product") and not is_picture:
-        raise InputError(
-            f"{keyword('subject', request.subject)} needs a 2-D image; got {image.shape}"
-        )
-    scene = image.crop(overview_window(image))
-    space = contrast_space(survey.space, scene)
-    overview = View.of(scene, space, image.spacing)
-    outlines = _outlines(overview, sign)
-    backdrop = None
-    if is_picture and request.subject in (None, "product"):
-        backdrop = backdrop_of(overview, insist=request.subject == "product")
-    if backdrop is None and scene.shape != image.shape:
-        scene, outlines = _closer(image, space, overview, request, scene, outlines)
-    if outlines is None:
-        return None
-    if backdrop is None:
-        subject = request.subject or ("ink" if is_picture and _are_strokes(outlines) else "blobs")
-        size = request.object_size or round(outlines.width)
-        sign = outlines.sign if sign is None else sign
-        ground = ground_under(overview, sign, size, outlines.contrast, subject == "ink")
-    else:
-        subject, size = "product", request.object_size or round(backdrop.width)
-        ground, sign = backdrop.ground, backdrop.sign if sign is None else sign
-        # The strong edges may be those of a label, so the rim says how well it is enclosed.
-        outlines = outlines._replace(enclosure=0.1 if backdrop.is_cut_off else 0.5)
-    relief = Relief(space, np.moveaxis(ground, 0, -1), whole(image.shape), sign, outlines.contrast)
-    relief = lit(relief, scene) if subject == "ink" and sign else relief
-    relief, levels = calibrated(relief, scene, _PALEST if subject == "product" else 0.5)
-    terms: InkTerms | BlobTerms
-    if subject == "ink":
-        pixels = area(scene.window)
-        if request.subject is None and levels.cover * pixels < _LEAST_WRITING * outlines.width**2:
-            return measure_foreground(survey, replace(request, subject="blobs"))
-        terms = InkTerms.fit(relief, levels, size, scene)
-    elif subject == "product":
-        terms = BlobTerms(relief, levels, outlines.blur, ceiling=1.0, width=0)
-    else:
-        terms = BlobTerms(relief, levels, outlines.blur, _HIGHEST_BLOB, size)
-    return Foreground(terms, levels, outlines, subject, size, scene)
-
-
-def glance_at_foreground(survey: Survey) -> Foreground | None:
-    """Measure the whole image at working size, where a large photo looks like a small one.
+def glimpse_of(image: Image) -> Image:
+    """Return a picture at working size, where a large photo looks like a small one.
 
     A close-up would mislead: in that of a photo, one rim on a smooth surface is like ink on paper.
+    A volume is known by its middle slice.
     """
-    small = survey.image.crop(overview_window(survey.image))
-    if small.shape == survey.shape or (small.mask is not None and not small.mask.any()):
-        return measure_foreground(survey, SegmentRequest())
-    return measure_foreground(Survey(replace(small, window=()), survey.seed), SegmentRequest())
+    if len(image.shape) == 3:
+        middle = slice(image.shape[0] // 2, image.shape[0] // 2 + 1)
+        section = image.crop((middle, *whole(image.shape[1:])))
+        mask = None if section.mask is None else section.mask[0]
+        return glimpse_of(Scene(section.pixels[0], mask, (1.0, 1.0)))
+    window = overview_window(image)
+    return image if extent(window) == image.shape else replace(image.crop(window), window=())
 
 
-def learn_foreground(survey: Survey, found: Foreground | None, by_tone: bool) -> Learnt:
+def learn_foreground(survey: Survey, found: Foreground, by_tone: bool) -> Learnt:
     """Return the problem whose foreground is 1 on 0, or whose classes are 1 and 2 `by_tone`."""
-    ids = (1, 2) if by_tone else (0, 1)
-    if found is None or found.is_empty:
+    ids, things, specimen = (1, 2) if by_tone else (0, 1), found.things, found.look.specimen
+    left_out = {"borders": specimen.left_out}
+    if things is None:
         nothing = Prior(np.array([0, 1], np.float32, ndmin=len(survey.shape) + 1), survey.window)
-        problem = Problem(survey.image, ids, (nothing,), Uniform(), Blobs.least_smoothness)
-        return Learnt(problem, None, background=ids[0])
-    if found.subject == "ink":
-        smoothness = Ink.smoothness
-    else:
-        limits = Blobs.least_smoothness, Blobs.most_smoothness
-        smoothness = round(float(np.clip(Blobs.smoothness * found.size, *limits)), 2)
-    polarity = next(name for name, sign in _SIGNS.items() if sign == found.terms.relief.sign)
-    is_first = by_tone and found.is_dark
-    term = _Swapped(found.terms) if is_first else found.terms
+        problem = Problem(survey.image, ids, (nothing,), Uniform(), Blobs.smoothness)
+        return Learnt(problem, None, background=ids[0], left_out=left_out)
+    scene = found.look.views.scene
+    pixels, marks = scene.valid_pixels(), things.marks[scene.mask].ravel()
+    is_first = by_tone and (things.sign < 0 if things.sign else _are_darker(pixels, marks))
+    terms = _InImage(things.term, things.edges, specimen, is_first)
     return Learnt(
-        Problem(survey.image, ids, (term,), found.terms, smoothness),
-        _model(survey, found, ids, is_first),
-        {"subject": found.subject, "polarity": polarity, "object_size": found.size},
+        Problem(survey.image, ids, (terms,), terms, _WEIGHTS[found.subject].smoothness),
+        _model(survey, pixels, marks != is_first, ids),
+        found.guesses,
         background=ids[is_first],
+        left_out=left_out,
     )
 
 
-@dataclass(frozen=True, eq=False)
-class _Swapped:
-    """Makes the foreground label 0."""
+def _blobs(look: Look, sign: int | None, size: float | None) -> Things | None:
+    seen = look.blobs.likeliest((sign,) if sign else (1, -1), size)
+    if not seen.count:
+        return None
+    # The contrasts follow from the size and the sign alone, so that the guesses give them again.
+    sign, size = seen.sign if sign is None else sign, size or seen.width
+    signs = (sign,) if sign else (1, -1)
+    contrasts = tuple(look.blobs.likeliest((each,), size).contrast for each in signs)
+    marks = np.any([each.planes(look.views.scene)[..., 0] > 0.5 for each in contrasts], axis=0)
+    term = BlobTerm(contrasts, cell_for(size), look.specimen.spacing)
+    return Things(term, Uniform(), sign, size, marks)
 
-    terms: InkTerms | BlobTerms
+
+def _product(look: Look, sign: int | None, size: float | None) -> Things | None:
+    backdrop, views = look.backdrop, look.views
+    if not backdrop.silhouette.any():
+        return None
+    sign, ground = backdrop.sign if sign is None else sign, np.moveaxis(backdrop.ground, 0, -1)
+    relief = Relief(views.space, ground, whole(views.image.shape), sign, backdrop.faintest)
+    terms = ProductTerms.within(relief, backdrop.silhouette)
+    return Things(
+        terms, terms, sign, size or round(backdrop.width), relief.heights(views.scene) > 1
+    )
+
+
+def _above_ground(look: Look, sign: int | None, size: float | None, is_ink: bool) -> Things | None:
+    """Find ink; or else, along a line, all that reaches half the usual height."""
+    views, outlines = look.views, look.outlines if sign is None else look.outlines_of(sign)
+    if outlines is None:
+        return None
+    sign, size = outlines.sign if sign is None else sign, size or round(outlines.width)
+    ground = np.moveaxis(ground_under(views.overview, sign, size, outlines.contrast), 0, -1)
+    relief = Relief(views.space, ground, whole(views.image.shape), sign, outlines.contrast)
+    relief, levels = calibrated(lit(relief, look.close_up) if sign else relief, look.close_up)
+    if is_blank(relief, levels, outlines):
+        return None
+    terms: InkTerms | ProductTerms
+    if is_ink:
+        terms = InkTerms.fit(relief, levels, size, look.close_up)
+    else:
+        no_prior = np.zeros((1,) * ground.ndim, np.float32)
+        terms = ProductTerms(replace(relief, contrast=relief.contrast / 2), no_prior)
+    return Things(terms, terms, sign, size, relief.heights(views.scene) > 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class _InImage:
+    """A specimen's terms, with ground all round it. If `is_first`, the things are label 0."""
+
+    term: Term
+    edges: EdgeTerm
+    specimen: Specimen
+    is_first: bool
 
     @property
     def halo(self) -> int:
-        return self.terms.halo
+        return max(self.term.halo, self.edges.halo)
 
     def costs(self, scene: Scene) -> np.ndarray:
-        return self.terms.costs(scene)[..., ::-1].copy()
+        costs = np.full((*scene.shape, 2), (0, _OUTSIDE), np.float32)
+        if area(shared := overlap(scene.window, self.specimen.box)):
+            part = self.specimen.part_of(scene)
+            is_kept = True if part.mask is None else part.mask[..., np.newaxis]
+            np.copyto(costs[within(shared, scene.window)], self.term.costs(part), where=is_kept)
+        return costs[..., ::-1].copy() if self.is_first else costs
+
+    def weights(self, scene: Scene) -> np.ndarray:
+        weights = np.zeros((len(offsets_of(len(scene.shape))), *scene.shape), np.float32)
+        if area(shared := overlap(scene.window, self.specimen.box)):
+            part = self.specimen.part_of(scene)
+            weights[:, *within(shared, scene.window)] = self.edges.weights(part)
+        return weights
 
 
-def _outlines(view: View, sign: int | None) -> Outlines | None:
-    if sign != 0:
-        return measure_outlines(view.lightness, view.valid, view.spacing, sign)
-    distances = height(view.planes - view.usual, 0)
-    return measure_outlines(distances, view.valid, view.spacing, 1)
+def _are_darker(pixels: np.ndarray, marks: np.ndarray) -> bool:
+    return bool(marks.any() and pixels[marks].mean() < pixels.mean())
 
 
-def _closer(
-    image: Image,
-    space: ColorSpace,
-    overview: View,
-    request: SegmentRequest,
-    scene: Scene,
-    outlines: Outlines | None,
-) -> tuple[Scene, Outlines | None]:
-    """Return a close-up and its outlines, unless the overview shows the things well enough."""
-    clarity = 0.0
-    if outlines is not None and request.subject != "ink" and not _are_strokes(outlines):
-        is_resolved = (request.object_size or outlines.width) >= _RESOLVED * overview.spacing.min()
-        clarity = outlines.clarity * is_resolved
-    if clarity > 2 * _CLEAR:
-        return scene, outlines
-    close_up = image.crop(busiest_window(image, overview))
-    if close_up.mask is not None and not close_up.mask.any():
-        return scene, outlines
-    seen = _outlines(View.of(close_up, space, image.spacing), _SIGNS.get(request.polarity))
-    return (scene, outlines) if seen is None or seen.clarity < clarity else (close_up, seen)
-
-
-def _are_strokes(outlines: Outlines) -> bool:
-    if outlines.elongation < _LEAST_ELONGATION:
-        return False
-    is_thin = outlines.width < _THIN * outlines.blur
-    return outlines.elongation * outlines.enclosure > (_THIN_STROKES if is_thin else _STROKES)
-
-
-def _model(survey: Survey, found: Foreground, ids: tuple[int, int], is_first: bool) -> Model | None:
+def _model(
+    survey: Survey, pixels: np.ndarray, labels: np.ndarray, ids: tuple[int, int]
+) -> Model | None:
     """Return the colors of the ground and the things, which is all that a model can hold."""
-    scene, space = found.scene, even_space(survey.space)
-    is_thing = found.terms.relief.heights(scene) > Blobs.level
-    is_thing = (is_thing if scene.mask is None else is_thing[scene.mask]).ravel()
-    members = [np.flatnonzero(is_thing == is_first), np.flatnonzero(is_thing != is_first)]
+    space, members = even_space(survey.space), [np.flatnonzero(~labels), np.flatnonzero(labels)]
     members = [own[:: len(own) // 5_000 + 1] for own in members]
     if not all(map(len, members)):
         return None
-    colors = space.colors(scene.valid_pixels()[np.concatenate(members)])
+    colors = space.colors(pixels[np.concatenate(members)])
     mixtures = graded_mixtures(space, colors, np.repeat([0, 1], list(map(len, members))))
     return Model._of(mixtures, ids, Plain.least_smoothness, Floor.plain)

@@ -40,6 +40,9 @@ class SegmentRequest:
     object_size: float | None = option(
         "The width of an object or stroke; by default measured.", metavar="PIXELS"
     )
+    keep_borders: bool = option(
+        "Seek the foreground in frames, scale bars and beyond a field stop too.", False
+    )
     keep_hot_pixels: bool = option("Take lone specks for real, not for hot pixels.", False)
     classes: int | None = option("The number of classes; by default chosen.", metavar="K")
     box: Sequence[float] | None = option("Cut out the object in this box.", metavar="L,T,R,B")
@@ -110,6 +113,10 @@ class SegmentRequest:
             raise InputError(
                 f"{keyword(of_foreground[0])} applies to {keyword('find', 'foreground')}, not to "
                 f"{keyword('find', self.find)}"
+            )
+        if self.keep_borders and self.route != "foreground":
+            raise InputError(
+                f"{keyword('keep_borders')} applies only with {keyword('find', 'foreground')}"
             )
         unhinted = self._given("find") if self.find not in _WITH_HINTS else []
         unhinted += of_foreground + self._given("classes")

@@ -40,13 +40,10 @@ def _regions(case: Case) -> Learnt:
 
 
 def _foreground(case: Case) -> Learnt:
-    from segcrf.tasks.segmenting.foreground import learn_foreground, measure_foreground
+    from segcrf.tasks.segmenting.foreground import learn_foreground
 
-    request, survey = case.request, case.survey
-    found = None if request.route else case.foreground
-    if found is None or found.terms.relief.covered != survey.window:
-        found = measure_foreground(survey, request)
-    return learn_foreground(survey, found, by_tone=request.route is None or request.classes == 2)
+    by_tone = case.request.route is None or case.request.classes == 2
+    return learn_foreground(case.survey, case.foreground, by_tone)
 
 
 def _is_singled_out(case: Case) -> bool:
@@ -77,7 +74,6 @@ ROUTES = (
     Route("nothing", "tones", lambda case: case.stands_out and case.is_flat, _tones),
     Route("nothing", "foreground", lambda case: case.stands_out, _foreground),
     Route("nothing", "tones", lambda case: not case.is_picture or case.is_plain, _tones),
-    Route("nothing", "foreground", lambda case: case.is_field, _foreground),
     Route("nothing", "tones", lambda case: case.is_featureless, _tones),
     Route("nothing", "tones", lambda case: case.request.classes and case.is_grey, _tones),
     Route("nothing", "regions", _always, _regions),

@@ -21,6 +21,7 @@ def segment(
     subject: Subject | None = None,
     polarity: Polarity | None = None,
     object_size: float | None = None,
+    keep_borders: bool = False,
     keep_hot_pixels: bool = False,
     classes: int | None = None,
     box: Sequence[float] | None = None,
@@ -60,6 +61,8 @@ def segment(
         How the foreground differs from the ground.
     object_size : float, optional
         The width of a typical object or stroke of the foreground, in pixels.
+    keep_borders : bool
+        Seek the foreground in flat frames, in scale bars and beyond a field stop too.
     keep_hot_pixels : bool
         Take lone, very bright or dark pixels for real. Else they get their neighbours' median.
     classes : int, optional
@@ -114,6 +117,7 @@ def segment(
         subject=subject,
         polarity=polarity,
         object_size=object_size,
+        keep_borders=keep_borders,
         keep_hot_pixels=keep_hot_pixels,
         channels=channels,
         classes=classes,

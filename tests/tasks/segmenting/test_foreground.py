@@ -94,13 +94,6 @@ def test_a_volume_with_spacing():
     assert 12 < result.guesses["object_size"] < 25
 
 
-def test_a_faint_speck_is_ground_but_a_bold_one_is_a_thing():
-    cells = sum(disc((100, 140), (30, x), 14) for x in (25, 70, 115))
-    faint, bold = (disc(cells.shape, (78, x), 3) for x in (30, 100))
-    labels = foreground(noisy(cells + 0.4 * faint + bold, 0.02)).labels
-    assert (labels[78, 30], labels[78, 100]) == (0, 1)
-
-
 def test_the_peaks_of_noise_do_not_outnumber_a_lone_thing():
     image = np.random.default_rng(0).poisson(0.2 + 2 * disc((200, 200), (60, 70), 5))
     assert len(segcrf.objects(foreground(image))) <= 2
@@ -109,7 +102,9 @@ def test_the_peaks_of_noise_do_not_outnumber_a_lone_thing():
 def test_one_long_nucleus_is_no_writing():
     y, x = np.indices((120, 160))
     rod = np.hypot((y - 60) / 6, (x - 80) / 36) < 1
-    assert foreground(noisy(1.0 - rod, 0.05)).guesses["subject"] == "blobs"
+    result = foreground(noisy(1.0 - rod, 0.05))
+    assert result.guesses["subject"] != "ink"
+    assert iou(result.labels == 1, rod) > 0.9
 
 
 def test_masked_pixels_influence_nothing():

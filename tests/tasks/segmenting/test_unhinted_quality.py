@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 import segcrf
-from segcrf.costs.weights import Blobs, Ink, Regions
+from segcrf.costs.weights import Ink, Regions
 from segcrf.problem.strategy import checked_scene
 from segcrf.tasks.segmenting import foreground, routes
 from segcrf.tasks.segmenting.answer import case_of
@@ -26,10 +26,6 @@ def foreground_of(image, truth):
 
 def page():
     return foreground_of(*scenes.page())
-
-
-def cells():
-    return foreground_of(*scenes.cells())
 
 
 def section():
@@ -53,8 +49,7 @@ def level_ground(view, *_):
 FLOORS = {
     "ink: the floor on faint edges": (page, 0.85, Ink, "faintest", (0.01, 0.01)),
     "ink: cuts along edges": (page, 0.85, Ink, "smoothness", 0.0),
-    "blobs: the local ground": (cells, 0.9, foreground, "ground_under", level_ground),
-    "blobs: half of each one's height": (cells, 0.9, Blobs, "level", 0.0),
+    "ink: the local ground": (page, 0.85, foreground, "ground_under", level_ground),
     "no hints: evenness": (section, 0.8, routes, "ROUTES", ONLY_REGIONS),
     "no hints: smoothing": (photo, 0.9, Regions, "smoothness", 0.0),
 }
