@@ -19,6 +19,8 @@ from segcrf.costs.appearance.backbone import Backbone
 from segcrf.costs.appearance.colors import fit_color_space
 from segcrf.networks.dino import WIDTH
 from segcrf.problem.strategy import checked_scene
+from segcrf.tasks.training.examples import checked_examples
+from segcrf.tasks.training.fitting import some_pixels
 
 SETS = "streets", "aerial", "cracks", "volume"
 THIN = {"cracks": 2, "volume": 1}
@@ -53,11 +55,15 @@ def filters(image):
     )
 
 
-def patches(image):
-    """Return all features of the patches that segcrf sees in images of these sizes."""
-    scene = checked_scene(image, "auto", None, None)
+def forest_on_patches(images, labels):
+    """Give the forest all features of the very patches that segcrf sees."""
+    space = fit_color_space(some_pixels(checked_examples(images, labels, 0, None, None, "auto")[0]))
     unchanged = Backbone(7, np.eye(WIDTH, WIDTH + 1, dtype=np.float32))
-    return unchanged.planes(scene, fit_color_space(scene.valid_pixels())).cells
+
+    def patches(image):
+        return unchanged.planes(checked_scene(image, "auto", None, None), space).cells
+
+    return forest(patches, images, labels)
 
 
 def forest(features, images, labels):
@@ -83,7 +89,7 @@ METHODS = {
     "segcrf": ours,
     "network": partial(ours, network=True),
     "forest-filters": partial(forest, filters),
-    "forest-dino": partial(forest, patches),
+    "forest-dino": forest_on_patches,
 }
 
 

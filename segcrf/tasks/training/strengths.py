@@ -32,6 +32,9 @@ _CANDIDATES = [(0.0, 0.0)] + [
     for total in (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
     for constant in (0.0, 0.25, 1.0)
 ]
+# Strokes seldom tell strengths apart, and miss the specks that smoothing removes. So the sparser
+# the labels, the more IoU each doubling away from the usual strength must gain. Ties go to it.
+_USUAL, _PULL = 2.0, 0.004
 
 
 class Split(NamedTuple):
@@ -80,9 +83,9 @@ def best_strengths(
             counts += sum(_overlaps_in(example, parts, appearance))
     shared, sizes = counts[:, 0], counts[:, 1]
     scores = (shared / np.maximum(sizes - shared, 1)).mean(axis=1)
-    # Strokes seldom tell strengths apart. The middle of a tie is farthest from those that failed.
-    best = np.flatnonzero(scores == scores.max())
-    return _CANDIDATES[best[(len(best) - 1) // 2]]
+    labelled = class_sizes(examples).sum() / sum(example.classes.size for example in examples)
+    doublings = np.abs(np.log2(np.sum(_CANDIDATES, axis=1).clip(min=1 / 16) / _USUAL))
+    return _CANDIDATES[np.argmax(scores - (_PULL * (1 - labelled) + 1e-9) * doublings)]
 
 
 def _side(scene: Scene) -> int:
