@@ -7,6 +7,7 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.costs.appearance.gaussians import moments
+from segcrf.costs.appearance.tones import nearest_centres
 from segcrf.imaging.resample import cells_of, reduced_shape
 
 EVEN = 0.1  # hardly any photo has less `unevenness`
@@ -41,11 +42,11 @@ def field_groups(
     gaps = np.linalg.norm(means - means[:, np.newaxis], axis=-1)
     centres = means[~np.tril(gaps <= _ALIKE * gaps.max(), -1).any(axis=1)]
     seen = np.zeros((len(counts), len(centres)))
-    np.add.at(seen, (labels, _nearest(marks, centres)), 1)
+    np.add.at(seen, (labels, nearest_centres(marks, centres)), 1)
     are_apart = (seen.max(axis=1) >= _RIGHT * counts - 1).all()
     if len(centres) < 2 or not (are_apart or unevenness(colors, valid) < EVEN):
         return None
-    groups = _nearest(colors, centres)
+    groups = nearest_centres(colors, centres)
     sizes = np.bincount(groups, minlength=len(centres))
     is_field = sizes.all() and _is_field(colors, groups == sizes.argmax(), _blocks(valid))
     return groups if is_field else None
@@ -69,7 +70,3 @@ def _blocks(valid: np.ndarray) -> np.ndarray:
 def _variance_between(colors: np.ndarray, blocks: np.ndarray) -> float:
     sizes, means, _ = moments(colors, blocks)
     return float(np.average(np.square(means - colors.mean(axis=1)).sum(axis=1), weights=sizes))
-
-
-def _nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return (np.square(centres).sum(axis=1) - 2 * colors.T @ centres.T).argmin(axis=1)

@@ -34,6 +34,8 @@ class Model:
         The labels that `segment` gives with this model.
     class_names : mapping
         The classes' names by their ids, where `train` was given any.
+    background : int or None
+        The id of the class that lay round the others, which `objects` leaves out of its results.
     smoothness : float
         The strength of smoothing that `segment` uses unless it is given another.
     """
@@ -46,6 +48,7 @@ class Model:
     # How many pixels each class had, in a model of colors. Files of format 1 don't tell.
     _sizes: tuple[int, ...] = field(default=(), repr=False)
     class_names: Mapping[int, str] = field(default_factory=dict, kw_only=True)
+    background: int | None = field(default=None, kw_only=True)
 
     @property
     def smoothness(self) -> float:
@@ -77,6 +80,8 @@ class Model:
         arrays["class_names"] = np.array([self.class_names.get(i, "") for i in self.class_ids])
         arrays["strengths"] = np.array([self._constant, self._contrast])
         arrays["sizes"] = np.array(self._sizes, np.int64)
+        if self.background is not None:
+            arrays["background"] = np.array(self.background, np.int64)
         write_archive(path, _FILE_KIND, _FORMAT, arrays)
 
     @classmethod
@@ -111,4 +116,8 @@ def _model_of(arrays: dict[str, np.ndarray]) -> Model:
         raise ValueError("its sizes are not one count for each class")
     pairs = zip(ids.tolist(), arrays.get("class_names", ()), strict=False)
     names = {id_: str(name) for id_, name in pairs if name}
-    return Model(appearance, tuple(ids.tolist()), constant, contrast, sizes, class_names=names)
+    background = int(arrays["background"]) if "background" in arrays else None
+    if background is not None and background not in ids:
+        raise ValueError("its background is none of its classes")
+    parts = appearance, tuple(ids.tolist()), constant, contrast, sizes
+    return Model(*parts, class_names=names, background=background)

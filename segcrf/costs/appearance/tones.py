@@ -201,11 +201,15 @@ def _conductance(squares: np.ndarray, noise: float, planes: int) -> np.ndarray:
     return np.exp(-(np.minimum(squares / limit, 9) ** 2)) * np.isfinite(squares)
 
 
+def nearest_centres(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (np.square(centres).sum(axis=1) - 2 * colors.T @ centres.T).argmin(axis=1)
+
+
 def _settled(colors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Do two rounds of k-means, unless a cluster would die."""
     for _ in range(2):
         means = moments(colors, groups)[1].astype(np.float32)
-        nearest = (np.square(means).sum(axis=1) - 2 * colors.T @ means.T).argmin(axis=1)
+        nearest = nearest_centres(colors, means)
         if np.bincount(nearest, minlength=len(means)).all():
             groups = nearest
     return groups

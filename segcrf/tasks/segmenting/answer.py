@@ -10,7 +10,6 @@ from segcrf.base.checks import require_shape
 from segcrf.base.errors import keyword, warn
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, checked_channels
-from segcrf.costs.appearance.model import Model
 from segcrf.costs.terms import Term
 from segcrf.io.source import Source
 from segcrf.problem.problem import Problem
@@ -20,6 +19,7 @@ from segcrf.tasks.segmenting.case import Case
 from segcrf.tasks.segmenting.hints import Marks, checked_corrections, checked_hints
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.request import SegmentRequest
+from segcrf.tasks.segmenting.reusable import reusable_model
 from segcrf.tasks.segmenting.routes import learn
 from segcrf.tasks.segmenting.survey import Survey
 
@@ -61,12 +61,13 @@ def answer(
     given = vars(request) | {"find": request.route}
     guesses = {name: value for name, value in guesses.items() if given[name] is None}
     left_out = {"hot_pixels": case.survey.hot_pixels} | learnt.left_out
+    background = _background(case, learnt, found)
     return found.describing(
         learnt.problem,
-        _build_model=partial(_model, case, learnt, found.sizes),
+        _build_model=partial(reusable_model, case, learnt, found.sizes, background),
         class_names=request.model.class_names if request.model else {},
         guesses=guesses,
-        background=_background(case, learnt, found),
+        background=background,
         left_out={name: count for name, count in left_out.items() if count},
     )
 
@@ -109,21 +110,6 @@ def _with_fewer_classes(
         learnt = learn(replace(case, request=fewer))
         found = solve(learnt.problem)
     return learnt, found
-
-
-def _model(case: Case, learnt: Learnt, sizes: np.ndarray) -> Model | None:
-    """Return the classes to reuse. Strokes teach texture too, unless color alone decides."""
-    request, hints, model = case.request, case.hints, learnt.model
-    if request.model is not None:
-        return request.model
-    if hints is None or hints.is_one_object or case.color_only:
-        return model and replace(model, _sizes=tuple(sizes.tolist()))
-    from segcrf.tasks.training.examples import marked_examples
-    from segcrf.tasks.training.fitting import fit_model
-    from segcrf.tasks.training.request import TrainRequest
-
-    how = TrainRequest(network=bool(request.network), seed=request.seed)
-    return fit_model(marked_examples(case.survey.image, hints.pins), hints.class_ids, how)
 
 
 def _background(case: Case, learnt: Learnt, found: Labelling) -> int | None:

@@ -38,7 +38,8 @@ def learn_with_model(case: Case) -> Learnt:
     problem = Learnt.of(survey, replace(model, _appearance=term), pins).problem
     if pins:
         problem = replace(problem, terms=(term, _corrections(survey, term, pins)))
-    return Learnt(problem, model, {} if term.space is model._appearance.space else {"adapt": True})
+    guesses: dict[str, object] = {} if term.space is model._appearance.space else {"adapt": True}
+    return Learnt(problem, model, guesses, background=model.background)
 
 
 @remembered

@@ -14,11 +14,13 @@ from segcrf.costs.appearance.perceptron import Perceptron, fit_perceptron
 from segcrf.costs.appearance.softmax import BLOCK_SIDE, Block, Softmax, block_features, blocks
 from segcrf.costs.appearance.texture import feature_count, refocus, relight
 from segcrf.tasks.training.examples import UNLABELLED, Example, class_sizes
+from segcrf.tasks.training.ground import ground_class
 from segcrf.tasks.training.request import TrainRequest
 from segcrf.tasks.training.strengths import best_strengths, split_examples
 
 _SAMPLED_PIXELS = 200_000
 _COLOR_PIXELS = 20_000
+_GROUND_EXAMPLES = 3
 # Sampling treats a rarer class as if it had this share of an equal part, so that it is learnt.
 _LEAST_SHARE = 0.05
 # Strokes grow about as the root of a class's area, which keeps the large ones from crowding out the
@@ -41,11 +43,14 @@ def fit_model(examples: list[Example], ids: tuple[int, ...], request: TrainReque
         examples = [replace(e, context=c) for e, c in zip(examples, contexts, strict=True)]
     colors = fit_mixtures(space, pixels, np.ones((1, len(pixels))))
     appearance = Softmax(space, _classifier(examples, space, rng), ndim, colors, backbone)
+    spread = examples[:: len(examples) // _GROUND_EXAMPLES + 1]
+    ground = ground_class((_completed(example, appearance) for example in spread), ids)
     if request.smoothness is not None:
-        return Model(appearance.folded(), ids, 0.0, request.smoothness)
+        return Model(appearance.folded(), ids, 0.0, request.smoothness, background=ground)
     kept, held_out = split_examples(examples, rng)
     trial = replace(appearance, perceptron=_classifier(kept, space, rng))
-    return Model(appearance.folded(), ids, *best_strengths(trial, examples, held_out))
+    strengths = best_strengths(trial, examples, held_out)
+    return Model(appearance.folded(), ids, *strengths, background=ground)
 
 
 def some_pixels(examples: list[Example]) -> np.ndarray:
@@ -53,6 +58,14 @@ def some_pixels(examples: list[Example]) -> np.ndarray:
     pixels = [example.scene.valid_pixels() for example in examples]
     stride = sum(map(len, pixels)) // _COLOR_PIXELS + 1
     return np.concatenate([part[::stride] for part in pixels])
+
+
+def _completed(example: Example, appearance: Softmax) -> np.ndarray:
+    """Return an example's classes, with the likeliest ones where it has none."""
+    if (unknown := example.classes == UNLABELLED).any():
+        costs = replace(appearance, context=example.context).costs(example.scene)
+        return np.where(unknown, costs.argmin(axis=-1), example.classes)
+    return example.classes
 
 
 def _classifier(examples: list[Example], space: ColorSpace, rng: np.random.Generator) -> Perceptron:

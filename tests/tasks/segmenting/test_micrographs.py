@@ -137,3 +137,13 @@ def test_a_model_adapts_to_another_exposure_but_not_to_another_field(model, gain
     empty = gain * noisy(np.full(IDS.shape, 300.0), 30, seed=2) + offset
     assert np.mean(segcrf.segment(empty, model=model).labels == 2) < 0.01
     assert "adapt" not in segcrf.segment(image, model=model, adapt=False).guesses
+
+
+@pytest.mark.parametrize(("noise", "kind"), [(30, "mixtures"), (70, "softmax")])
+def test_the_model_of_strokes_learns_texture_if_it_must_and_knows_the_ground(noise, kind, tmp_path):
+    image, marks = noisy(300 + 200 * (IDS > 0), noise), MARKS.copy()
+    marks[disc(IDS.shape, centre(8), 8)] = 2
+    segcrf.segment(image, scribbles=marks).model.save(tmp_path / "cells")
+    model = segcrf.Model.load(tmp_path / "cells")
+    assert (model._appearance.KIND, model.background) == (kind, 1)
+    assert len(segcrf.objects(segcrf.segment(image[::-1], model=model))) == IDS.max()

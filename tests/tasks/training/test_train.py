@@ -166,3 +166,8 @@ def test_images_in_different_units_are_refused():
     image = np.arange(256, dtype=np.uint8).reshape(16, 16)
     with pytest.raises(InputError, match=r"images\[1\] is uint16.*same units"):
         segcrf.train([image, image * np.uint16(257)], [image > 99] * 2)
+
+
+def test_what_lies_between_walls_is_no_background():
+    walls = (np.indices((40, 40)) % 10 == 5).any(axis=0)
+    assert segcrf.train(walls, 1 + walls, smoothness=0).background is None
