@@ -71,9 +71,10 @@ class Softmax:
                 f"model was trained on {self.ndim}-D images, and this one is {len(image.shape)}-D: "
                 "train on a list of slices to segment slices"
             )
-        if self.backbone is not None:
-            require_extra("network", "a model that was trained with the network", *LIBRARIES)
-        return replace(self, context=self.backbone and self.backbone.planes(image, self.space))
+        if self.backbone is None:
+            return self
+        require_extra("network", "a model that was trained with the network", *LIBRARIES)
+        return replace(self, context=self.backbone.planes(image, self.space))
 
     def costs(self, scene: Scene) -> np.ndarray:
         """Return ``-log P(class)`` up to a constant for each pixel, of shape ``(*grid, K)``."""

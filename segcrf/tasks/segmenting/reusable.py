@@ -36,6 +36,7 @@ def reusable_model(
 
 
 def _is_certain(model: Model, pixels: np.ndarray) -> bool:
-    chances = probabilities(-model._mixtures.color_costs(model._mixtures.space.colors(pixels)))
+    mixtures = model._mixtures
+    chances = probabilities(-mixtures.color_costs(mixtures.space.colors(pixels)).T)
     labels, best = chances.argmax(axis=0), chances.max(axis=0)
     return all(best[labels == label].mean() > _CERTAIN for label in np.unique(labels))

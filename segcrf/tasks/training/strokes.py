@@ -28,7 +28,7 @@ def without_fill(
     if share < _LEAST_FILL:
         return examples, ids
     space, sizes[fill] = fit_color_space(some_pixels(examples)), 0
-    own, usual = sum(_contrasts(example, space, fill, len(ids)) for example in examples)
+    own, usual = np.sum([_contrasts(each, space, fill, len(ids)) for each in examples], axis=0)
     if sizes[(own <= _VISIBLE * usual).all(axis=0)].sum() < sizes.sum() / 2:
         return examples, ids
     fact = f"labels look like strokes: {share:.0%} of the pixels are {ids[fill]}, which is"

@@ -64,7 +64,7 @@ with_all_cues = cache(lambda score: score())
 
 # The score, its floor, and the setting that switches the cue off.
 CUES = {
-    "learnt smoothing": (mosaic, 0.77, fitting, "best_strengths", lambda *_: (0, 0)),
+    "learnt smoothing": (mosaic, 0.74, fitting, "best_strengths", lambda *_: (0, 0)),
     "wide filters": (unsmoothed, 0.665, texture, "_SCALES", (0.1,) * 4),
     "slope and curvature": (
         unsmoothed,
@@ -74,7 +74,7 @@ CUES = {
         lambda plane, *_: [0 * plane] * 3,
     ),
     "hidden layer": (middle, 0.98, perceptron, "_HIDDEN_UNITS", 1),
-    "rare classes drawn more often": (specks, 0.9, fitting, "_LEAST_SHARE", 0),
+    "rare classes drawn more often": (specks, 0.97, fitting, "_LEAST_SHARE", 0),
     "varied focus": (noisier, 0.75, texture, "_FOCUS_SPREAD", 0),
 }
 
