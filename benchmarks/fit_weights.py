@@ -1,27 +1,30 @@
-"""Fit the weights of the cues for boxes, clicks and strokes, and write them to costs/weights.py."""
+"""Fit the weights of the cues for boxes, clicks and strokes, and write them to costs/weights.py.
+
+ECSSD has no part in this, and is left for hints.py to score on.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
-import cv2
 import numpy as np
-from common import parser, print_table
+from common import parser
 from fitting import (
+    CELLS,
     Samples,
     assign,
-    fit_choice,
+    drawn,
+    fit_head,
     maximise_iou,
     recorded,
-    regress,
     sampled,
+    using,
     weights_of,
+    write_head,
 )
-from hints import HEADER, ours, row, scores
+from numpy.random import default_rng
 from photos import (
-    GOAL,
-    MOST_CLICKS,
     OBJECT,
     UNSURE,
     Photo,
@@ -30,30 +33,27 @@ from photos import (
     next_click,
     objects,
     salient,
+    stroke,
 )
 
-from segcrf.base.memo import Memo, remembered
 from segcrf.base.windows import outside, whole
 from segcrf.costs import weights
-from segcrf.costs.appearance.colors import photo_space
-from segcrf.costs.cues import prompts
+from segcrf.costs.appearance.perceptron import Perceptron
+from segcrf.costs.cues import corrections
 from segcrf.costs.cues.box import enclosed_odds
-from segcrf.costs.cues.clicks import click_odds
-from segcrf.costs.cues.corrections import Mark, corrected, seen_as_label
+from segcrf.costs.cues.clicks import attached, click_odds
+from segcrf.costs.cues.corrections import Mark, seen_as_label
 from segcrf.costs.cues.strokes import stroke_scores
 from segcrf.costs.weights import Cues, Fitted
-from segcrf.costs.working_image import WorkingImage
 from segcrf.imaging.resample import shrunk
-from segcrf.networks.sam import SAM
 from segcrf.problem.pins import Pins
 from segcrf.problem.strategy import checked_scene
-from segcrf.tasks.segmenting.evidence import weigh_hints
 from segcrf.tasks.segmenting.hints import Marks, checked_hints
 from segcrf.tasks.segmenting.survey import Survey
 
 # How much a loose box and one that clips the object count, beside a tight one.
 LOOSE, CLIPPED = 0.33, 0.1
-BOX_CORRECTIONS = 4
+CORRECTIONS, STROKES = 4, 0.25  # of each first guess; the share of them that are no clicks
 
 
 class Case:
@@ -65,11 +65,7 @@ class Case:
         marks = Marks.of(photo.scribbles, scene.window) if is_scribbled else None
         hints = checked_hints(scene, box, marks)
         survey = Survey(scene, 0, hints and hints.surroundings(scene.shape))
-        self.working, truth, cells = (
-            working_image_of(survey),
-            photo.truth[survey.window],
-            survey.cells,
-        )
+        self.working, truth, cells = survey.working, photo.truth[survey.window], survey.cells
         pins = hints.pins.within(survey.window).scaled(survey.shape, cells) if hints else Pins()
         self.box, self.weight = pins.box, weight
         self.strokes = pins.strokes(cells, 2) if is_scribbled else None
@@ -130,31 +126,43 @@ def fit_stages(
     refit.local_color = max([refit.local_color, round(2.5 * refit.local_color, 2)], key=score)
 
 
-def fit_corrections(cases: list[Case]) -> None:
-    """Learn from a simulated user, whose errors to correct come from the weights so far."""
-    assign(weights.Correction, {"bias": 1, "relative_distance": -3})
-    samples: list[Samples] = []
-    for some in cases[::4], cases[1::4], cases[2::4], cases[3::4]:
-        samples += [each for case in some for each in corrections_of(case)]
-        regress(weights.Correction, samples)
+def fit_corrections(cases: list[Case]) -> Perceptron:
+    """Learn from a simulated user, whose errors to correct come from the head so far."""
+    hidden = np.zeros((1, 16), np.float32)
+    hidden[0, 5] = 1  # the first head claims a disc: this cue is the distance over the depth
+    head, samples, rng = Perceptron(hidden, np.float32([[0, 0], [-4, 5]])), [], default_rng(0)
+    for some in cases[::5], [case for i, case in enumerate(cases) if i % 5]:
+        with using("correction", head):
+            samples += [each for case in some for each in corrections_of(case, rng)]
+        cues = np.vstack([each.cues for each in samples])
+        centre, spread = cues.mean(axis=0), cues.std(axis=0)
+        standard = [each._replace(cues=(each.cues - centre) / spread) for each in samples]
+        head = fit_head(standard, units=16, steps=3000, rate=0.01, decay=0.05)
+        head.hidden[:, :-1] /= spread
+        head.hidden[:, -1] -= head.hidden[:, :-1] @ centre
+    return head
 
 
-def corrections_of(case: Case) -> list[Samples]:
-    odds, marked, samples = case.odds(), [case.outside.copy(), np.zeros_like(case.outside)], []
+def corrections_of(case: Case, rng: np.random.Generator) -> Iterator[Samples]:
+    odds, marked = case.odds(), [case.outside.copy(), np.zeros_like(case.outside)]
     if not case.box:
         marked[1] = case.first_click().cells(odds.shape)
-    for _ in range(BOX_CORRECTIONS if case.box else MOST_CLICKS - 1):
-        if not case.box and case.iou(odds) >= GOAL:
-            break
-        mark = case.click(case.found(odds))
-        importance = case.importance * ((odds > 0) != mark.label)
-        with recorded(weights.Correction) as seen:
-            odds = corrected(case.working, odds, [mark], marked)
+        odds = attached(case.working, odds, marked[1])
+    for _ in range(CORRECTIONS):
+        found = case.found(odds)
+        mark = case.click(found)
+        if rng.random() < STROKES:
+            wrong = (found != mark.label) & (case.truth == OBJECT * mark.label)
+            mark = Mark.of(mark.label, stroke(wrong, rng)) if wrong.any() else mark
+        importance = case.importance * ((found != mark.label) | ((odds > 0) != mark.label))
+        with mock.patch.object(corrections, "head_odds", wraps=corrections.head_odds) as asked:
+            odds = corrections.corrected(case.working, odds, [mark], marked)
         if importance.any():
+            cues = list(asked.call_args.args[1].reshape(-1, *odds.shape))
             targets = case.targets if mark.label else 1 - case.targets
-            focus = (seen[0]["far"] + 0.5) ** -2
-            samples.append(sampled(weights.Correction, seen[0], targets, importance, focus))
-    return samples
+            cues, targets, counts = drawn(cues, targets, importance, (cues[5] + 0.5) ** -2)
+            # Large errors count for more than small ones, but not in proportion.
+            yield Samples(cues, targets, CELLS * counts / max(1, 20 * counts @ targets) ** 0.5)
 
 
 def fit_boxes(photos: list[Photo]) -> list[Case]:
@@ -177,46 +185,12 @@ def fit_strokes(cases: list[Case]) -> None:
     )
 
 
-def fit_colors(photos: list[Photo]) -> None:
+def fit_colors(photos: list[Photo]) -> Perceptron:
+    """Set the tables, and return the head for corrections."""
     boxed, plain = fit_boxes(photos), list(map(Case, photos))
     fit_strokes([case for case in plain if case.strokes is not None])
     fit_stages(weights.Click, weights.ClickRefit, plain, Case.odds)
-    fit_corrections(plain + boxed)
-
-
-def choices_of(photo: Photo) -> list[tuple[type[Fitted], list[Cues], list[float]]]:
-    """Return the network's masks for each kind of hint: their table, their cues and their IoUs."""
-    seen, best = [], prompts.best
-
-    def record(table: type[Fitted], answers: list[prompts.Answer]) -> prompts.Answer:
-        masks = (cv2.resize(answer.logits, photo.truth.shape[::-1]) > 0 for answer in answers)
-        seen.append((table, [a.cues for a in answers], [iou(mask, photo.truth) for mask in masks]))
-        return best(table, answers)
-
-    scene = checked_scene(photo.image, "auto", None, None)
-    click = next_click(np.zeros(scene.shape, bool), photo.truth)
-    with mock.patch.object(prompts, "best", record), Memo().active():
-        for hints in (
-            checked_hints(scene, photo.box, None),
-            checked_hints(scene, loosened(photo.box), None),
-            checked_hints(scene, None, None, [click]),
-            checked_hints(scene, None, Marks.of(photo.scribbles, scene.window)),
-        ):
-            survey = Survey(scene, 0, hints.surroundings(scene.shape))
-            weigh_hints(survey, working_image_of(survey), hints, SAM.name)
-    return seen
-
-
-def fit_answers(choices: list[list[tuple]]) -> None:
-    for table in weights.BoxAnswer, weights.ClickAnswer, weights.StrokeAnswer:
-        fit_choice(table, [each[1:] for some in choices for each in some if each[0] is table])
-
-
-def working_image_of(survey: Survey) -> WorkingImage:
-    small = survey.shrunk(survey.cells)
-    return remembered(WorkingImage)(
-        photo_space(survey.space).colors(small.pixels), None, small.spacing
-    )
+    return fit_corrections(plain + boxed)
 
 
 def write_tables() -> None:
@@ -230,29 +204,18 @@ def write_tables() -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def fit(photos: list[Photo], more: list[Photo], network: bool) -> None:
-    if network:
-        fit_answers(list(map(choices_of, photos)))
-    else:
-        fit_colors(photos + more)
-
-
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--network", action="store_true", help="fit its tables, not the others")
-    arguments.add_argument("--validate", action="store_true", help="score, and write nothing")
+    arguments.add_argument("--corrections", action="store_true", help="fit only their head")
     options = arguments.parse_args()
     photos = list(objects(options.data / "objects"))
-    names = {photo.name for photo in photos}  # both sets draw on BSDS
-    more = [photo for photo in salient(options.data / "network") if photo.name not in names]
-    if not options.validate:
-        fit(photos, more, options.network)
-        return write_tables()
-    each = []
-    for held_out in 0, 1:
-        fit(photos[1 - held_out :: 2], more, options.network)
-        each += [scores(ours(photo, options.network), photo) for photo in photos[held_out::2]]
-    return print_table(HEADER, [row("segcrf, cross-validated", each)])
+    photos += [photo._replace(scribbles=None) for photo in salient(options.data / "network")]
+    if options.corrections:
+        head = fit_corrections([*map(Case, photos), *(Case(photo, photo.box) for photo in photos)])
+    else:
+        head = fit_colors(photos)
+        write_tables()
+    write_head("correction", head)
 
 
 if __name__ == "__main__":

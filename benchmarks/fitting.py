@@ -1,17 +1,21 @@
 """Fitting a table of weights to the cues that the product itself hands to it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
+from segcrf.costs.appearance.perceptron import Perceptron
+from segcrf.costs.cues import heads
 from segcrf.costs.weights import Cues, Fitted
 
 CELLS = 600  # sampled from each map of cues
 RIDGE = 1e-4
+BATCH = 512
 
 
 class Samples(NamedTuple):
@@ -45,11 +49,15 @@ def recorded(table: type[Fitted]) -> Iterator[list[Cues]]:
 def sampled(
     table: type[Fitted], cues: Cues, targets: np.ndarray, importance: np.ndarray, focus=1.0
 ) -> Samples:
+    return drawn([cues[name] for name in weights_of(table)], targets, importance, focus)
+
+
+def drawn(cues: list, targets: np.ndarray, importance: np.ndarray, focus=1.0) -> Samples:
     """Draw cells in proportion to their `importance` times `focus`, and undo the focus."""
     odds = (importance * focus).ravel().astype(np.float64)
     picks = np.searchsorted(odds.cumsum(), (np.arange(CELLS) + 0.5) * odds.sum() / CELLS)
     at = np.unravel_index(picks, targets.shape)
-    columns = [np.broadcast_to(cues[name], targets.shape)[at] for name in weights_of(table)]
+    columns = [np.broadcast_to(cue, targets.shape)[at] for cue in cues]
     counts = odds.sum() / CELLS / np.broadcast_to(focus, targets.shape)[at]
     return Samples(np.stack(columns, axis=1, dtype=np.float32), targets[at], counts)
 
@@ -117,3 +125,44 @@ def fit_choice(table: type[Fitted], choices: list[tuple[list[Cues], list[float]]
 
     found = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B")
     assign(table, dict(zip(names, found.x, strict=True)))
+
+
+def fit_head(
+    samples: list[Samples], units: int, steps: int, rate: float, decay: float, noise: float = 0.0
+) -> Perceptron:
+    """Fit a perceptron by AdamW. With `noise` on its inputs, its units drop out too."""
+    import torch
+
+    cues, targets, importance = (
+        torch.from_numpy(np.concatenate(parts, dtype=np.float32))
+        for parts in zip(*samples, strict=True)
+    )
+    torch.manual_seed(0)
+    hidden, output = torch.nn.Linear(cues.shape[1], units), torch.nn.Linear(units, 1)
+    head = torch.nn.Sequential(hidden, torch.nn.ReLU(), torch.nn.Dropout(0.3 * bool(noise)), output)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=decay)
+    noises = noise * torch.randn(8 * BATCH, cues.shape[1])
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
+        batch = torch.randint(len(cues), (BATCH,))
+        odds = head(cues[batch] + noises[torch.randint(len(noises), (BATCH,))])[:, 0]
+        optimiser.zero_grad()
+        torch.nn.functional.binary_cross_entropy_with_logits(
+            odds, targets[batch], importance[batch]
+        ).backward()
+        optimiser.step()
+    first, last = (
+        torch.column_stack([layer.weight, layer.bias]).detach().half().float().numpy()
+        for layer in (hidden, output)
+    )
+    return Perceptron(first, np.vstack([0 * last, last]))
+
+
+def using(name: str, head: Perceptron) -> AbstractContextManager:
+    """Let a head stand in for the one that is stored under this name."""
+    stored = heads.stored_head
+    return mock.patch.object(heads, "stored_head", lambda n: head if n == name else stored(n))
+
+
+def write_head(name: str, head: Perceptron) -> None:
+    np.savez(heads.FOLDER / name, hidden=np.float16(head.hidden), output=np.float16(head.output))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 from common import parser, print_table, timed
-from photos import Photo, clicks_needed, iou, loosened, next_click, objects
+from photos import SETS, Photo, clicks_needed, iou, loosened, next_click, photos_of
 
 import segcrf
 from segcrf.base.memo import Memo
@@ -86,8 +86,9 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--network", action="store_true", help="add the rows that need torch")
     arguments.add_argument("--waits", action="store_true", help="only time hints with the network")
+    arguments.add_argument("--set", choices=SETS, default="objects", help="the photos to score on")
     options = arguments.parse_args()
-    photos = list(objects(options.data / "objects"))
+    photos = photos_of(options.data / options.set)
     if options.waits:
         header = ["First hint", "Next click", "Box", "Loose box", "Scribbles"]
         return print_table(header, [waits(photos[::12])])

@@ -11,6 +11,7 @@ import numpy as np
 import segcrf
 
 OBJECT, UNSURE = 255, 128  # in the truth
+SETS = "objects", "salient", "network"  # the last two are of ECSSD and SOD
 GOAL, MOST_CLICKS = 0.9, 20
 
 
@@ -21,6 +22,11 @@ class Photo(NamedTuple):
     scribbles: np.ndarray | None
     box: np.ndarray
     source: str
+
+    @property
+    def whole_truth(self) -> np.ndarray:
+        """The truth of the main object: with the lesser ones, which hints leave out of account."""
+        return np.uint8(OBJECT * (self.truth > 0)) if self.source in SETS else self.truth
 
 
 def objects(folder: Path) -> Iterator[Photo]:
@@ -41,7 +47,7 @@ def objects(folder: Path) -> Iterator[Photo]:
 
 
 def salient(folder: Path) -> Iterator[Photo]:
-    """Give the largest object of each photo of SOD, with a box as for VOC and no strokes."""
+    """Give the largest object of each photo, with a box as for VOC and simulated strokes."""
     for path in sorted((folder / "images").iterdir()):
         marked = cv2.imread(str(folder / "truth" / f"{path.stem}.png"), 0) > UNSURE
         _, parts, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
@@ -49,7 +55,36 @@ def salient(folder: Path) -> Iterator[Photo]:
         truth = np.where(parts == largest, OBJECT, UNSURE * marked).astype(np.uint8)
         x, y, width, height = stats[largest, :4]
         box = np.array([x - 10, y - 10, x + width + 10, y + height + 10])
-        yield Photo(path.stem, segcrf.read_image(path), truth, None, box, "sod")
+        image, rng = segcrf.read_image(path), np.random.default_rng(list(path.stem.encode()))
+        scribbles = stroke(truth == OBJECT, rng).astype(np.uint8)
+        near = np.zeros(truth.shape, bool)
+        top, left = max(0, y - height // 2), max(0, x - width // 2)
+        near[top : y + 2 * height, left : x + 2 * width] = True
+        for _ in range(3):
+            scribbles[stroke(near & (truth == 0), rng, least_depth=0.2)] = 2
+        yield Photo(path.stem, image, truth, scribbles, box, folder.name)
+
+
+def photos_of(folder: Path) -> list[Photo]:
+    return list(objects(folder) if folder.name == "objects" else salient(folder))
+
+
+def all_sets(data: Path) -> list[list[Photo]]:
+    return [photos_of(data / name) for name in SETS]
+
+
+def stroke(region: np.ndarray, rng: np.random.Generator, least_depth: float = 0.6) -> np.ndarray:
+    """Draw a short straight line well inside a region, as the people of Gulshan et al. did."""
+    depth = cv2.distanceTransform(np.pad(region, 1).view(np.uint8), cv2.DIST_L2, 0)[1:-1, 1:-1]
+    middle = rng.choice(np.argwhere(depth >= least_depth * depth.max()))
+    reach, lines = rng.uniform(0.7, 1.5) * depth.max(), []
+    for angle in rng.uniform(0, np.pi, 4):
+        step = reach * np.array([np.cos(angle), np.sin(angle)])
+        ends = (tuple(map(int, (middle + way * step)[::-1])) for way in (1, -1))
+        line = cv2.line(np.zeros(region.shape, np.uint8), *ends, 1, 3).view(bool)
+        parts = cv2.connectedComponents((line & (depth >= least_depth / 2 * depth.max())).view("B"))
+        lines.append(parts[1] == parts[1][*middle])
+    return max(lines, key=np.count_nonzero)
 
 
 def iou(found: np.ndarray, truth: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """The weights of the cues, each with its reason. Costs are in nats.
 
-The `Fitted` tables are written by benchmarks/fit_weights.py. The others are set by hand.
+The `Fitted` tables are written by benchmarks/fit_weights.py and fit_network.py. The others are set
+by hand.
 """
 
 from typing import Any, TypeAlias
@@ -65,27 +66,6 @@ class ClickRefit(Fitted):
     vote = 2.21
 
 
-class Correction(Fitted):
-    """The log-odds that a pixel has the label of a click or stroke, though it had the other."""
-
-    bias = 0.06
-    odds = 0.32  # what the other cues said of the pixel
-    mark_odds = -0.12  # and of the mark: the more wrong they were there, the less they count
-    distance = 1.19  # from the mark
-    relative_distance = -1.22  # over the mark's depth in the error, which tells the error's size
-    far = 0.01  # the same with no logarithm, which keeps a correction local
-    region = 0.58  # the vote of what lies within that depth or has the label, as far as edges
-    vote = 2.42  # the same vote in the pixel's regions
-    shared = 0.61  # the share of those that hold the mark
-    pooled_distance = -0.48  # their relative distance from it
-    geodesic = 0.14  # edges on the way from the mark
-    barrier = -0.14  # of color, on that way
-    gap = -1.55  # from the mark or the label's area: errors adjoin what was right
-    rival = 0.27  # nearer to this mark than to those of the other label, by edges
-    color = 0.3  # like the mark, against what lies round it
-    label_color = 0.15  # like the label's area close by
-
-
 class Strokes(Fitted):
     """The first guess at the log-probabilities of scribbled classes."""
 
@@ -108,47 +88,32 @@ class StrokesRefit(Fitted):
     surrounds = -0.51  # such a class has many colors, which would win it more than its due
 
 
-class BoxAnswer(Fitted):
-    """How good one of a network's masks is for a box. The best is taken."""
+class Guess(Fitted):
+    """The log-odds of a marked object, with a backbone's patches. They choose among SAM's masks."""
 
-    doubt = -0.32  # the log of the error that the network expects of it
-    stability = 9.62  # how little it changes with the threshold
-    agreement = 0.65  # its IoU with the result of the colors
-    coverage = 9.38  # the share of that result that it holds
-    rim = -3.86  # the share that it covers of the box's outline, as the ground does
-    is_first = 4.03  # the network's own answer to the hints as given
-    fill = 0.14  # its share of the box: a box is drawn round a whole, not a part
+    bias = -0.5
+    colors = 0.32  # the log-odds without a network
+    main = 0.58  # those of the main object, as far as the hints lie on that
+    like_marks = 2.21  # the likeness to the patches on the object
+    like_ground = -1.69  # and to the likest that is off it; for a click, on the image's rim
 
 
-class ClickAnswer(Fitted):
-    """The same for a first click. The rim is the image's."""
+class Choice(Fitted):
+    """How good one of SAM's masks is, for any hints or none. The best is taken."""
 
-    doubt = -1.64
-    stability = 1.61
-    agreement = -1.7
-    coverage = 16.02
-    rim = 1.88
-    is_first = -3.08
-
-
-class StrokeAnswer(Fitted):
-    """The same for the strokes of a class."""
-
-    doubt = -2.1
-    stability = 8.41
-    agreement = -0.31
-    coverage = 6.98
-    rim = -0.29
-    is_first = -0.17
-    obedience = 4.58  # the share that it holds of its own strokes, less that of the others
+    doubt = -0.65  # the log of the error that SAM expects of it
+    stability = 4.52  # how little it changes with the threshold
+    agreement = 6.37  # its IoU with the guess
+    coverage = 8.77  # the share of the guess that it holds
+    obedience = 1.15  # the share that it holds of its own strokes, less that of the others
 
 
 class WithNetwork:
     """The energy with a network's logits, which count in full."""
 
     most_logit = 12.0  # no surer than this, so that the term is bounded
-    cues = 0.1  # the hints' cues only tip the balance where the network is unsure
-    most_cue = 6.0  # in nats: they are wrong far more often than they say
+    guess = 0.25  # ours only tips the balance where SAM is unsure
+    most_cue = 6.0  # in nats: cues are wrong far more often than they say
     local_color = 0.3  # colors that vary with position, learnt from the network's mask
     smoothness = 0.2  # of that without a network, whose masks are smooth already
 
@@ -158,12 +123,10 @@ class Hinted:
 
     color = 1.0  # of a pixel's own color, which puts a coarse edge where the image has it
     smoothness = 0.03  # for each pixel of the image's side; the cues are smooth already
-    # Taken from a correction's log-odds, as spoiling is worse than needing one more; and twice
-    # where a pixel shares no region with the mark.
-    caution = 1.0
-    reach = 1.5  # in depths of the mark in its error; each depth beyond adds 1 to the caution
-    least_claim = 2.0  # at the mark itself, so that no correction goes unheard
-    correction = 3.0  # times what is left, or smoothing would erase small corrections
+    caution = 1.15  # off a correction's log-odds, as spoiling is worse than needing one more
+    crossing = 0.5  # of the log-odds against it in each cell on the way from the mark
+    least_claim = 3.0  # at the mark itself, so that no correction goes unheard
+    correction = 6.0  # times what is left, or smoothing would erase small corrections
 
 
 class Regions:

@@ -107,9 +107,13 @@ class WorkingImage:
         )
 
     @cached_property
-    def hierarchy(self) -> Hierarchy:
+    def boundary_costs(self) -> np.ndarray:
         likeness = Floor.photo + (1 - Floor.photo) * np.exp(-np.square(self.contrast) / 2)
-        return Hierarchy(self.partition(likeness / self.lengths), self.valid)
+        return likeness / self.lengths
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.partition(self.boundary_costs), self.valid)
 
     @cached_property
     def backdrop_share(self) -> np.ndarray:

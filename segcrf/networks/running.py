@@ -13,7 +13,7 @@ import numpy as np
 
 from segcrf.base.errors import InputError
 from segcrf.base.scene import Image
-from segcrf.base.windows import Shape, whole
+from segcrf.base.windows import Shape, Window, whole
 from segcrf.imaging.resample import shrunk_scene
 from segcrf.networks.fetching import Checkpoint, first_line, load_network
 
@@ -53,9 +53,9 @@ def inference(model: Any) -> Iterator[None]:
         yield
 
 
-def picture_of(image: Image, most_side: int) -> np.ndarray:
+def picture_of(image: Image, most_side: int, view: Window | None = None) -> np.ndarray:
     """Return 8-bit RGB with no side over `most_side`: the first three bands, or the first."""
-    scene = image.overview(whole(image.shape))
+    scene = image.overview(view or whole(image.shape))
     bands = rgb_bands(scene.pixels.shape[-1])
     is_photo = bands[-1] == 2 and scene.pixels.dtype == np.uint8
     if max(scene.shape) > most_side:

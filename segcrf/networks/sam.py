@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segcrf.base.checks import frozen
-from segcrf.base.scene import Image
 from segcrf.networks.fetching import Checkpoint
-from segcrf.networks.running import inference, keeping_last, network_input, on_device, picture_of
+from segcrf.networks.running import inference, keeping_last, network_input, on_device
 
 SAM = Checkpoint(
     "facebook/sam2.1-hiera-tiny",
@@ -17,7 +16,7 @@ SAM = Checkpoint(
     ("sam2", "sam2_video"),  # the second holds the first, and a tracker
 )
 LOGITS_SIDE = 256
-_MOST_SIDE = 1024  # the input size of the published models
+MOST_SIDE = 1024  # the input size of the published models
 _KEPT_ANSWERS = 40  # of 1 MB each, for each encoding
 
 
@@ -48,13 +47,9 @@ class Encoding:
         return self._answers(prompt, None if previous is None else previous.tobytes())
 
 
-def encoded(image: Image, name: str) -> Encoding:
-    """Return the encoding of a picture by the SAM 2 of this name or folder."""
-    return _encode(picture_of(image, _MOST_SIDE), name)
-
-
 @keeping_last(4)  # of 17 MB each: the editor holds three images open
-def _encode(picture: np.ndarray, name: str) -> Encoding:
+def encode(picture: np.ndarray, name: str) -> Encoding:
+    """Return the encoding of 8-bit RGB by the SAM 2 of this name or folder."""
     model = on_device(SAM.renamed(name))
     # The decoder computes four masks. Its public interface gives either the first or the others,
     # which would take two runs, so pyproject.toml caps transformers for the sake of this method.

@@ -3,11 +3,13 @@
 import numpy as np
 
 from segcrf.base.memo import remembered
+from segcrf.costs.cues.corrections import seen_as_label
 from segcrf.costs.cues.paths import at_seeds, geodesic_distance
 from segcrf.costs.weights import Click, ClickRefit, Cues
 from segcrf.costs.working_image import WorkingImage, backdrop_of, chance_of, soft_log
 
 _REFITS = 2
+_DETACHED = 2.0  # nats: enough to lose a piece, and few enough for a further click to win it
 _CORE = 2  # a pixel this many times nearer to the click than to the border is object, and so back
 
 
@@ -25,6 +27,16 @@ def click_odds(working: WorkingImage, click: np.ndarray) -> np.ndarray:
         }
         odds = ClickRefit.weigh(cues | {"bias": 1, "first_guess": first})
     return odds
+
+
+def attached(working: WorkingImage, odds: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Return log-odds against every piece of the object that touches none of the `marks`."""
+    from scipy import ndimage
+
+    around = np.ones((3,) * odds.ndim)
+    pieces = ndimage.label(seen_as_label(working, odds) | marks, around)[0]
+    near = ndimage.binary_dilation(np.isin(pieces, pieces[marks]), around)
+    return np.where(near, odds, np.minimum(odds, -_DETACHED))
 
 
 def _first_cues(working: WorkingImage, click: np.ndarray) -> Cues:

@@ -10,9 +10,13 @@ import numpy as np
 
 from segcrf.base.memo import remembered
 from segcrf.base.windows import Shape
-from segcrf.costs.weights import Correction, Cues, Hinted
+from segcrf.costs.cues.heads import head_odds
+from segcrf.costs.cues.paths import at_seeds, geodesic_distance
+from segcrf.costs.edges import connectivity_of
+from segcrf.costs.weights import Cues, Hinted
 from segcrf.costs.working_image import WorkingImage, chance_of, soft_log
-from segcrf.imaging.blur import binomial
+from segcrf.energy.grid import GridCRF
+from segcrf.solvers.solve import solve
 
 # Each mark takes a few sweeps of the cells. Of more than these, the first are joined by label.
 _MOST_MARKS = 24
@@ -43,12 +47,18 @@ def corrected(
     for mark in marks:
         label, cells = mark.label, mark.cells(working.shape)
         sign = 1 if label else -1
-        cues = claim_cues(working, sign * odds, cells, marked[1 - label])
-        caution = Hinted.caution * (2 - cues["shared"]) + np.maximum(cues["far"] - Hinted.reach, 0)
-        claim = Correction.weigh(cues) - caution
+        held = seen_as_label(working, odds) == label
+        cues = claim_cues(working, sign * odds, held, cells, marked[1 - label]) | {"label": label}
+        inputs = np.stack(np.broadcast_arrays(*cues.values()), dtype=np.float32)
+        claim = head_odds("correction", inputs.reshape(len(cues), -1)).reshape(odds.shape)
+        claim -= Hinted.caution
         # The mark is right, whatever the cues say. So is what lies round it with no edge between.
         around = np.exp(-np.exp(cues["geodesic"]) / 4) * chance_of(4 * (1.5 - cues["far"]))
         claim += max(0, Hinted.least_claim - claim[cells].min()) * around
+        # An error is all of a piece: a claim can't leap over what it leaves, or what was right.
+        tolls = np.where(held, 1, np.maximum(-claim, 0))
+        tolls = np.where(np.isfinite(working.lengths), tolls, np.inf)
+        claim -= Hinted.crossing * geodesic_distance(at_seeds(cells), tolls)
         odds = sign * np.maximum(sign * odds, Hinted.correction * claim)
         marked[label] |= cells
     return odds
@@ -74,17 +84,19 @@ def strokes_in_order(working: WorkingImage, odds: np.ndarray, strokes: np.ndarra
     return [mark for _, mark in sorted(found, key=lambda pair: -pair[0])]
 
 
+@remembered
 def seen_as_label(working: WorkingImage, odds: np.ndarray) -> np.ndarray:
-    """Return about what the cut would make of these odds."""
-    return binomial(odds.clip(-_SURE, _SURE), working.axes, 2) > 0
+    """Return what smoothing makes of these odds: the errors that users see are this cut's."""
+    costs = np.stack([odds, np.zeros_like(odds)], axis=-1)
+    weights = np.float32(Hinted.smoothness * working.side) * working.boundary_costs
+    return solve(GridCRF(costs, weights, connectivity=connectivity_of(odds.ndim))).labels == 1
 
 
 @remembered
 def claim_cues(
-    working: WorkingImage, odds: np.ndarray, mark: np.ndarray, rivals: np.ndarray
+    working: WorkingImage, odds: np.ndarray, held: np.ndarray, mark: np.ndarray, rivals: np.ndarray
 ) -> Cues:
-    """Return the cues of `Correction`. `odds` are for the mark's label; `rivals` have the other."""
-    held = seen_as_label(working, odds)
+    """Return the cues that a cell has the mark's label. `held` cells seem to; `rivals` don't."""
     if (mark & ~held).any():
         mark = mark & ~held
     to_held, distance, geodesic = (
@@ -99,25 +111,23 @@ def claim_cues(
     beyond = (1 - chance) * near * (1 - np.exp(-np.square(relative / 2)))
     core = np.exp(-np.minimum(geodesic / 1.5 + relative, 30)) * ~held + mark
     other, own, label = working.log_density(np.stack([beyond, core, chance * near]), doubt=0.02)
-    voters, log_relative = np.maximum(chance_of(4 * (1 - relative)), held), np.log(relative)
+    voters = np.maximum(chance_of(4 * (1 - relative)), held)
     color, label_color, region = working.spread(np.stack([own - other, label - other, voters]))
     return {
-        "bias": 1,
         "odds": odds.clip(-_SURE, _SURE),
         "mark_odds": odds[mark].mean().clip(-_SURE, _SURE),
+        "depth": np.log(depth),  # of the mark in its error, which tells the error's size
         "distance": soft_log(distance.clip(max=working.side), 2),
-        "relative_distance": log_relative,
+        "relative_distance": np.log(relative),
         "far": relative,
-        "region": region,
+        "region": region,  # the vote of what lies within that depth or has the label
         "vote": working.hierarchy.pooled(voters),
-        "shared": working.hierarchy.pooled(mark, np.sign),
-        "pooled_distance": working.hierarchy.pooled(log_relative),
+        "shared": working.hierarchy.pooled(mark, np.sign),  # the regions that hold the mark
         "geodesic": soft_log(geodesic.clip(max=100), 0.5),
-        "barrier": soft_log(working.barrier(mark).clip(max=3), 0.05),
-        "gap": soft_log(np.minimum(to_held, distance), 2),
+        "gap": soft_log(np.minimum(to_held, distance), 2),  # errors adjoin what was right
         "rival": np.minimum(soft_log(working.geodesic(rivals), 0.5) - soft_log(geodesic, 0.5), 1),
-        "color": color,
-        "label_color": label_color,
+        "color": color,  # like the mark, against what lies round it
+        "label_color": label_color,  # like the label's area close by
     }
 
 

@@ -1,4 +1,4 @@
-"""Turning hints into prompts for a network, and choosing among its masks with the colors' help."""
+"""Turning hints into prompts for SAM, and choosing among its masks by a guess of our own."""
 
 import math
 from collections.abc import Sequence
@@ -7,25 +7,25 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from segcrf.base.windows import Window, area, hull, whole
+from segcrf.base.memo import remembered
+from segcrf.base.windows import Window, hull, whole
 from segcrf.costs.cues.corrections import Mark
+from segcrf.costs.cues.patches import Patches
 from segcrf.costs.cues.strokes import surrounding
-from segcrf.costs.weights import BoxAnswer, ClickAnswer, Cues, Fitted, StrokeAnswer
-from segcrf.costs.working_image import WorkingImage, rim_of
+from segcrf.costs.weights import Choice, Cues, Guess, WithNetwork
+from segcrf.costs.working_image import WorkingImage, backdrop_of, chance_of, rim_of
 from segcrf.imaging.resample import interpolated
 from segcrf.networks.sam import LOGITS_SIDE, Encoding, Prompt
 
 _STROKE_POINTS = 4  # of a class's strokes; many more, and the network's masks fall apart
 _OBEDIENT = 0.97  # a mask that obeys less of the strokes is asked again, with points where it errs
-# The answer to a box needs no second opinion if the network expects this IoU, the colors agree
-# this well, and its bounds take this share of the box. That spares half the tight boxes a run.
-_SURE_IOU, _SURE_AGREEMENT, _SURE_SPAN = 0.9, 0.8, 0.6
-_STRAY = 0.2  # of the colors' largest part: a smaller one has no say in the object's bounds
+_STRAY = 0.15  # of a guess's largest part: a smaller one is no part of the object
+_MOST_PARTS = 6  # of the main object; each takes a run of the decoder
 _SEAM = 2  # a correction takes the new logits this many cells beyond what it changes
 
 
 class Answer(NamedTuple):
-    """One of the network's masks: its `logits` over the image, and the `cues` to judge it by."""
+    """One of the network's masks: its `logits` over the view, and the `cues` to judge it by."""
 
     prompt: Prompt
     logits: np.ndarray
@@ -34,71 +34,95 @@ class Answer(NamedTuple):
 
 
 class Prompter:
-    """Asks a network about the part of an image that a working image shows.
+    """Asks the networks about the part of an image that a working image shows.
 
-    `image` is where the whole image lies, in the working image's cells. Its ends need not be whole.
+    `view` is where what they saw lies, in the working image's cells. Its ends need not be whole.
+    Each question gives a guess, in log-odds on the working image, and SAM's answer that suits it.
     """
 
-    def __init__(self, encoding: Encoding, working: WorkingImage, image: Window) -> None:
-        self.encoding, self.working, self.image = encoding, working, image
+    def __init__(
+        self, encoding: Encoding, patches: Patches, working: WorkingImage, view: Window
+    ) -> None:
+        self.encoding, self.patches, self.working, self.view = encoding, patches, working, view
 
     def on_working(self, logits: np.ndarray) -> np.ndarray:
-        return interpolated(logits[..., np.newaxis], self.image, whole(self.working.shape))[..., 0]
+        return interpolated(logits[..., np.newaxis], self.view, whole(self.working.shape))[..., 0]
 
-    def object_logits(
-        self, odds: np.ndarray, box: Window | None, marks: Sequence[Mark]
-    ) -> np.ndarray:
-        """Return the logits of one object, given the colors' `odds` for its box or first mark."""
-        if box is None:
-            prompt = self._with_points(Prompt(), _spread_out(marks[0].places), 1)
-            answer = best(ClickAnswer, self._answers(prompt, odds > 0))
-        else:
-            answer = self._boxed((odds > 0) & self._inside(box), box)
+    @remembered
+    def main_object(self) -> tuple[np.ndarray, Answer]:
+        """Each part of the guess is asked for by itself, as a box can hold only one thing."""
+        guess = self.on_working(self.patches.main)
+        parts = _main_parts(guess, self.working.valid)
+        nearest = np.argmin(list(map(self.working.distance, parts)), axis=0)
+        chosen = [
+            best(self._answers(self._boxing(part), chance_of(guess) * (nearest == number)))
+            for number, part in enumerate(parts)
+        ]
+        prompt = self._with_points(Prompt(), self._deepest(parts[0], ~parts[0]), 1)
+        logits = np.max([answer.logits for answer in chosen], axis=0)
+        return guess, chosen[0]._replace(prompt=prompt, logits=logits)
+
+    def boxed(self, colors: np.ndarray, box: Window) -> tuple[np.ndarray, Answer]:
+        """A loose box makes SAM take the ground, so it also gets the bounds of the guess."""
+        inside = self._inside(box)
+        on = self._on_patches(chance_of(colors) * inside) * chance_of(self.patches.main)
+        guess = self._guess(colors, on, self._on_patches(inside) == 0)
+        chance = chance_of(guess) * inside
+        answers = self._answers(Prompt(box=self._corners(box)), chance, box)
+        prompt = self._boxing(np.any(_main_parts(guess, inside), axis=0))
+        answers += self._answers(prompt, chance, box)
+        return guess, best(answers)
+
+    def clicked(self, colors: np.ndarray, mark: Mark) -> tuple[np.ndarray, Answer]:
+        on = self._on_patches(mark.cells(self.working.shape))
+        guess = self._guess(colors, on, np.zeros(on.shape, bool))
+        prompt = self._with_points(Prompt(), _spread_out(mark.places), 1)
+        return guess, best(self._answers(prompt, chance_of(guess)))
+
+    def corrected(self, answer: Answer, marks: Sequence[Mark]) -> np.ndarray:
         prompt, logits = answer.prompt, answer.logits
-        for mark in marks[box is None :]:
+        for mark in marks:
             prompt, logits = self._corrected(prompt, logits, mark)
         return logits
 
-    def class_logits(self, scores: np.ndarray, strokes: np.ndarray) -> np.ndarray:
-        """Return the logits of each scribbled class: 0 for one that surrounds the others."""
+    def scribbled(self, colors: np.ndarray, strokes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the guess and the logits of each class: 0 for one that surrounds the others."""
         surrounds = surrounding(self.working, np.stack(list(map(self.working.distance, strokes))))
-        expected, marked = scores.argmax(axis=0), strokes.any(axis=0)
+        guesses = np.zeros_like(colors)
         logits = np.zeros((len(strokes), LOGITS_SIDE, LOGITS_SIDE), np.float32)
         for label, own in enumerate(strokes):
             if own.any() and not surrounds[label]:
-                logits[label] = self._stroked(expected == label, own, marked & ~own)
-        return logits
+                odds = colors[label] - np.delete(colors, label, axis=0).max(axis=0)
+                other = strokes.any(axis=0) & ~own
+                on, off = self._on_patches(own), self._on_patches(other) > 0
+                guesses[label] = self._guess(odds, on, off)
+                logits[label] = self._stroked(guesses[label], own, other)
+        return guesses, logits
 
-    def _boxed(self, expected: np.ndarray, box: Window) -> Answer:
-        """A loose box makes the network take the ground, so it also gets the colors' bounds."""
-        answers = self._answers(Prompt(box=self._corners(box)), expected, box)
-        _, _, found, cues = answers[0]
-        is_sure = cues["doubt"] < _doubt(_SURE_IOU) and cues["agreement"] > _SURE_AGREEMENT
-        if is_sure and area(hull(found)) > _SURE_SPAN * area(box):
-            return answers[0]
-        if expected.any():
-            prompt = Prompt(box=self._corners(hull(_main_parts(expected))))
-            answers += self._answers(prompt, expected, box, is_given=False)
-        for answer in answers:
-            answer.cues["fill"] = np.count_nonzero(answer.found) / area(box)
-        return best(BoxAnswer, answers)
+    def _guess(self, colors: np.ndarray, on: np.ndarray, off: np.ndarray) -> np.ndarray:
+        """Weigh the log-odds by `colors` with what the patches `on` and `off` the object say."""
+        off = off if off.any() else backdrop_of(~off)
+        cues = {name: self.on_working(cue) for name, cue in self.patches.cues(on, off).items()}
+        bound = WithNetwork.most_cue
+        return Guess.weigh(cues | {"bias": 1, "colors": colors.clip(-bound, bound)})
 
-    def _stroked(self, expected: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def _stroked(self, guess: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
         def ask(prompt: Prompt) -> list[Answer]:
-            answers = self._answers(prompt, expected, is_given=prompt.box is None)
+            answers = self._answers(prompt, chance_of(guess))
             for _, _, found, cues in answers:
                 cues["obedience"] = _share(found, own) - _share(found, other)
             return answers
 
         given = self._with_points(Prompt(), _spread_out(Mark.of(1, own).places), 1)
-        answers = ask(given) + ask(given._replace(box=self._corners(hull(expected | own))))
-        prompt, logits, found, cues = best(StrokeAnswer, answers)
+        bounds = self._boxing(np.any(_main_parts(guess, self.working.valid), axis=0) | own)
+        answers = ask(given) + ask(given._replace(box=bounds.box))
+        prompt, logits, found, cues = best(answers)
         if cues["obedience"] > _OBEDIENT:
             return logits
         for label, wrong in enumerate((other & found, own & ~found)):
             if wrong.any():
                 prompt = self._with_points(prompt, self._deepest(wrong, found == label), label)
-        return best(StrokeAnswer, answers + ask(prompt)).logits
+        return best(answers + ask(prompt)).logits
 
     def _corrected(
         self, prompt: Prompt, logits: np.ndarray, mark: Mark
@@ -116,23 +140,31 @@ class Prompter:
         return prompt, np.where(near & (sign * new > sign * logits), new, logits)
 
     def _answers(
-        self, prompt: Prompt, expected: np.ndarray, box: Window | None = None, is_given: bool = True
+        self, prompt: Prompt, chance: np.ndarray, box: Window | None = None
     ) -> list[Answer]:
-        """`expected` is the colors' result. A prompt `is_given` if that has no part in it."""
+        """Return SAM's masks for a prompt, with how each suits the `chance` of a guess."""
         inside, answers = self._inside(box), []
-        for number, (logits, iou) in enumerate(zip(*self.encoding.masks(prompt), strict=True)):
+        for logits, iou in zip(*self.encoding.masks(prompt), strict=True):
             small = self.on_working(logits)
             found = (small > 0) & inside
+            shared = chance[found].sum()
             cues = {
-                "doubt": _doubt(iou),
+                "doubt": math.log(1.02 - min(iou, 1)),
                 "stability": _share(small > 1, small > -1),
-                "agreement": _share(found & expected, found | expected),
-                "coverage": _share(found, expected),
-                "rim": _share(found, rim_of(inside)),
-                "is_first": is_given and number == 0,
+                "agreement": shared / (chance[inside].sum() + found.sum() - shared + 1e-6),
+                "coverage": shared / (chance[inside].sum() + 1e-6),
             }
             answers.append(Answer(prompt, logits, found, cues))
         return answers
+
+    def _on_patches(self, cells: np.ndarray) -> np.ndarray:
+        """Return the sum of a working image's values in each patch."""
+        grid, shares = self.patches.main.shape, self._shares(np.add(np.nonzero(cells), 0.5))
+        patches = np.ravel_multi_index(tuple((shares * grid).astype(np.intp).T), grid, mode="clip")
+        return np.bincount(patches, cells[cells != 0], math.prod(grid)).reshape(grid)
+
+    def _boxing(self, cells: np.ndarray) -> Prompt:
+        return Prompt(box=self._corners(hull(cells)))
 
     def _deepest(self, cells: np.ndarray, outside: np.ndarray) -> np.ndarray:
         depths = np.where(cells, self.working.distance(outside | rim_of(self.working.valid)), -1)
@@ -152,23 +184,22 @@ class Prompter:
         return tuple(corners[:, ::-1].ravel().tolist())
 
     def _shares(self, places: np.ndarray) -> np.ndarray:
-        """Turn places in cells, ``(2, n)``, into shares of the image's sides, ``(n, 2)``."""
-        starts, stops = np.array([(side.start, side.stop) for side in self.image]).T
+        """Turn places in cells, ``(2, n)``, into shares of the view's sides, ``(n, 2)``."""
+        starts, stops = np.array([(side.start, side.stop) for side in self.view]).T
         return (places.T - starts) / (stops - starts)
 
 
-def best(table: type[Fitted], answers: Sequence[Answer]) -> Answer:
-    return max(answers, key=lambda answer: float(table.weigh(answer.cues)))
+def best(answers: Sequence[Answer]) -> Answer:
+    return max(answers, key=lambda answer: float(Choice.weigh(answer.cues)))
 
 
-def _main_parts(found: np.ndarray) -> np.ndarray:
+def _main_parts(odds: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+    """Return the large connected parts of a guess, the largest first. There is always one."""
+    found = inside & (odds >= min(0, odds[inside].max() - 2))
     parts = cv2.connectedComponents(found.view(np.uint8), connectivity=4)[1]
     sizes = np.bincount(parts[found])
-    return (sizes > _STRAY * sizes.max())[parts]
-
-
-def _doubt(iou: float) -> float:
-    return math.log(1.02 - min(iou, 1))
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_PARTS]
+    return [parts == part for part in largest if sizes[part] > _STRAY * sizes.max()]
 
 
 def _share(part: np.ndarray, of: np.ndarray) -> float:

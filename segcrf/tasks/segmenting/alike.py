@@ -110,7 +110,7 @@ def _claims(
         if not (left := np.flatnonzero(strays & ~settled)).size:
             break
         owner = int(looks[left[0]])
-        if (found := _object_at(unpinned, pins.points[:, left[0]], owner)) is None:
+        if (found := object_at(unpinned, pins.points[:, left[0]], owner)) is None:
             break
         window, body = found
         corner = [[side.start] for side in window]
@@ -131,7 +131,7 @@ def _claims(
     return claims, settled
 
 
-def _object_at(problem: Problem, point: np.ndarray, label: int) -> tuple[Window, np.ndarray] | None:
+def object_at(problem: Problem, point: np.ndarray, label: int) -> tuple[Window, np.ndarray] | None:
     """Return a window, and in it the connected pixels of `label` at `point`; None if too many."""
     from scipy import ndimage
 

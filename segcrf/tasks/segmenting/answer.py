@@ -79,7 +79,8 @@ def case_of(request: SegmentRequest, image: Image, marks: Marks | None = None) -
     if request.model is not None and marks is not None:
         hints = checked_corrections(image, marks, request.model.class_ids)
     else:
-        hints = checked_hints(image, request.box, marks, request.points)
+        corrects = request.find == "main" or (bool(request.network) and marks is None)
+        hints = checked_hints(image, request.box, marks, request.points, corrects)
     survey = remembered(Survey)(image, request.seed, hints and hints.surroundings(image.shape))
     # A model may have been taught that specks are a class. And what is removed depends on the box,
     # while a network must see the same pixels under any hints to encode them only once.

@@ -18,9 +18,10 @@ from segcrf.problem.problem import Problem
 from segcrf.problem.result import full_mask
 from segcrf.solvers.start import cheapest
 from segcrf.tasks.segmenting.case import Case
-from segcrf.tasks.segmenting.evidence import weigh_hints
+from segcrf.tasks.segmenting.evidence import Evidence, weigh_hints, weigh_main_object
+from segcrf.tasks.segmenting.hints import Hints
 from segcrf.tasks.segmenting.learnt import Learnt
-from segcrf.tasks.segmenting.network import network_name, require_fit_for_network
+from segcrf.tasks.segmenting.network import network_name, require_fit_for_network, view_of
 from segcrf.tasks.segmenting.survey import Survey
 
 # The colours of a distinct object differ from its background's by at least this total variation.
@@ -29,13 +30,34 @@ _THINNING = 3
 
 
 def learn_cues(case: Case) -> Learnt:
-    survey, hints, network = case.survey, case.hints, network_name(case.request.network)
-    assert hints is not None
-    if network:
-        require_fit_for_network(survey.image, len(hints.class_ids))
+    assert case.hints is not None
+    thing, network = None, _network(case)
+    if case.hints.is_one_object and case.hints.pins.box is None and case.is_picture:
+        from segcrf.tasks.segmenting.closing_in import closed_in  # it loads SciPy
+
+        case, thing = closed_in(case)
+    assert case.hints is not None
+    return _learnt(case.survey, case.hints, weigh_hints(case.survey, case.hints, network, thing))
+
+
+def learn_main_object(case: Case) -> Learnt:
+    """A box says which object is meant. Any other hints correct the one that the networks find."""
+    hints, network = case.hints or Hints.none(), _network(case)
+    assert network is not None
+    if hints.pins.box is not None:
+        return learn_cues(case)
+    return _learnt(case.survey, hints, weigh_main_object(case.survey, hints, network))
+
+
+def _network(case: Case) -> str | None:
+    if network := network_name(case.request.network):
+        require_fit_for_network(case.survey.image, len(case.hints.class_ids) if case.hints else 2)
+    return network
+
+
+def _learnt(survey: Survey, hints: Hints, evidence: Evidence) -> Learnt:
     space, small = remembered(photo_space)(survey.space), survey.shrunk(survey.cells)
-    working = remembered(WorkingImage)(space.colors(small.pixels), small.mask, small.spacing)
-    evidence = weigh_hints(survey, working, hints, network)
+    working = survey.working
     members, certain = probabilities(evidence.total), np.eye(len(hints.class_ids))
     pins = hints.pins.within(survey.window).scaled(survey.shape, small.shape)
     pins.impose(np.moveaxis(members, 0, -1), certain[pins.labels], certain[0])
@@ -49,13 +71,13 @@ def learn_cues(case: Case) -> Learnt:
     alone = _standalone(survey, members, mixtures)
     model = Model._of(alone, hints.class_ids, round(smoothness, 2), Floor.photo)
     if evidence.logits is not None:
-        terms.append(Prior(_costs(evidence.logits), whole(survey.image.shape)))
+        terms.append(Prior(_costs(evidence.logits), view_of(survey)))
         smoothness *= WithNetwork.smoothness
     edges = fit_contrast(space, survey.image, Floor.photo, survey.window)
     return Learnt(
         Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
         model,
-        is_distinct=network is not None or _is_distinct(working, members),
+        is_distinct=evidence.logits is not None or _is_distinct(working, members),
     )
 
 

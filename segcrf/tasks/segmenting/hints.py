@@ -50,6 +50,12 @@ class Hints(NamedTuple):
     strokes: Pins
     clicks: Marks
 
+    @classmethod
+    def none(cls) -> "Hints":
+        """Return no hints for one object in a picture."""
+        marks = Marks.none(2)
+        return cls(Pins(*marks), (0, 1), Pins(*marks), marks)
+
     @property
     def is_one_object(self) -> bool:
         return self.class_ids == (0, 1)
@@ -59,20 +65,25 @@ class Hints(NamedTuple):
         return whole(shape) if self.pins.box is None else _padded(self.pins.box, shape)
 
 
-def checked_hints(image: Image, box: Any, marks: Marks | None, points: Any = None) -> Hints | None:
+def checked_hints(
+    image: Image, box: Any, marks: Marks | None, points: Any = None, are_corrections: bool = False
+) -> Hints | None:
+    """Hints that `are_corrections` of the main object need not mark it."""
     if box is None and marks is None and points is None:
         return None
     none = Marks.none(len(image.shape))
     strokes = none if marks is None else _unmasked(image, _checked_ids(marks), "scribbles")
     clicks = none if points is None else _unmasked(image, _clicks(points, image.shape), "points")
-    if box is None and not len(clicks.ids) and (points is None or marks is not None):
+    are_classes = box is None and not len(clicks.ids) and (points is None or marks is not None)
+    if are_classes and not are_corrections:
         class_ids, labels = np.unique(strokes.ids, return_inverse=True)
         _check_classes(class_ids)
         pins = Pins(strokes.points, labels)
         return Hints(pins, tuple(class_ids.tolist()), pins, none)
     if strokes.ids.max(initial=0) > 2:
+        beside = "a box" if box is not None else "the main object" if are_classes else "points"
         raise InputError(
-            f"scribbles beside {'points' if box is None else 'a box'} must be 1 for object or 2 "
+            f"scribbles beside {beside} must be 1 for object or 2 "
             f"for background; got {strokes.ids.max()}"
         )
     marked, ids = _last_of_each(Marks(*map(np.hstack, zip(strokes, clicks, strict=True))))
@@ -81,7 +92,7 @@ def checked_hints(image: Image, box: Any, marks: Marks | None, points: Any = Non
         window = _holding(_checked_box(box, image.shape), marked[:, ids == 1], image.shape)
         if (mask := image.overview(window).mask) is not None and not mask.any():
             raise InputError("box holds only masked pixels: move it, or change the mask")
-    elif 1 not in ids:
+    elif 1 not in ids and not are_corrections:
         raise InputError("no point lies on the object: add one with the id 1, or a box")
     return Hints(
         Pins(marked, _labels(ids), window),

@@ -1,5 +1,6 @@
-"""The keyword `network`: what it may be, what it can work on, and encoding ahead of the hints."""
+"""The keyword `network`: what it may be, what it can work on, and what the networks see."""
 
+import math
 import os
 from typing import Any
 
@@ -9,12 +10,17 @@ from numpy.typing import ArrayLike
 from segcrf.base.checks import ChannelAxis
 from segcrf.base.errors import InputError, keyword
 from segcrf.base.scene import Image
+from segcrf.base.windows import Window, whole
+from segcrf.costs.cues.patches import Patches
 from segcrf.networks.fetching import require_network
-from segcrf.networks.sam import SAM, encoded
+from segcrf.networks.running import picture_of
+from segcrf.networks.sam import MOST_SIDE, SAM, Encoding, encode
 from segcrf.problem.strategy import checked_scene
+from segcrf.tasks.segmenting.survey import Survey
 
 # Each takes several runs of the network's decoder.
 _MOST_CLASSES = 32
+_LEAST_VIEW = 256  # pixels: SAM's masks have this many cells
 
 
 def network_name(network: Any) -> str | None:
@@ -54,4 +60,26 @@ def encode_ahead(
     if name := network_name(network):
         scene = checked_scene(image, channel_axis, mask, None)
         require_fit_for_network(scene)
-        encoded(scene, name)
+        encoded(scene, scene.window, name)
+
+
+def view_of(survey: Survey) -> Window:
+    """Return what the networks see: the image, or a square round a small object.
+
+    Its size and place go in coarse steps, so that most further hints need no new encoding.
+    """
+    side = max(_LEAST_VIEW, 2 ** math.ceil(math.log2(2 * max(survey.shape))))
+    if 2 * side >= max(survey.image.shape):
+        return whole(survey.image.shape)
+    step, sides = side // 4, zip(survey.window, survey.image.shape, strict=True)
+    view = []
+    for span, length in sides:
+        start = min(step * round((span.start + span.stop - side) / 2 / step), length - side)
+        view.append(slice(max(0, start), min(max(0, start) + side, length)))
+    return tuple(view)
+
+
+def encoded(image: Image, view: Window, name: str) -> tuple[Encoding, Patches]:
+    """Run SAM's encoder and the backbone on a view, unless that was lately done."""
+    picture = picture_of(image, MOST_SIDE, view)
+    return encode(picture, name), Patches.of(picture)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from segcrf.costs.appearance.model import Model
 
-Find: TypeAlias = Literal["foreground", "tones", "regions", "object", "alike"]
+Find: TypeAlias = Literal["foreground", "tones", "regions", "main", "object", "alike"]
 Subject: TypeAlias = Literal["ink", "blobs", "product"]
 Polarity: TypeAlias = Literal["light", "dark", "both"]
 
@@ -24,7 +24,7 @@ MOST_CLASSES = 256
 _MOST_SMOOTHNESS = 1e9  # far beyond any use, and far within float32
 _HINTS = "box", "points", "scribbles"
 _OF_FOREGROUND = "subject", "polarity", "object_size"
-_WITH_HINTS = "object", "alike"
+_WITH_HINTS = "main", "object", "alike"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,8 +32,8 @@ class SegmentRequest:
     """The keywords of `segment`, but for those that describe the image. Checked on creation."""
 
     find: Find | None = option(
-        "Ink, cells or a product as 1 on 0; flat tones; a photo's regions; only the marked object; "
-        "or everything that looks like it. By default chosen."
+        "Ink, cells or a product as 1 on 0; flat tones; a photo's regions; its main object; only "
+        "the marked object; or everything that looks like it. By default chosen."
     )
     subject: Subject | None = option("What the foreground is; by default guessed.")
     polarity: Polarity | None = option("The foreground against its ground; by default guessed.")
@@ -130,6 +130,8 @@ class SegmentRequest:
                 f"{first} can't be used with {second}, which defines the classes itself: leave "
                 f"out {keyword(sources[0])}"
             )
+        if self.find == "main" and not self.network:
+            raise InputError(f"{keyword('find', 'main')} needs {keyword('network')}: add it")
         if self.route == "foreground" and self.classes not in (None, 2):
             raise InputError(
                 f"{keyword('classes', self.classes)} can't be used with {keyword(unhinted[0])}: a "

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from segcrf.base.errors import InputError, keyword
 from segcrf.tasks.segmenting.case import Case
-from segcrf.tasks.segmenting.cues import learn_cues, learn_like_object
+from segcrf.tasks.segmenting.cues import learn_cues, learn_like_object, learn_main_object
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import fit_tones
 from segcrf.tasks.segmenting.rare import with_rare_tones
@@ -64,6 +64,11 @@ def _like_object(case: Case) -> Learnt:
     return learn_like_object(case, _volume(case) if case.is_volume else learn_cues(case))
 
 
+def _only_takes_away(case: Case) -> bool:
+    assert case.hints is not None
+    return case.hints.pins.box is None and not case.hints.pins.labels.any()
+
+
 def _color_only(case: Case) -> Learnt:
     assert case.color_only is not None
     return case.color_only
@@ -77,6 +82,8 @@ ROUTES = (
     Route("nothing", "tones", lambda case: case.is_featureless, _tones),
     Route("nothing", "tones", lambda case: case.request.classes and case.is_grey, _tones),
     Route("nothing", "regions", _always, _regions),
+    Route("network", "main", _always, learn_main_object),
+    Route("hints", "main", _only_takes_away, learn_main_object),
     Route("hints", "object", _is_singled_out, _volume),
     Route("hints", "alike", lambda case: case.color_only, _color_only),
     Route("hints", "object", lambda case: case.is_volume, _volume),
@@ -105,7 +112,7 @@ def _chosen(case: Case) -> Route:
     given = "hints" if case.hints and not request.model else given
     rows = [row for row in ROUTES if row.given == given and request.route in (None, row.find)]
     if not rows:
-        asked = keyword("find", request.find) if request.find else keyword("network")
+        asked = keyword("find", request.find)
         raise InputError(f"{asked} needs hints: add a box, points or scribbles, or leave it out")
     if len({row.learn for row in rows}) == 1:  # there is nothing to measure
         return rows[0]

@@ -50,11 +50,12 @@ def segment(
     ----------
     image : array_like
         A 1-D to 3-D image of any real dtype, with or without channels.
-    find : {"foreground", "tones", "regions", "object", "alike"}, optional
+    find : {"foreground", "tones", "regions", "main", "object", "alike"}, optional
         What to find with no hints: ink, cells or a product, labelled 1 on a ground of 0; a few flat
         tones; or a photo's regions. By default the way is chosen from the image. Then, or with
         `classes`, the labels are 1..K whichever it is. With hints: only the marked object, or
-        everything that looks like it.
+        everything that looks like it. With `network`: a photo's main object, labelled 1 on 0,
+        which any hints then correct.
     subject : {"ink", "blobs", "product"}, optional
         What the foreground is. This and the next two are guessed unless given.
     polarity : {"light", "dark", "both"}, optional
@@ -78,9 +79,9 @@ def segment(
         A class id at the marked pixels and 0 elsewhere; the result keeps the ids. Beside a box or
         points, 1 marks the object and 2 the background. Beside a model, they correct its classes.
     network : bool, str or path, optional
-        Add a pretrained SAM 2 to the energy of a picture with hints: True for SAM 2.1 tiny, or a
-        name on the Hugging Face hub, or a folder. It needs the extra ``network``, and is fetched
-        on first use.
+        Add the pretrained SAM 2 and DINOv2 to the energy of a picture: True for SAM 2.1 tiny, or a
+        name on the Hugging Face hub, or a folder. With no hints they find the main object. They
+        need the extra ``network``, and are fetched on first use.
     model : Model, optional
         Classes from `train` or from another result.
     adapt : bool, optional

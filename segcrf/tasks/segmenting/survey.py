@@ -8,8 +8,9 @@ import numpy as np
 from segcrf.base.memo import remembered
 from segcrf.base.scene import Image, Points, Scene, stretched
 from segcrf.base.windows import Shape, Window, area, extent, whole
-from segcrf.costs.appearance.colors import ColorSpace, fit_color_space
+from segcrf.costs.appearance.colors import ColorSpace, fit_color_space, photo_space
 from segcrf.costs.appearance.mixtures import Mixtures, fit_mixtures
+from segcrf.costs.working_image import WorkingImage
 from segcrf.energy.neighbours import offsets
 from segcrf.imaging.hot_pixels import HotPixels
 from segcrf.imaging.resample import WORKING_SIZE, reduced_shape, scattered, shrunk_scene
@@ -71,6 +72,11 @@ class Survey:
     @cached_property
     def space(self) -> ColorSpace:
         return fit_color_space(self.sample.valid_pixels())
+
+    @cached_property
+    def working(self) -> WorkingImage:
+        small = self.shrunk(self.cells)
+        return WorkingImage(photo_space(self.space).colors(small.pixels), small.mask, small.spacing)
 
     @remembered
     def without_hot_pixels(self) -> "Survey":

@@ -80,7 +80,7 @@ FLOORS = {
         0.88,
         ["Click.distance", "Click.class_geodesic", "Click.backdrop", "ClickRefit.vote"],
     ),
-    corrected: (0.935, ["Correction.distance"]),
+    corrected: (0.95, []),
 }
 
 

@@ -7,10 +7,13 @@ import pytest
 
 import segcrf
 from segcrf.base import errors
+from segcrf.costs.cues.patches import Patches
 from segcrf.networks import sam as network
 from segcrf.networks.fetching import load_network
-from segcrf.problem.strategy import checked_scene
+from segcrf.networks.sam import encode
+from segcrf.tasks.segmenting import evidence
 from segcrf.tasks.segmenting.network import encode_ahead
+from tests.scenes import disc, iou
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
 COFFEE = segcrf.read_image(SAMPLES / "coffee.png")
@@ -52,8 +55,8 @@ def test_a_tight_and_a_loose_box_find_the_cup_with_one_encoding(monkeypatch):
 def test_a_hot_pixel_in_the_box_changes_nothing_that_is_encoded(monkeypatch):
     image, seen = COFFEE // 4, []
     image[200, 300] = 255
-    encoding = network.encoded(checked_scene(COFFEE, "auto", None, None), network.SAM.name)
-    monkeypatch.setattr(network, "encoded", lambda scene, name: seen.append(scene) or encoding)
+    both = encode(COFFEE, network.SAM.name), Patches.of(COFFEE)
+    monkeypatch.setattr(evidence, "encoded", lambda scene, *_: seen.append(scene) or both)
     segcrf.segment(image, box=BOX, network=True)
     assert np.array_equal(seen[0].pixels, image)
 
@@ -84,6 +87,49 @@ def test_scribbles_of_several_classes_are_kept():
     assert np.mean(result.labels == segcrf.segment(COFFEE, scribbles=marks).labels) > 0.8
 
 
+def test_the_main_object_needs_the_network():
+    with pytest.raises(segcrf.InputError, match='find="main" needs network'):
+        segcrf.segment(COFFEE, find="main")
+
+
+@real
+def test_with_no_hints_the_main_object_is_found_and_the_guesses_repeat_it():
+    result = segcrf.segment(COFFEE, network=True)
+    assert (result.guesses["find"], result.class_ids, result.background) == ("main", (0, 1), 0)
+    assert at(result, DRINK, SAUCER, *TABLE) == [1, 1, 0, 0]
+    again = segcrf.segment(COFFEE, network=True, **result.guesses)
+    assert np.array_equal(again.labels, result.labels)
+
+
+@real
+def test_a_click_or_a_stroke_corrects_the_main_object():
+    clicked = segcrf.segment(COFFEE, network=True, points=[(*SAUCER, 2)])
+    strokes = np.zeros(COFFEE.shape[:2], int)
+    strokes[250:290, 130] = 2
+    for result in clicked, segcrf.segment(COFFEE, network=True, find="main", scribbles=strokes):
+        assert at(result, DRINK, (150, 270), *TABLE) == [1, 0, 0, 0]
+
+
+@real
+def test_the_hole_of_a_ring_is_clear():
+    shape = 300, 400
+    ring = disc(shape, (150, 200), 110) & ~disc(shape, (150, 200), 55)
+    shine = 0.8 + 0.2 * np.cos(np.hypot(*(np.indices(shape).T - (150, 200)).T) / 9)
+    image = np.uint8(np.where(ring[..., None], shine[..., None] * (230, 180, 50), 250))
+    for hints in {}, {"box": (80, 30, 320, 270)}:
+        assert iou(segcrf.segment(image, network=True, **hints).labels == 1, ring) > 0.95
+
+
+@real
+def test_a_small_object_in_a_large_photo_is_seen_from_near():
+    image = np.kron(COFFEE[200:, 500:], np.ones((8, 16, 1), np.uint8))
+    rows, columns = np.indices(image.shape[:2])
+    pebble = np.hypot((rows - 700) / 14, (columns - 900) / 27) < 1
+    image[pebble] = 40, 90, 200
+    for hints in {"points": [(900, 700, 1)]}, {"box": (865, 680, 935, 720)}:
+        assert iou(segcrf.segment(image, network=True, **hints).labels == 1, pebble) > 0.93
+
+
 @real
 def test_tiles_give_the_same_labels():
     tiled = segcrf.tiled.segment(COFFEE, box=BOX, network=True, tile=256)
@@ -96,7 +142,8 @@ def test_tiles_give_the_same_labels():
 @pytest.mark.parametrize(
     ("image", "hints", "message"),
     [
-        (COFFEE, {}, "needs hints"),
+        (np.zeros((5, 6, 7)), {"channel_axis": None}, "works on pictures"),
+        (COFFEE, {"find": "main", "scribbles": np.full((400, 600), 3)}, "beside the main object"),
         (
             np.zeros((5, 6, 7)),
             {"points": [(1, 1, 1, 1)], "channel_axis": None},

@@ -1,10 +1,15 @@
 """Clicks: alone, with a box and with strokes."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import segcrf
+from tests import scenes
 
+SAMPLES = Path(__file__).parents[3] / "sample_images"
 ROWS, COLUMNS = np.indices((60, 100))
 LEFT, RIGHT = ((ROWS - 30) ** 2 + (COLUMNS - x) ** 2 < 14**2 for x in (28, 72))
 TWINS = (LEFT | RIGHT) + np.random.default_rng(0).normal(0, 0.05, LEFT.shape)
@@ -24,6 +29,34 @@ def test_one_click_finds_one_object_and_a_second_adds_its_twin():
     assert result.crf.energy(result.labels) == result.energy
     assert iou(result.labels == 1, LEFT) > 0.95
     assert iou(found(points=[(28, 30, 1), (72, 30, 1)]), LEFT | RIGHT) > 0.95
+
+
+def test_a_click_in_a_field_of_nuclei_finds_the_one_under_it():
+    path = sorted((SAMPLES / "nuclei").iterdir())[0]
+    image = segcrf.read_image(path)
+    ids = segcrf.read_labels(next((SAMPLES / "nuclei_truth").glob(f"{path.stem}.*")))
+    segmenter, scores = segcrf.Segmenter(image), []
+    for nucleus in (ids == id_ for id_ in np.unique(ids)[1:7]):
+        y, x = np.unravel_index(ndimage.distance_transform_edt(nucleus).argmax(), ids.shape)
+        scores.append(iou(segmenter.update(points=[(x, y, 1)]).labels == 1, nucleus))
+    assert np.median(scores) > 0.8 and min(scores) > 0.4
+
+
+def test_pieces_that_touch_no_click_are_not_the_object():
+    image = segcrf.read_image(SAMPLES / "coffee.png")[::3, ::3]
+    for x, y in np.random.default_rng(0).integers(10, 120, (6, 2)):
+        pieces = ndimage.label(found(image, points=[(x, y, 1)]), np.ones((3, 3)))[0]
+        assert np.mean(pieces[pieces > 0] == pieces[y, x]) > 0.99
+
+
+def test_a_correction_mends_its_error_and_leaps_over_nothing():
+    rng = np.random.default_rng(0)
+    bar = (abs(ROWS - 30) < 20) & (abs(COLUMNS - 50) < 5)
+    blots = [scenes.disc(bar.shape, (30, x), 11) & ~bar for x in (35, 65)]
+    image = np.dstack([bar, blots[0] | blots[1], 0 * bar]) + rng.normal(0, 0.05, (60, 100, 3))
+    hints = {"box": (20, 6, 80, 54), "find": "object"}
+    assert iou(found(image, **hints), bar | blots[0] | blots[1]) > 0.95
+    assert iou(found(image, points=[(35, 30, 2)], **hints), bar | blots[1]) > 0.95
 
 
 def test_a_click_takes_a_twin_out_of_a_box():
