@@ -89,43 +89,42 @@ class Panel(Container):
         self._segment(image, model=self.model)
 
     def _segment(self, image: Image, **keywords: Any) -> None:
-        job = partial(segcrf.segment, **geometry_of(image), **keywords)
-        self._run(lambda: job(pixels_of(image)), partial(self._show_result, image))
+        keywords |= geometry_of(image)
+        show = partial(self._show_result, image)
+        self._run(lambda: segcrf.segment(pixels_of(image), **keywords), show)
 
     def _count(self, image: Image) -> None:
         layer = self._results.get((image, "labels"))
         if layer is None or layer not in self.viewer.layers:
             raise segcrf.InputError(f"{image.name} has no labels: mark it or find its foreground")
         labels = np.array(layer.data)  # with any retouching
-        job = partial(segcrf.objects, labels, split=self.split.value, **geometry_of(image))
+        keywords = {"split": self.split.value, **geometry_of(image)}
 
         def show(things: segcrf.Objects) -> None:
             table = {"index": things.table["label"], **things.table}
             self._show(image, "objects", things.labels).features = table
             show_info(f"Objects in {image.name}: {len(things):,}")
 
-        self._run(lambda: job(pixels_of(image)), show)
+        self._run(lambda: segcrf.objects(labels, pixels_of(image), **keywords), show)
 
     def _train(self, image: Image) -> None:
         if image not in self._marked:
             raise segcrf.InputError(f"{image.name} has no strokes: mark it first")
         strokes = np.array(self._marked[image].strokes.data)
-        job = partial(segcrf.train, ignore=0, **geometry_of(image))
+        keywords = {"ignore": 0, **geometry_of(image)}
 
         def keep(model: segcrf.Model) -> None:
             self.model = model
             show_info(f"Learnt {len(model.class_ids)} classes. Choose an image and apply them.")
 
-        self._run(lambda: job([pixels_of(image)], [strokes]), keep)
+        self._run(lambda: segcrf.train([pixels_of(image)], [strokes], **keywords), keep)
 
     def _denoise(self, image: Image) -> None:
-        job = partial(segcrf.denoise, **geometry_of(image))
-
         def show(result: segcrf.Denoised) -> None:
             looks = {name: getattr(image, name) for name in ("rgb", "colormap", "contrast_limits")}
             self.viewer.add_image(result.image, **looks, **lying_on(image, "denoised"))
 
-        self._run(lambda: job(pixels_of(image)), show)
+        self._run(lambda: segcrf.denoise(pixels_of(image), **geometry_of(image)), show)
 
     def _show_result(self, image: Image, result: segcrf.Segmentation) -> None:
         """The ground becomes 0, which napari leaves clear. Of strokes 1 and 2, it is 2."""
@@ -156,7 +155,7 @@ class Panel(Container):
             self.status.value = "Working…" if self.running else ""
 
         worker = create_worker(unless_cancelled, _ignore_errors=True, _start_thread=False)
-        worker.returned.connect(lambda result: result is None or show(result))
+        worker.returned.connect(lambda result: None if result is None else show(result))
         worker.warned.connect(lambda warning: show_warning(str(warning[0])))
         worker.errored.connect(lambda fault: show_error(str(fault)))
         worker.finished.connect(partial(count, -1))

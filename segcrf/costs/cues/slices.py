@@ -26,10 +26,10 @@ def between_slices(on: np.ndarray, off: np.ndarray, spacing: Sequence[float]) ->
     """
     total, weights = np.zeros((CUES, *on.shape), np.float32), np.zeros(on.shape, np.float32)
     for axis, slices in enumerate(_marked_slices(on | off)):
-        turned = [np.moveaxis(marks, axis, 0) for marks in (on, off)]
-        if any(turned[0][at].any() for at in slices):
+        ours, theirs = np.moveaxis(on, axis, 0), np.moveaxis(off, axis, 0)
+        if ours[slices].any():
             sizes = [spacing[axis], *np.delete(spacing, axis)]
-            cues = np.moveaxis(_along_first_axis(*turned, sorted(slices), sizes), 1, axis + 1)
+            cues = np.moveaxis(_along_first_axis(ours, theirs, sorted(slices), sizes), 1, axis + 1)
             weight = (0.5 + cues[4]) ** -2  # the nearest slice, of whichever axis, knows best
             total += weight * cues
             weights += weight

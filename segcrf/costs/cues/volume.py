@@ -65,7 +65,7 @@ class VolumeCues:
         elif bounds is not None and off.any():
             first = (bounds[0] + bounds[1] > 0) & (bounds[5] == 0)
         else:
-            first = sum(grown) < 0
+            first = np.sum(grown, axis=0) < 0
         self.first = (first & ~self.off | seeds).astype(np.float32)
         radius = self._radius(self.first)
         to_on, to_off = distance_to(seeds, spacing), distance_to(self.off, spacing)
@@ -213,7 +213,7 @@ def _over_best_level(distance: np.ndarray, unlike: np.ndarray, off: np.ndarray) 
     There the tones rise most steeply across its rim, beside how much they vary within it.
     """
     ordered = np.sort(distance.ravel())
-    fewest = min(np.count_nonzero(ordered == 0) + 20, len(ordered))
+    fewest = min(int((ordered == 0).sum()) + 20, len(ordered))
     levels = ordered[np.geomspace(fewest, max(fewest, 0.7 * len(ordered)), 32).astype(int) - 1]
     ranks = np.searchsorted(levels, distance)
     rises, edges = np.zeros((2, len(levels) + 1))

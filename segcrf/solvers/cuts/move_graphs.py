@@ -88,7 +88,7 @@ def _add_arcs(
 
 
 @step
-def _steps(field: MoveField, a: int, b: int) -> int:
+def _steps(field: MoveField, a: int, b: int) -> np.int32:
     return min(np.int32(abs(np.int32(a - b))), field.farthest)
 
 

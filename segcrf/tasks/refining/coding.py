@@ -68,7 +68,7 @@ class Coding:
         # With a plane for each class, every step vectorises however few they are.
         ranked = np.ascontiguousarray(np.moveaxis(self._for_each_class(values), -1, 0))
         top, count = ranked.max(axis=0), len(ranked)
-        countdown = np.arange(count, 0, -1, np.min_scalar_type(count))
+        countdown = np.arange(count, 0, -1).astype(np.min_scalar_type(count))
         best = (count - ((ranked == top).T * countdown).T.max(axis=0)) % count  # 0 for NaN
         # Where inf meets inf, 0 meets 0 or a score is NaN, the cost is NaN, which fmax drops.
         with np.errstate(all="ignore"):

@@ -171,5 +171,5 @@ def cues_in(image: Image, pins: Pins, label: int, window: Window) -> VolumeCues:
         for side in (pins.labels == label, pins.labels != label)
     )
     # A cell that holds both kinds of mark goes with the most, unless that leaves no object.
-    on = (on > 0) & ((on >= off) | (on < off)[on > 0].all())
-    return VolumeCues(colors, small.spacing, on, (off > 0) & ~on, pins.box)
+    is_on = (on > 0) & ((on >= off) | (on < off)[on > 0].all())
+    return VolumeCues(colors, small.spacing, is_on, (off > 0) & ~is_on, pins.box)
