@@ -106,7 +106,7 @@ def _stack(
 
     def patch(number: int, layer: Layer) -> Patch | None:
         subject = f"the box {','.join(map(str, layer.box))}" if layer.box else f"layer {number}"
-        if missing_hints(layer, shape):
+        if missing_hints(layer, shape, settings.network):
             warn(f"{subject} of {file} has too few hints, and is left out")
             return None
         try:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from segcrf.base.errors import InputError
 from segcrf.batch.faults import explain
-from segcrf.editor.edits import Layers
+from segcrf.editor.edits import Layers, with_layer
 from segcrf.editor.folder import Folder
 from segcrf.editor.jobs import Progress
 from segcrf.editor.saving import writing
@@ -38,7 +38,7 @@ def apply_classes(folder: Folder, progress: Progress) -> str:
     return (
         f"Learnt {len(model.class_ids)} classes from {_images(len(lessons))}, and applied them to "
         f"{_images(applied)}. Correct those with the brush, and apply again to learn from that. "
-        f"The model is {folder.out / model.file}"
+        f"The model is {model.file}"
     )
 
 
@@ -79,7 +79,7 @@ def _apply(folder: Folder, number: int, model: AppliedModel, channels: int) -> b
         key, layer = _painted(hints.layers)
         if hints.done or not (layer.model or missing_hints(layer, journal.header.shape)):
             return False
-        layers = {**hints.layers, key: replace(layer, model=model)}
+        layers = with_layer(hints.layers, key, replace(layer, model=model), session.shape)
         journal.hints = hints.changed(layers, hints.settings)
         folder.save(number, journal)
     return True

@@ -37,7 +37,14 @@ def edited(layers: Layers, edit: dict[str, Any], shape: Shape) -> Layers:
         if key not in layers:
             return edited(layers, edit | {"layer": painted[0]}, shape)
         changed = replace(changed, class_id=layer.object_class)
-    return _without_empty({**layers, key: changed}, shape)
+    return with_layer(layers, key, changed, shape)
+
+
+def with_layer(layers: Layers, key: str, layer: Layer, shape: Shape) -> Layers:
+    """Put a layer in its place. Whoever paints classes has no use for a proposed object."""
+    if layer.object_class is None and _holds_hints(layer, shape):
+        layers = {other: each for other, each in layers.items() if not each.is_proposal}
+    return _without_empty({**layers, key: layer}, shape)
 
 
 def named_classes(layers: Layers) -> set[int]:
@@ -91,7 +98,7 @@ def _edited(layer: Layer, edit: dict[str, Any], shape: Shape) -> Layer:
             fields = {"label": label, "size": min(size, WIDEST_BRUSH), "points": points}
             return _with_stroke(layer, validated(Stroke, fields), shape)
         case {"type": "box", "box": box}:
-            return replace(layer, box=validated(Box | None, box, "box"))
+            return replace(layer, box=validated(Box | None, box, "box"), main=False)
         case {"type": "polygon", "polygon": polygon}:
             return replace(layer, polygon=validated(Polygon, polygon, "polygon"))
         case {"type": "click", "click": given}:
@@ -126,12 +133,9 @@ def _with_stroke(layer: Layer, stroke: Stroke, shape: Shape) -> Layer:
 
 
 def _without_empty(layers: Layers, shape: Shape) -> Layers:
-    return {
-        key: layer
-        for key, layer in layers.items()
-        if layer.box
-        or layer.clicks
-        or layer.polygon
-        or layer.model
-        or len(layer_runs(layer, shape))
-    }
+    return {key: layer for key, layer in layers.items() if _holds_hints(layer, shape)}
+
+
+def _holds_hints(layer: Layer, shape: Shape) -> bool:
+    unmarked = layer.box, layer.clicks, layer.polygon, layer.model, layer.main
+    return any(unmarked) or len(layer_runs(layer, shape)) > 0

@@ -13,12 +13,12 @@ from pathlib import Path
 from segcrf.base.errors import InputError
 from segcrf.batch.annotated import open_annotated, overridden, require_fit
 from segcrf.editor.edits import named_classes, used_classes
-from segcrf.editor.journal import Journal
+from segcrf.editor.journal import Journal, keyed
 from segcrf.editor.project import SharedProject, numbered_class
 from segcrf.editor.results import Results
 from segcrf.editor.session import Session
 from segcrf.editor.start import Options, begin
-from segcrf.io.annotations.hints_file import Annotation, Reading
+from segcrf.io.annotations.hints_file import Annotation, Layer, Reading
 from segcrf.io.annotations.hints_folder import HintsFolder, KeptFile, hints_stem, of_another_picture
 from segcrf.io.identity import content_of, relative
 from segcrf.io.image_file import ImageFile, grid_shape
@@ -237,6 +237,10 @@ class Folder:
             least = 1 if self.options.annotations else 2
             if len(self.project.classes) < least and not self.project.file.exists:
                 self.project.include((1, 2))
+            is_blank = not (journal.file.exists or journal.hints.layers or self.options.annotations)
+            if is_blank and journal.hints.settings.network:
+                proposal = Layer(self.project.classes[0].id, main=True)
+                journal.hints = replace(journal.hints, layers=keyed([proposal]))
             if journal.file.exists and journal.hints is not earlier:
                 self.save(number, journal)
         return notice

@@ -82,7 +82,10 @@ class Journal:
 
     @property
     def state(self) -> str:
-        return "done" if self.hints.done else "started" if self.hints.layers else "new"
+        """A proposal is nobody's work, and so is not exported, until it is saved."""
+        layers = self.hints.layers.values()
+        has_work = any(self.file.exists or not layer.is_proposal for layer in layers)
+        return "done" if self.hints.done else "started" if has_work else "new"
 
     def save(self, classes: tuple[LabelClass, ...]) -> None:
         """Write the file. A failure is kept in ``file.fault``, and the hints stay as they are."""

@@ -49,6 +49,7 @@ def hints_message(folder: Folder, number: int, session: Session) -> dict[str, An
             "box": layer.box,
             "clicks": layer.clicks,
             "polygon": layer.polygon,
+            "isProposal": layer.is_proposal,
             "hasModel": layer.model is not None,
             "marks": layer_runs(layer, session.shape).ravel().tolist(),
         }

@@ -175,7 +175,7 @@ class Session:
             return newest.layers.get(key) is not layer or newest.settings is not hints.settings
 
         try:
-            if missing := missing_hints(layer, self.shape):
+            if missing := missing_hints(layer, self.shape, settings.network):
                 return Solved(missing=missing)
             with collected_warnings() as warnings, cancelled_when(is_obsolete):
                 patch = segment_layer(self._segmenter, layer, settings, self.journal.file.path)

@@ -111,7 +111,8 @@ def test_the_page_is_usable_while_the_network_encodes(painter, page, start, phot
     monkeypatch.setattr(session, "encode_ahead", encode)
     monkeypatch.setattr(session, "segment_layer", segment_plainly)
     try:
-        painter.open(start(photos[2:], settings={"network": "sam"}).serve())
+        page.goto(start(photos[2:], settings={"network": "sam"}).serve())
+        expect(page.locator("#message")).to_contain_text("main object is proposed")
         expect(page.locator("#delay")).to_contain_text("encoding")
         painter.drag((45, 60))
         expect(page.locator("#objects small")).to_contain_text(["%"])

@@ -28,7 +28,7 @@ def test_the_newest_version_opens_whole(name, read, tmp_path):
 def test_version_1_opens_whole(tmp_path):
     write_record(tmp_path / "again.json", read_hints(HINTS))
     again = (tmp_path / "again.json").read_text().replace('"version": 2', '"version": 1')
-    added = '  "content": null,\n', ' "snap": false, "model": null,'
+    added = '  "content": null,\n', ' "snap": false, "main": false, "model": null,'
     assert again.replace(added[0], "").replace(added[1], "") == HINTS.read_text()
 
 

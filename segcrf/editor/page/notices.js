@@ -78,6 +78,9 @@ export class Notices {
       return `Drag a corner or a side to reshape it, or ${words.otherClick} a corner to remove it. The brush adds and takes away exactly`;
     }
     if (tool === "polygon") return `${words.Click} the corners of an object of class “${name}” and ${words.close}, or trace it in one drag`;
+    if (selected?.isProposal && work.network && ["click", "box"].includes(tool)) {
+      return `The main object is proposed. ${words.Click} to add, ${words.shiftClick} to take away, or drag a box around the right one`;
+    }
     if (selected) {
       const [does, otherwise] = chosen("side") === String(ON) ? ["add to", "take away"] : ["take away from", "add"];
       const how = {

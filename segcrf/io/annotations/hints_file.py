@@ -95,7 +95,7 @@ class Layer:
     `scribbles` are marks that came from a file. The strokes lie on top of them. An object with
     a `polygon` is that area, as the marks add to it and take from it. With `snap`, its outline is
     first moved onto the image's edges. With a `model`, painted classes are its, as the marks
-    correct them.
+    correct them. With `main`, the clicks and marks correct the main object that the network finds.
     """
 
     class_id: ClassId | None = None
@@ -103,6 +103,7 @@ class Layer:
     clicks: tuple[Click, ...] = ()
     polygon: Polygon | None = None
     snap: bool = False
+    main: bool = False
     model: AppliedModel | None = None
     strokes: tuple[Stroke, ...] = ()
     scribbles: tuple[Run, ...] = ()
@@ -110,6 +111,8 @@ class Layer:
     def __post_init__(self) -> None:
         if self.polygon and (self.box or self.clicks):
             raise InputError("an object that is drawn as a polygon takes no box and no clicks")
+        if self.main and (self.box or self.polygon or not self.class_id):
+            raise InputError("the main object needs a class, and takes no box and no polygon")
         if self.model and self.object_class:
             raise InputError("a model is for painted classes, and not for an object")
 
@@ -117,6 +120,11 @@ class Layer:
     def object_class(self) -> int | None:
         """The class of the object, or None if the strokes' labels are the classes."""
         return self.class_id or (1 if self.box or self.clicks or self.polygon else None)
+
+    @property
+    def is_proposal(self) -> bool:
+        """Whether it is the main object, and nobody has marked it."""
+        return self.main and not (self.clicks or self.strokes or self.scribbles)
 
 
 @_strict_keys
@@ -191,7 +199,7 @@ class Project:
 
 
 _FORMATS = {Annotation: "segcrf hints", Project: "segcrf project"}
-# Version 2 of the hints only adds keys: `content`, and a layer's `snap` and `model`.
+# Version 2 of the hints only adds keys: `content`, and a layer's `snap`, `main` and `model`.
 _VERSIONS = {Annotation: 2, Project: 1}
 
 

@@ -28,10 +28,10 @@ _DOUBT, _LEAST_DOUBT = 0.04, 1.5
 _SURE = 3  # in log-odds
 
 
-def missing_hints(layer: Layer, shape: Shape) -> str:
+def missing_hints(layer: Layer, shape: Shape, network: bool | str = False) -> str:
     """Return what the user must add before the layer can be segmented; empty if nothing."""
     labels = set(layer_runs(layer, shape)[:, 2].tolist())
-    if layer.model:
+    if layer.model or (layer.main and network):
         return ""
     if layer.object_class is None:
         if not labels:
@@ -64,8 +64,10 @@ def segment_layer(segmenter: Segmenter, layer: Layer, settings: Settings, file: 
     if layer.model:
         path = resolved(layer.model.file, file)
         return _model_patch(segmenter, layer, _model(path, digest(path)), marks, settings)
-    clicks = layer.clicks or None
-    result = segmenter.update(box=layer.box, points=clicks, scribbles=marks, **vars(settings))
+    options = vars(settings) | ({"find": "main"} if layer.main and settings.network else {})
+    result = segmenter.update(
+        box=layer.box, points=layer.clicks or None, scribbles=marks, **options
+    )
     return Patch.of_result(layer, result)
 
 
