@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import segcrf
 from segcrf.cli.app import run as command
@@ -109,3 +110,8 @@ def test_annotations_that_nobody_opened_are_exported(start, photos, out, tmp_pat
     assert f"{source / 'third'}." in progress["problems"][0]
     assert np.count_nonzero(segcrf.read_labels(out / "second.labels.png") == 2) == 64 * 48
     assert [each["name"] for each in start(photos).hints(2)["classes"]] == ["cell"]
+
+
+def test_the_strip_tells_namesakes_apart(painter, page, start, namesakes):
+    painter.open(start(namesakes).serve())
+    expect(page.locator(".thumbnail b")).to_have_text(["day1", "day2"])
