@@ -1,29 +1,26 @@
-"""Denoising beside total variation, non-local means and median filters."""
+"""Denoising beside BM3D and median filters."""
 
+import json
 import string
-from collections.abc import Iterator, Sequence
-from itertools import chain
-from unittest import mock
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
+import bm3d
 import cv2
 import numpy as np
 from common import parser, print_table, timed
 from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import median_filter
 from skimage import data
-from skimage.restoration import denoise_nl_means, denoise_tv_chambolle
 
 import segcrf
-from segcrf.tasks.denoising import grey_field
 
-SIGMAS = (15, 25, 50)
-# The peers' settings to try, times sigma. The best lies inside each range.
-TV_WEIGHTS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-CHROMA_WEIGHTS = (0.8, 1.1, 1.5, 2.0, 3.0)
-NL_MEANS_WIDTHS = (0.15, 0.3, 0.45, 0.6, 0.75)
-# Orthonormal rows: brightness, red against blue, and green against both.
-OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+SIGMAS, PEAKS = (15, 25, 50), (5, 30, 100)
+CROP = 192  # BM3D takes several seconds for a whole photo
 MEDIAN_SIZES = (3, 5, 7, 9)
+PRIORS = (None, "total-variation")
 
 Row = list[object]
 
@@ -43,43 +40,62 @@ def psnrs(images: Sequence[np.ndarray], photos: Sequence[np.ndarray]) -> np.ndar
     return np.array([cv2.PSNR(np.float64(image), np.float64(clean)) for image, clean in pairs])
 
 
-def total_variation(noisy: np.ndarray, clean: np.ndarray, sigma: float) -> np.ndarray:
-    """Smooth with the weight that comes closest to `clean`, for each opponent colour by itself."""
-
-    def best(values: np.ndarray, truth: np.ndarray, weights: Sequence[float]) -> np.ndarray:
-        trials = (denoise_tv_chambolle(np.float32(values), k * sigma) for k in weights)
-        return min(trials, key=lambda trial: np.square(trial - truth).sum())
-
-    if noisy.ndim == 2:
-        return best(noisy, clean, TV_WEIGHTS)
-    planes = (np.moveaxis(image @ OPPONENT.T, -1, 0) for image in (noisy, clean))
-    smooth = map(best, *planes, (TV_WEIGHTS, CHROMA_WEIGHTS, CHROMA_WEIGHTS))
-    return np.clip(np.dstack(list(smooth)) @ OPPONENT, 0, 255)
+def middle(path: Path) -> np.ndarray:
+    photo = segcrf.read_image(path)
+    top, left = (np.array(photo.shape[:2]) - CROP) // 2
+    return photo[top : top + CROP, left : left + CROP]
 
 
-def non_local_means(noisy: np.ndarray, sigma: float, width: float = 0.6) -> np.ndarray:
-    axis = -1 if noisy.ndim == 3 else None
-    return denoise_nl_means(np.float32(noisy), 5, 6, width * sigma, sigma=sigma, channel_axis=axis)
+def gaussian_bm3d(noisy: np.ndarray, sigma: float) -> np.ndarray:
+    return 255 * (bm3d.bm3d if noisy.ndim == 2 else bm3d.bm3d_rgb)(noisy / 255, sigma / 255).clip(
+        0, 1
+    )
 
 
-def gaussian_rows(name: str, photos: Sequence[np.ndarray]) -> Iterator[Row]:
-    for sigma in SIGMAS:
-        noisy = [with_gaussian(clean, sigma, seed) for seed, clean in enumerate(photos)]
-        results = [segcrf.denoise(image) for image in noisy]
-        ours = psnrs([result.image for result in results], photos)
-        with mock.patch.object(grey_field, "_PIXEL_WEIGHT", 0.0):
-            unary = psnrs([segcrf.denoise(image).image for image in noisy], photos)
-        pairs = zip(noisy, photos, strict=True)
-        variation = psnrs([total_variation(*pair, sigma) for pair in pairs], photos)
-        by_width = [
-            psnrs([non_local_means(y, sigma, width) for y in noisy], photos)
-            for width in NL_MEANS_WIDTHS
-        ]
-        means = np.max(by_width, axis=0)
-        estimate = np.mean([result.sigma for result in results])
-        wins = f"{np.count_nonzero(ours > np.maximum(variation, means))} of {len(photos)}"
-        scores = (f"{score.mean():.2f}" for score in (ours, unary, variation, means))
-        yield [name, sigma, f"{estimate:.1f}", *scores, wins]
+def anscombe_bm3d(counts: np.ndarray) -> np.ndarray:
+    """Invert the transform without bias, as Mäkitalo and Foi (2011) do."""
+    root = bm3d.bm3d(2 * np.sqrt(counts + 3 / 8), 1.0).clip(1.5**0.5)
+    return (
+        root**2 / 4 - 1 / 8 + 1.5**0.5 * (1 / (4 * root) + 5 / (8 * root**3)) - 11 / (8 * root**2)
+    )
+
+
+def peer_rows(folder: Path, scores: Path | None) -> Iterator[Row]:
+    """segcrf is told nothing, and BM3D the noise. Its `scores` can be kept for the next run."""
+    kept = json.loads(scores.read_text()) if scores and scores.exists() else {}
+
+    def row(name: str, noisy: list, photos: list, peer: Callable, scale: float = 1) -> Row:
+        if name not in kept:
+            kept[name] = psnrs([scale * peer(image) for image in noisy], photos).tolist()
+            if scores:
+                scores.write_text(json.dumps(kept))
+        runs = [[segcrf.denoise(image, prior=prior) for image in noisy] for prior in PRIORS]
+        ours = [psnrs([scale * each.image for each in results], photos) for results in runs]
+        found = np.median([np.mean(each.gain or each.sigma) for each in runs[0]])
+        wins = f"{np.count_nonzero(ours[0] > kept[name])} of {len(photos)}"
+        return [name, f"{found:.3g}", *(f"{np.mean(x):.2f}" for x in (*ours, kept[name])), wins]
+
+    grey = [middle(path) for path in sorted((folder / "denoise").glob("*.png"))[::2]]
+    colors = [middle(path) for path in sorted((folder / "bsds/images").iterdir())[::17]]
+    for kind, photos in (("Grey", grey), ("Colour", colors)):
+        for sigma in SIGMAS:
+            noisy = [with_gaussian(clean, sigma, seed) for seed, clean in enumerate(photos)]
+            yield row(f"{kind}, sigma {sigma}", noisy, photos, partial(gaussian_bm3d, sigma=sigma))
+    for peak in PEAKS:
+        rng, photos = np.random.default_rng(peak), grey[1::2]
+        counts = [rng.poisson(clean * (peak / 255)).astype(np.float32) for clean in photos]
+        yield row(f"Photons, peak {peak}", counts, photos, anscombe_bm3d, 255 / peak)
+
+
+def camera_rows(folder: Path, with_peer: bool) -> Iterator[Row]:
+    paths = sorted((folder / "images").iterdir())
+    noisy = [segcrf.read_image(path) for path in paths]
+    photos = [segcrf.read_image(folder / "truth" / path.name) for path in paths]
+    methods = {"None": np.asarray, "segcrf": lambda image: segcrf.denoise(image).image}
+    if with_peer:
+        methods["Colour BM3D at its best sigma, 16"] = partial(gaussian_bm3d, sigma=16)
+    for name, method in methods.items():
+        yield [name, f"{psnrs(list(map(method, noisy)), photos).mean():.2f}"]
 
 
 def impulse_rows(photos: Sequence[np.ndarray]) -> Iterator[Row]:
@@ -126,29 +142,29 @@ def binary_rows() -> Iterator[Row]:
             yield [name, f"{amount:.1%}", *(np.sum(image != clean) for image in outputs), median]
 
 
-def timing_rows() -> Iterator[Row]:
-    segcrf.denoise(with_gaussian(data.camera(), SIGMAS[0]))  # loads the kernels
-    for sigma in SIGMAS:
-        noisy = with_gaussian(data.camera(), sigma)
-        ours = timed(lambda y=noisy: segcrf.denoise(y), repeats=5)[1]
-        theirs = timed(lambda y=noisy, h=sigma: cv2.fastNlMeansDenoising(y, None, h), repeats=5)[1]
-        best = timed(lambda y=noisy, s=sigma: non_local_means(y, s), repeats=5)[1]
-        yield [sigma, f"{ours:.2f}", f"{best:.2f}", f"{theirs:.2f}"]
+def timing_rows(photo: np.ndarray) -> Iterator[Row]:
+    noisy = with_gaussian(photo, 25)
+    jobs = {prior or "segcrf": partial(segcrf.denoise, prior=prior) for prior in PRIORS}
+    for name, job in (jobs | {"BM3D": partial(gaussian_bm3d, sigma=25)}).items():
+        job(noisy[:64, :64])  # loads the code
+        started = time.process_time()
+        seconds = timed(partial(job, noisy))[1]
+        yield [name, f"{seconds:.2f}", f"{time.process_time() - started:.2f}"]
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--speed", action="store_true", help="print only the table of times")
+    arguments.add_argument("--scores", type=Path, help="a JSON file that keeps BM3D's scores")
+    arguments.add_argument("--camera-peer", action="store_true", help="takes several minutes")
     options = arguments.parse_args()
-    print_table(["Sigma", "segcrf, s", "scikit-image, s", "OpenCV, s"], timing_rows())
+    photos = [segcrf.read_image(path) for path in sorted((options.data / "denoise").glob("*.png"))]
+    print_table(["One grey photo", "Seconds", "Processor seconds"], timing_rows(photos[0]))
     if options.speed:
         return
-    folder = options.data / "denoise"
-    photos = [segcrf.read_image(path) for path in sorted(folder.glob("*.png"))]
-    header = ["Images", "Sigma", "Estimate", "segcrf", "Without edges", "TV", "Non-local means"]
-    colors = [data.astronaut(), data.coffee(), data.chelsea()]
-    rows = chain(gaussian_rows("grey", photos), gaussian_rows("colour", colors))
-    print_table([*header, "Photos won"], rows)
+    header = ["Noise", "Sigma or gain found", "segcrf", "Total variation", "BM3D", "Photos won"]
+    print_table(header, peer_rows(options.data, options.scores))
+    print_table(["Real cameras", "PSNR"], camera_rows(options.data / "camera", options.camera_peer))
     clean = psnrs([segcrf.denoise(photo).image for photo in photos], photos)
     print(f"Clean photos: median {np.median(clean):.1f} dB, least {clean.min():.1f} dB\n")
     print_table(["Salt and pepper", "segcrf", "Best median"], impulse_rows(photos))

@@ -16,7 +16,7 @@ _PATCH_PIXELS = 1 << 13  # enough for the filters that measure noise and specks
 _CENSUS_PIXELS = 1 << 20
 _PICKS = 64  # from each tile of a census: more patches than this would overlap a lot
 # Steps of these fractions of each axis spread any number of points evenly (Roberts 2018).
-_STRIDES = {1: (0.618034,), 2: (0.7548777, 0.5698403), 3: (0.8191725, 0.6710436, 0.5497005)}
+EVEN_STRIDES = {1: (0.618034,), 2: (0.7548777, 0.5698403), 3: (0.8191725, 0.6710436, 0.5497005)}
 
 
 class Census(NamedTuple):
@@ -28,7 +28,7 @@ class Census(NamedTuple):
     @classmethod
     def of(cls, mask: np.ndarray, tile: Window) -> "Census":
         places = np.flatnonzero(mask)
-        ranks = (np.arange(1, _PICKS + 1) * _STRIDES[2][0] % 1 * len(places)).astype(np.intp)
+        ranks = (np.arange(1, _PICKS + 1) * EVEN_STRIDES[2][0] % 1 * len(places)).astype(np.intp)
         return cls(len(places), [point_at(at, tile) for at in places[ranks]] if len(places) else [])
 
 
@@ -41,7 +41,7 @@ def patch_windows(shape: Shape, valid: np.ndarray | Sequence[Census] | None) -> 
     if math.prod(shape) <= WHOLE_PIXELS:
         return [whole(shape)]
     if valid is None:
-        fractions = (0.5 + np.outer(np.arange(_PATCHES), _STRIDES[len(shape)])) % 1
+        fractions = (0.5 + np.outer(np.arange(_PATCHES), EVEN_STRIDES[len(shape)])) % 1
         return [patch_at(point, shape) for point in (fractions * shape).astype(np.int64).tolist()]
     if isinstance(valid, np.ndarray):
         valid = [Census.of(valid[tile], tile) for tile in census_tiles(shape)]

@@ -120,7 +120,9 @@ def _chosen(product: Product, name: str) -> object:
 
 
 def _compare(product: Product) -> None:
-    product.picture("compare", result_sheet(product.stage(PANEL_SIDE), product.shown))
+    product.picture(
+        "compare", result_sheet(product.stage(PANEL_SIDE), product.shown, product.result)
+    )
 
 
 def _uncertainty(product: Product) -> None:

@@ -85,6 +85,7 @@ def main() -> NoReturn:
     # Decoders log what they make of a damaged file, which gets one line of ours instead.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("segcrf").addHandler(terminal.Notes())
+    logging.getLogger("segcrf").setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])

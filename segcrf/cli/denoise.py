@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from segcrf.batch.product import Product
     from segcrf.tasks.denoising.denoise import Denoised
 
-_FINDINGS = ("noise", "sigma", "amount", "outliers")
+_FINDINGS = ("noise", "sigma", "correlated", "gain", "read_noise", "amount", "outliers", "prior")
 
 
 def denoise(
@@ -51,13 +51,17 @@ def _denoise(item: Item) -> Outcome:
 
 
 def _noise_text(result: "Denoised") -> str:
-    gaussian = f"Gaussian noise of sigma {result.sigma or 0:.3g}"
-    if result.noise == "gaussian":
+    grain = f"Gaussian noise of sigma {result.sigma or 0:.3g}"
+    if result.gain is not None:
+        grain = f"Poisson noise of gain {result.gain} with read noise {result.read_noise}"
+    if result.correlated:
+        grain = f"correlated {grain}"
+    if result.amount is None:
         hot = f" and {counted(result.outliers, 'hot or dead pixel')}" if result.outliers else ""
-        return gaussian + hot
+        return grain + hot
     percent = round(100 * (result.amount or 0), 4)
     impulses = f"{result.noise.replace('-', ' ')} on {percent:.2g}% of the pixels"
-    return f"{impulses} and {gaussian}" if result.sigma else impulses
+    return f"{impulses} and {grain}" if result.sigma else impulses
 
 
 def _score(product: "Product", reference: Path) -> None:

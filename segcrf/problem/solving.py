@@ -44,10 +44,12 @@ class SolverChoice:
         return solve(crf, init=init, **vars(self))
 
 
-def request_of(kind: Callable[..., Request], keywords: dict[str, Any]) -> Request:
+def request_of(
+    kind: Callable[..., Request], keywords: dict[str, Any], choice: type = SolverChoice
+) -> Request:
     """Return a task's request, from keywords among which are those of its `SolverChoice`."""
     of_solver = keywords.keys() & {field.name for field in fields(SolverChoice)}
-    solving = SolverChoice(**{name: keywords[name] for name in of_solver})
+    solving = choice(**{name: keywords[name] for name in of_solver})
     return kind(solving=solving, **{name: keywords[name] for name in keywords.keys() - of_solver})
 
 

@@ -96,14 +96,15 @@ class Strategy(Workspace):
         image: Image,
         tiles: Tiles,
         halo: int,
+        dtype: np.dtype,
     ) -> tuple[Any, list[Outcome]]:
         """Return new pixels for an image, and what else `job` says of each tile.
 
         `job` gets a tile with a `halo` round it, and the tile's window in that scene. It returns
-        pixels of the scene's shape and dtype, of which those in the halo are dropped.
+        pixels of the scene's shape in `dtype`, of which those in the halo are dropped.
         """
         like = image.crop(whole((1,) * len(image.shape))).pixels
-        pixels = self.array(tiles, like.dtype, like.shape[-1:])
+        pixels = self.array(tiles, dtype, like.shape[-1:])
         outcomes = self.each(partial(_mapped, job, image, halo, pixels), tiles)
         return self.view(pixels), outcomes
 

@@ -65,6 +65,21 @@ def after_panel(stage: Stage, result: Any) -> Panel:
     return Panel(stage.restored(result.image), "After: denoised", note)
 
 
+def detail_panels(stage: Stage, result: Any) -> list[Panel]:
+    """Return the middle of a denoised picture pixel for pixel, if `stage` has to shrink it."""
+    shape, sides = result.mask.shape, (stage.view.height, stage.view.width)
+    if len(shape) != 2 or (sides[0] >= shape[0] and sides[1] >= shape[1]):
+        return []
+    middle = tuple(
+        slice((n - side) // 2, (n + side) // 2) for n, side in zip(shape, sides, strict=True)
+    )
+    pairs = ("Before", result.before), ("After", result.image)
+    return [
+        Panel(stage.part(image, middle), f"{name}: the middle at full size")
+        for name, image in pairs
+    ]
+
+
 def solution_panel(stage: Stage, solution: Solution, class_ids: Sequence[int]) -> Panel:
     """Return one solver's labelling of an energy whose label i is ``class_ids[i]``."""
     solver, energy, gap, time, _ = solver_row(solution)

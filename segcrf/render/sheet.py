@@ -17,6 +17,7 @@ from segcrf.render.panels import (
     Panel,
     after_panel,
     before_panel,
+    detail_panels,
     input_panels,
     result_stage,
     solution_panel,
@@ -49,7 +50,8 @@ def before_after(
     image : array_like or None
         The image that the task was given; None if `refine` had none.
     result : Segmentation or Denoised
-        For `denoise`, the sheet shows the noisy image and the denoised one.
+        For `denoise`, the sheet shows the noisy image and the denoised one. If they had to shrink,
+        their middles follow at full size.
     colors, channel_axis, spacing, like
         As in `overlay`.
 
@@ -74,11 +76,11 @@ def before_after(
     return result_sheet(stage, result)
 
 
-def result_sheet(stage: Stage, result: TaskResult) -> np.ndarray:
-    """Return the sheet of `before_after`."""
+def result_sheet(stage: Stage, result: TaskResult, full: TaskResult | None = None) -> np.ndarray:
+    """Return the sheet of `before_after`. If `result` is a reduced copy, `full` is the original."""
     panels = [before_panel(stage, result), after_panel(stage, result)]
     if not isinstance(result, Segmentation):
-        return sheet(panels)
+        return sheet([*panels, *detail_panels(stage, full or result)])
     page = sheet([*input_panels(stage), *panels])
     return np.vstack([page, _legend(result, stage.colors, page.shape[1])])
 

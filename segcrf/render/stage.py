@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from segcrf.base.checks import ChannelAxis, pixels_under
+from segcrf.base.windows import Window, extent
 from segcrf.io.palette import Colors
 from segcrf.render.regions import flat, outlined, shaded
 from segcrf.render.stretch import fitted_stretch
@@ -46,6 +47,13 @@ class Stage:
         """Draw another version of the image, in which the masked pixels are filled in."""
         pixels = pixels_under(image, self.shape, self._channel_axis)
         return self.view.draw(self._stretch.rgb, pixels, masked=False)
+
+    def part(self, image: Any, window: Window) -> np.ndarray:
+        """Draw a window of a version of the image, which may be on disk, pixel for pixel."""
+        cuts, axis = list(window), self._channel_axis
+        if isinstance(axis, int):
+            cuts.insert(axis % image.ndim, slice(None))
+        return self._stretch.rgb(pixels_under(np.asarray(image[*cuts]), extent(window), axis))
 
     def overlay(self, labels: np.ndarray) -> np.ndarray:
         """Draw light tints and outlines."""

@@ -11,7 +11,7 @@ from segcrf.io.writing import restored, write_classes, write_source
 from segcrf.problem.result import Segmentation
 from segcrf.problem.solving import request_of
 from segcrf.tasks.denoising.denoise import Denoised, run_denoise, with_channels_as_given
-from segcrf.tasks.denoising.request import DenoiseRequest
+from segcrf.tasks.denoising.request import DenoiseRequest, SolverWish
 from segcrf.tasks.refining.refine import run_refine
 from segcrf.tasks.refining.request import RefineRequest
 from segcrf.tasks.refining.score_map import open_score_map
@@ -146,7 +146,7 @@ def denoise(
     Denoised
         Its `image`, `before` and `mask` are Dask arrays. Its energies are the whole image's.
     """
-    request = request_of(DenoiseRequest, keywords)
+    request = request_of(DenoiseRequest, keywords, SolverWish)
     with tiled(tile, scratch, out, noisy, mask) as strategy:
         source = strategy.open(
             noisy, "noisy", channel_axis=channel_axis, spacing=spacing, mask=mask

@@ -56,3 +56,12 @@ def test_a_palettes_transparency_is_kept(command, square):
     picture.save("a.png", transparency=0)
     command("denoise a.png")
     np.testing.assert_array_equal(segcrf.open_image("segcrf-out/a.denoised.png").mask, square)
+
+
+def test_photons_are_reported_and_floats_written(command):
+    counts = np.random.default_rng(0).poisson(np.linspace(1, 60, 96) * np.ones((96, 1)))
+    tifffile.imwrite("c.tif", counts.astype(np.uint16))
+    assert "Poisson noise of gain" in command("denoise c.tif --float-output").out
+    written = tifffile.imread("segcrf-out/c.denoised.tif")
+    assert (written.dtype, written.mean()) == (np.float32, pytest.approx(counts.mean(), rel=0.002))
+    assert command("denoise c.tif --solver graphcut --json").records[0]["status"] == "optimal"

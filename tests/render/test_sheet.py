@@ -98,3 +98,9 @@ def test_a_sheet_is_drawn_without_matplotlib():
 )
 def test_a_gap_is_never_rounded_down(status, gap, text):
     assert gap_text(status, gap) == text
+
+
+def test_a_large_denoised_image_also_shows_its_middle_at_full_size():
+    noisy = np.random.default_rng(0).integers(0, 256, (60, 1280), dtype=np.uint8)
+    page = segcrf.before_after(noisy, segcrf.denoise(noisy, smoothness=0))[..., 0]
+    assert noisy[30, 320:960].tobytes() in page.tobytes()

@@ -13,9 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcrf.energy.neighbours import edge_length
+from segcrf.tasks.denoising.dots import DOT_REACH, dot_shares, places
 
 UNKNOWN = 255  # in a uint8 array of labels: a masked pixel
-REACH = 2  # how far a context extends along each axis
+_NEAR = 2  # how far a context extends along each axis
+REACH = max(_NEAR, DOT_REACH)
+_MOST_INKS = 3  # a map of more labels is no page
 _CONTEXT_SIZE = 24  # a 5×5 square
 # Contexts from coarse to fine: the exact pattern of so many nearest pixels, and the number of
 # votes from the others, in bins of so many.
@@ -45,10 +48,13 @@ class LabelContexts:
     log_priors : ndarray, shape (K, 2, contexts)
         The log of the chance that a pixel truly has label k, given which neighbours show k: for
         a pixel that shows another label, and for one that shows k.
+    log_dots : ndarray, shape (K, places), or None
+        On a page, the same for a pixel that shows k while no neighbour does, by its place.
     """
 
     rates: np.ndarray
     log_priors: np.ndarray
+    log_dots: np.ndarray | None
 
     def costs(self, labels: np.ndarray, spacing: Sequence[float], strength: float) -> np.ndarray:
         """Return ``-log P(seen | k) - strength · log P(k | context)``; 0 at unknown pixels."""
@@ -59,7 +65,11 @@ class LabelContexts:
             likelihood = np.ones(UNKNOWN + 1)
             likelihood[: len(rates)] = rates
             likelihood[label] += 1 - rates.sum()
-            prior = log_prior[(labels == label).astype(np.uint8), _codes(around == label)]
+            shows, codes = labels == label, _codes(around == label)
+            prior = log_prior[shows.astype(np.uint8), codes]
+            if self.log_dots is not None and (is_lone := shows & (codes == 0)).any():
+                as_dots = self.log_dots[label, places(shows)[is_lone]]
+                prior[is_lone] = np.maximum(prior[is_lone], as_dots)
             costs[..., label] = -np.log(likelihood)[labels] - strength * prior
         costs[labels == UNKNOWN] = 0
         return costs
@@ -70,13 +80,20 @@ def learn_contexts(
 ) -> LabelContexts:
     """Count the contexts in uint8 label maps whose noise has the given `rates`."""
     seen, around = _known_pixels(samples, spacing)
-    log_priors = []
-    for label, rate in enumerate(rates):
-        shown = _frequencies(_codes(around == label), seen == label)
+
+    def unmixed(shown: np.ndarray, rate: float) -> np.ndarray:
         # shown = prior · (1 - Σ rates) + rate
         prior = (shown - rate) / (1 - rates.sum())
-        log_priors.append(np.log(np.clip(prior, _LEAST_PRIOR, 1), dtype=np.float32))
-    return LabelContexts(rates, np.array(log_priors))
+        return np.log(np.clip(prior, _LEAST_PRIOR, 1), dtype=np.float32)
+
+    log_priors, log_dots = [], []
+    for label, rate in enumerate(rates):
+        codes, shows = _codes(around == label), seen == label
+        log_priors.append(unmixed(_frequencies(codes, shows), rate))
+        if len(spacing) == 2 and len(rates) <= _MOST_INKS:
+            where = np.concatenate([places(each == label)[each != UNKNOWN] for each in samples])
+            log_dots.append(unmixed(dot_shares(where[codes == 0], shows[codes == 0]), rate))
+    return LabelContexts(rates, np.array(log_priors), np.array(log_dots) if log_dots else None)
 
 
 def flip_rates(samples: Sequence[np.ndarray], spacing: Sequence[float], count: int) -> np.ndarray:
@@ -150,10 +167,10 @@ def _neighbours(labels: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     The opposite neighbour, or else the one before, stands in for one that is unknown or off the
     grid. Padding would show a pixel a copy of itself, and so vouch for its noise.
     """
-    padded = np.pad(labels, REACH, constant_values=UNKNOWN)
+    padded = np.pad(labels, _NEAR, constant_values=UNKNOWN)
 
     def shifted(offset: Sequence[int]) -> np.ndarray:
-        corner = (REACH + move for move in offset)
+        corner = (_NEAR + move for move in offset)
         return padded[tuple(slice(a, a + n) for a, n in zip(corner, labels.shape, strict=True))]
 
     around = [np.full_like(labels, UNKNOWN)]
@@ -166,7 +183,7 @@ def _neighbours(labels: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
 
 
 def _offsets_by_length(spacing: Sequence[float]) -> Iterator[tuple[int, ...]]:
-    box = itertools.product(range(-REACH, REACH + 1), repeat=len(spacing))
+    box = itertools.product(range(-_NEAR, _NEAR + 1), repeat=len(spacing))
     return filter(any, sorted(box, key=lambda offset: edge_length(offset, spacing)))
 
 

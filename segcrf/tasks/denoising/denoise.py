@@ -17,7 +17,6 @@ from segcrf.io.image_file import channels_of
 from segcrf.io.source import Source
 from segcrf.io.survey import with_rare_values
 from segcrf.problem.result import TaskResult, full_mask
-from segcrf.problem.solving import SolverChoice
 from segcrf.problem.strategy import IN_MEMORY, Strategy
 from segcrf.tasks.denoising.grey import GreyPlan, plan_grey
 from segcrf.tasks.denoising.grey_tiles import restore_grey
@@ -28,7 +27,8 @@ from segcrf.tasks.denoising.labels import (
     looks_labelled,
     plan_labels,
 )
-from segcrf.tasks.denoising.request import DenoiseRequest, Noise
+from segcrf.tasks.denoising.noise_model import to_3_digits
+from segcrf.tasks.denoising.request import DenoiseRequest, Noise, Prior, SolverWish
 from segcrf.tasks.denoising.sensor import learn_sensor
 
 _BYTES_PER_PIXEL, _BYTES_PER_VALUE = 200, 45  # measured at the peak, with grey levels
@@ -43,9 +43,15 @@ class Denoised(TaskResult):
     image : ndarray
         The restored image, with the shape and dtype of the input.
     noise : str
-        ``"gaussian"``, ``"salt-and-pepper"`` or ``"flips"``, as given or as found.
+        ``"gaussian"``, ``"poisson"``, ``"salt-and-pepper"`` or ``"flips"``, as given or as found.
     sigma : float or None
-        The standard deviation of the Gaussian noise, in the image's units; None for labels.
+        The noise's root mean square, impulses aside, in the image's units; None for labels.
+    correlated : bool or None
+        Whether neighbouring pixels were found to share their noise; None for labels.
+    gain, read_noise : float, tuple or None
+        Of Poisson noise, in the image's units; a tuple if there are several channels.
+    prior : str or None
+        ``"patches"`` or ``"total-variation"``; None for labels.
     amount : float or None
         The share of the pixels that noise replaced; None for Gaussian noise.
     outliers : int or None
@@ -69,6 +75,10 @@ class Denoised(TaskResult):
     image: np.ndarray = field(repr=False)
     noise: str
     sigma: float | None = None
+    correlated: bool | None = None
+    gain: float | tuple[float, ...] | None = None
+    read_noise: float | tuple[float, ...] | None = None
+    prior: Prior | None = None
     amount: float | None = None
     outliers: int | None = None
     class_ids: tuple[Any, ...] | None = None
@@ -79,9 +89,13 @@ def denoise(
     *,
     noise: Noise | None = None,
     sigma: float | None = None,
+    gain: float | None = None,
+    read_noise: float | None = None,
     amount: float | None = None,
     smoothness: float | None = None,
-    solver: str = "graphcut",
+    prior: Prior | None = None,
+    float_output: bool = False,
+    solver: str = "auto",
     certify: bool = False,
     max_iter: int | None = None,
     time_limit: float | None = None,
@@ -93,26 +107,32 @@ def denoise(
     """Remove noise from an image or a volume, and fill in its missing pixels.
 
     Binary images and label maps are restored by an Ising or Potts field. Grey levels and colours
-    are restored by weighted total variation, which the default solver minimises exactly.
+    are restored by a field of patches, or by total variation, which graph cuts minimise exactly.
 
     Parameters
     ----------
     noisy : array_like
         A 1-D to 3-D image of any real dtype, with or without channels. NaN pixels are filled in.
-    noise : {"gaussian", "salt-and-pepper", "flips"}, optional
+    noise : {"gaussian", "poisson", "salt-and-pepper", "flips"}, optional
         The kind of noise; by default it is found from the image. Flips replace one label of a
         binary image or a label map by another.
     sigma : float, optional
         The standard deviation of Gaussian noise, in the image's units; estimated by default.
         With 0, only outliers and missing pixels change.
+    gain, read_noise : float, optional
+        What one photon adds to a value, and the deviation without light; estimated by default.
     amount : float, optional
         The share of the pixels hit by salt and pepper or by flips; estimated by default.
         With 0, hot and dead pixels stay too, as they do with ``noise="gaussian"``.
     smoothness : float, optional
         Scales the smoothing that the noise calls for. The default is 1, and 0 smooths nothing.
+    prior : {"patches", "total-variation"}, optional
+        The field for grey levels. By default it is patches, unless the image is made of flat areas.
+    float_output : bool
+        Return floats, without rounding to the input's integers. Labels keep their dtype.
     solver, certify, max_iter, time_limit, maxflow
-        As in `solve`. For grey levels, solvers other than "graphcut" work on a table of up to 256
-        levels for each pixel, and are far slower.
+        As in `solve`. For grey levels each implies total variation. Solvers other than "graphcut"
+        then work on a table of up to 256 levels for each pixel, and are far slower.
     mask : array_like of bool, optional
         False at the pixels to ignore and fill in.
     spacing : sequence of float, optional
@@ -131,9 +151,16 @@ def denoise(
     >>> result.noise, round(result.sigma, -1), bool(np.std(result.image - clean) < 5)
     ('gaussian', 20.0, True)
     """
-    choice = SolverChoice(solver, certify, max_iter, time_limit, maxflow)
     request = DenoiseRequest(
-        noise=noise, sigma=sigma, amount=amount, smoothness=smoothness, solving=choice
+        noise=noise,
+        sigma=sigma,
+        gain=gain,
+        read_noise=read_noise,
+        amount=amount,
+        smoothness=smoothness,
+        prior=prior,
+        float_output=float_output,
+        solving=SolverWish(solver, certify, max_iter, time_limit, maxflow),
     )
     source = IN_MEMORY.open(noisy, "noisy", channel_axis=channel_axis, spacing=spacing, mask=mask)
     return with_channels_as_given(run_denoise(request, source, IN_MEMORY), noisy, channel_axis)
@@ -149,10 +176,10 @@ def run_denoise(request: DenoiseRequest, source: Source, strategy: Strategy) -> 
     if isinstance(plan, LabelPlan) and (wider := with_rare_values(source, MOST_LABELS + 1)):
         plan = plan_denoise(request, wider.patches())
     if isinstance(plan, LabelPlan):
-        found = strategy.solve(plan.problem(image), request.solving, plan.values)
+        found = strategy.solve(plan.problem(image), request.solving.choice(), plan.values)
         pixels, fields = found.labels, found.figures
     else:
-        pixels, fields = restore_grey(plan, image, request.solving, strategy, tiles)
+        pixels, fields = restore_grey(plan, image, request.solving.choice(), strategy, tiles)
 
     def viewed(read: Callable[[Window], np.ndarray]) -> Any:
         return strategy.view(Computed.of(read, source.shape), tiles)
@@ -186,14 +213,14 @@ def with_channels_as_given(result: Denoised, noisy: Any, channel_axis: ChannelAx
 
 def plan_denoise(request: DenoiseRequest, samples: Sequence[Scene]) -> LabelPlan | GreyPlan:
     """Learn the kind of image and its noise from patches of it."""
-    noise, sigma, strength = request.noise, request.sigma, float(request.strength)
-    values = _label_values(samples, noise, sigma)
+    noise, strength = request.noise, request.strength
+    values = _label_values(samples, request)
     if values is not None:
         return plan_labels(samples, values, request.amount, strength)
     sensor = learn_sensor(samples, 0.0 if noise == "gaussian" or not strength else request.amount)
-    if sigma is None and noise == "salt-and-pepper":
-        sigma = 0.0
-    return plan_grey(samples, sensor, None if sigma is None else float(sigma), strength)
+    if request.sigma is None and noise == "salt-and-pepper":
+        request = replace(request, sigma=0.0)
+    return plan_grey(samples, sensor, request)
 
 
 def _pixels(image: Image, window: Window) -> np.ndarray:
@@ -209,20 +236,24 @@ def _noise_fields(plan: LabelPlan | GreyPlan, noise: str | None) -> dict[str, An
     if isinstance(plan, LabelPlan):
         ids = tuple(row[0] if len(row) == 1 else tuple(row) for row in plan.values.tolist())
         return {"noise": noise or "flips", "amount": plan.amount, "class_ids": ids}
-    noise = noise or ("salt-and-pepper" if plan.amount else "gaussian")
-    amount = None if noise == "gaussian" else plan.amount
-    return {"noise": noise, "sigma": plan.sigma, "amount": amount}
+    found, amount = plan.noise, plan.sensor.amount
+    noise = noise or ("salt-and-pepper" if amount else "poisson" if found.photons else "gaussian")
+    fields = {"noise": noise, "sigma": found.sigma, "correlated": found.is_correlated}
+    for name in ("gain", "read_noise") if found.photons else ():
+        each = [to_3_digits(getattr(line, name) * plan.sensor.span) for line in found.photons]
+        fields[name] = each[0] if len(each) == 1 else tuple(each)
+    has_impulses = amount or noise == "salt-and-pepper"
+    return fields | {"prior": plan.prior, "amount": amount if has_impulses else None}
 
 
-def _label_values(
-    samples: Sequence[Scene], noise: str | None, sigma: float | None
-) -> np.ndarray | None:
+def _label_values(samples: Sequence[Scene], request: DenoiseRequest) -> np.ndarray | None:
     """Return the values of a binary image or a label map, or None if it has grey levels."""
-    if noise == "gaussian" or sigma is not None:
+    noise = request.noise
+    if noise == "gaussian" or request.sigma is not None or request.counts_photons:
         if samples[0].pixels.dtype == bool:
             raise InputError(
-                "a boolean image can't hold Gaussian noise: leave out noise and sigma, or convert "
-                "it to floats"
+                "a boolean image can't hold Gaussian or Poisson noise: leave out noise and its "
+                "level, or convert the image to floats"
             )
         return None
     values = distinct_values(samples)

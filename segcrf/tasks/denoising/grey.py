@@ -1,4 +1,4 @@
-"""Denoising grey levels and colours: one field of ordered levels for each decorrelated channel."""
+"""Denoising grey levels and colours: a field for each decorrelated channel."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,33 +6,34 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from segcrf.base.scene import Scene
+from segcrf.base.windows import Window
 from segcrf.energy.levels import LevelEnergy
 from segcrf.imaging.blur import FILL_REACH, filled
-from segcrf.imaging.hot_pixels import HOT_REACH, picture_range
+from segcrf.imaging.hot_pixels import HOT_REACH
 from segcrf.problem.solving import SolverChoice
 from segcrf.solvers.cuts.levels import solve_levels
 from segcrf.solvers.pairwise import maxflow_backend
 from segcrf.solvers.run import Run
 from segcrf.solvers.solution import Solution
 from segcrf.tasks.denoising.contexts import REACH
+from segcrf.tasks.denoising.filters import SIDE
+from segcrf.tasks.denoising.flatness import is_flat
 from segcrf.tasks.denoising.grey_field import FIELD_REACH, PILOT_REACH, grey_field, pilot
-from segcrf.tasks.denoising.noise import clipping_bias, gaussian_sigma, typical_step
+from segcrf.tasks.denoising.noise import FINEST_STEP, clipping_bias, typical_step
+from segcrf.tasks.denoising.noise_model import NoiseModel, learn_noise
+from segcrf.tasks.denoising.patch_field import patch_noise
+from segcrf.tasks.denoising.request import DenoiseRequest, Prior, SolverWish
 from segcrf.tasks.denoising.sensor import Sensor
 
 _LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
-_FINEST_STEP = 2.0**-20  # of the range of values
-_MOST_SIGMA = 100.0  # ranges of values; this much noise already makes the answer flat
 _MOST_TABULATED_LEVELS = 256
-# Fewer impulses than this share of the pixels are blemishes: the rest is denoised as without them.
-_MANY_IMPULSES = 0.005
-# Beside many, Gaussian noise below this share of the range is the picture's own grain, and stays.
-# That doesn't hold for a picture that fills under half of the range up to the impulses.
-_GRAIN = 0.03
-_NOISELESS_SIGMA = (
-    1 / 16
-)  # of a fill's error: a sigma so small that it holds the known pixels in place
+_MIDDLE_BAND = 4
+_DIM_LEVELS = 32
+_FEW_COUNTS = 8  # their noise is skewed, which total variation would turn into a bias
+_NOISELESS_SIGMA = 1 / 16  # of a fill's error: so small that it holds the known pixels in place
 
 
 class Plane(NamedTuple):
@@ -67,30 +68,31 @@ class Restoration(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GreyPlan:
-    """What denoising grey levels learns from the whole image. Its fields are local.
-
-    Attributes
-    ----------
-    basis : ndarray, shape (channels, channels)
-        Orthonormal; each column mixes the channels into one of the `planes`.
-    sigma : float
-        Of the Gaussian noise, in the image's units.
-    """
+    """What denoising grey levels learns from the whole image. Its fields are local."""
 
     sensor: Sensor
-    basis: np.ndarray
+    noise: NoiseModel
     planes: tuple[Plane, ...]
-    sigma: float
     smoothness: float
-    # Impulses, hot pixels, the fill, clipping and the field each read the outcome of the last.
-    halo: int = REACH + HOT_REACH + FILL_REACH + PILOT_REACH + FIELD_REACH
+    dtype: np.dtype
+    prior: Prior = "total-variation"
+    # Impulses, hot pixels, dots, the fill, clipping and the field each read the last's outcome.
+    halo: int = 2 * REACH + HOT_REACH + FILL_REACH + PILOT_REACH + FIELD_REACH
 
-    @property
-    def amount(self) -> float:
-        """The share of the pixels that are salt or pepper."""
-        return self.sensor.amount
+    def by_patches(self, scene: Scene, own: Window) -> tuple[np.ndarray, tuple[float, float, int]]:
+        """Return the pixels, and of their `own` part the energy after and before, and outliers."""
+        seen = self.sensor.read(scene)
+        values, unknown = self._completed(seen, scene.spacing)
+        if unknown.any() and not unknown.all():
+            values = values[*distance_transform_edt(unknown, scene.spacing, False, True)]
+        noise, energies = patch_noise(values, scene, self.noise, self.smoothness)
+        values -= noise
+        after, before = energies[own].reshape(-1, 2).sum(axis=0, dtype=np.float64).tolist()
+        outliers = int(np.count_nonzero(_outliers(seen, scene)[own]))
+        return self.sensor.write(values, scene, self.dtype), (after, before, outliers)
 
     def solve(self, scene: Scene, choice: SolverChoice) -> Restoration:
+        """Minimise total variation."""
         if choice.time_limit is not None:
             choice = replace(choice, time_limit=choice.time_limit / len(self.planes))
         seen = self.sensor.read(scene)
@@ -101,11 +103,10 @@ class GreyPlan:
             lowest_levels.append(lowest)
             restored[..., index] = (solutions[-1].labels + float(lowest)) * step
             before_energy += energy.energy(before)
-        pixels = self.sensor.write(restored @ self.basis.T, scene.pixels)
-        if self.sigma == 0 or self.smoothness == 0:  # spare the known pixels even the rounding
+        pixels = self.sensor.write(restored @ self.noise.basis.T, scene, self.dtype)
+        if not (self.noise.sigma and self.smoothness):  # spare the known pixels even the rounding
             np.copyto(pixels, scene.pixels, where=~np.isnan(seen))
-        outliers = np.isnan(seen).any(axis=-1) & (True if scene.mask is None else scene.mask)
-        return Restoration(pixels, solutions, lowest_levels, before_energy, outliers)
+        return Restoration(pixels, solutions, lowest_levels, before_energy, _outliers(seen, scene))
 
     def fields(
         self, seen: np.ndarray, spacing: Sequence[float], is_tabulated: bool = False
@@ -113,7 +114,7 @@ class GreyPlan:
         """Yield the energy of each plane of the sensor's reading `seen`."""
         missing = np.isnan(seen)
         values, unknown = self._completed(seen, spacing)
-        for plane, mix in zip(self.planes, self.basis.T, strict=True):
+        for plane, mix in zip(self.planes, self.noise.basis.T, strict=True):
             noisy = values @ mix
             sigma = plane.sigma or _NOISELESS_SIGMA * plane.fill_error
             guessed = missing[..., mix != 0].any(axis=-1)
@@ -130,10 +131,10 @@ class GreyPlan:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fill in the NaN and undo the bias of clipping. Also return what no fill reached."""
         values, unknown = np.empty_like(seen), np.zeros(seen.shape[:-1], bool)
-        sigma = math.sqrt(np.mean([plane.sigma**2 for plane in self.planes]))
-        for index, limits in enumerate(self.sensor.limits.T):
+        sigma = math.sqrt(np.mean(self.noise.sigmas**2))
+        for index, limits in enumerate(self.noise.limits.T):
             channel, unreached = filled(seen[..., index], spacing)
-            if sigma:
+            if sigma and np.isfinite(limits).any():
                 bias = clipping_bias(pilot(channel, spacing), sigma, limits)
                 channel = channel + min(self.smoothness, 1) * bias
             values[..., index] = channel
@@ -141,46 +142,44 @@ class GreyPlan:
         return values, unknown
 
 
-def plan_grey(
-    samples: Sequence[Scene], sensor: Sensor, sigma: float | None, smoothness: float
-) -> GreyPlan:
-    """Learn how to decorrelate the channels, and the noise in each of the outcomes."""
-    seen = [sensor.read(scene) for scene in samples]
-    channels = seen[0].shape[-1]
-    # An impulse hits one channel, and mixing would spread it to the others.
-    has_many_impulses = sensor.amount >= _MANY_IMPULSES
-    mixed = channels > 1 and not has_many_impulses
-    basis = _principal_axes(seen) if mixed else np.eye(channels)
-    rotated = [values @ basis for values in seen] if mixed else seen
-    planes = [[values[..., index] for values in rotated] for index in range(channels)]
-    if sigma is None:
-        spacing = samples[0].spacing
-        room = [sensor.headroom(values, spacing) for values in seen]
-        sigmas = np.array([gaussian_sigma(plane, room, spacing) for plane in planes])
-        keeps_grain = has_many_impulses and max(map(picture_range, planes)) > 0.5
-        sigmas *= sigmas > (_GRAIN if keeps_grain else _FINEST_STEP)
-        # Three digits are all that an estimate has, and the same on every machine.
-        sigma = float(f"{math.sqrt(np.mean(sigmas**2)) * sensor.span:.3g}")
-    else:
-        sigmas = np.full(
-            channels, sigma and np.clip(sigma / sensor.span, _FINEST_STEP, _MOST_SIGMA)
+def plan_grey(samples: Sequence[Scene], sensor: Sensor, request: DenoiseRequest) -> GreyPlan:
+    """Learn the noise, and choose the field."""
+    seen, like = [sensor.read(scene) for scene in samples], samples[0].pixels
+    spacing = samples[0].spacing
+    noise = learn_noise(seen, sensor, spacing, request)
+    is_whole = like.dtype.kind != "f"
+    dimmest = np.abs(noise.usual * sensor.span + sensor.origin).min() if is_whole else math.inf
+    finest = FINEST_STEP
+    if is_whole and not request.float_output:
+        # Whole numbers are too coarse for mixed channels, which are rounded twice, and dim ones.
+        level = 1 if np.isin(noise.basis, (0, 1)).all() else 1 / 2
+        if noise.sigma and dimmest < _DIM_LEVELS:
+            level = 1 / _DIM_LEVELS
+        finest = max(finest, level / sensor.span)
+    planes = []
+    for mix, spectrum in zip(noise.basis.T, noise.spectra, strict=True):
+        # Total variation takes the noise for white, at the level that it has in middle frequencies.
+        sigma = math.sqrt(spectrum[_MIDDLE_BAND])
+        fill_error = max(
+            typical_step([each[..., mix != 0] @ mix[mix != 0] for each in seen]), finest
         )
-    finest = _FINEST_STEP
-    if samples[0].pixels.dtype.kind != "f":  # mixed channels are rounded twice
-        finest = max(finest, (0.5 if mixed else 1) / sensor.span)
-    scales = []
-    for plane, noise in zip(planes, sigmas.tolist(), strict=True):
-        fill_error = max(typical_step(plane), finest)
-        step = max((noise or fill_error) / _LEVELS_PER_SIGMA, finest)
-        scales.append(Plane(noise, fill_error, step))
-    return GreyPlan(sensor.for_noise(sigma), basis, tuple(scales), sigma, smoothness)
+        step = max((sigma or fill_error) / _LEVELS_PER_SIGMA, finest)
+        planes.append(Plane(sigma, fill_error, step))
+    dtype = np.promote_types(like.dtype, np.float32) if request.float_output else like.dtype
+    plan = GreyPlan(sensor.for_noise(noise.sigma), noise, tuple(planes), request.strength, dtype)
+    # With nothing to smooth there are only pixels to fill in, and a line holds no patch.
+    if not (noise.sigma and request.strength and sum(n >= SIDE for n in like.shape[:-1]) > 1):
+        return plan
+    if request.prior is not None or request.solving != SolverWish():
+        return replace(plan, prior=request.prior or plan.prior)
+    is_white = not (noise.photons or noise.is_correlated or dimmest < _FEW_COUNTS)
+    if is_white and is_flat([each @ noise.basis[:, 0] for each in seen], planes[0].sigma, spacing):
+        return plan
+    return replace(plan, prior="patches")
 
 
-def _principal_axes(samples: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the principal axes of the colours: most of the picture then lies along one."""
-    colors = np.concatenate([values[~np.isnan(values).any(axis=-1)] for values in samples])
-    axes = np.linalg.eigh(np.cov(colors.T, bias=True)).eigenvectors[:, ::-1]
-    return axes.round(9)  # the last digits depend on how BLAS splits its sums
+def _outliers(seen: np.ndarray, scene: Scene) -> np.ndarray:
+    return np.isnan(seen).any(axis=-1) & (True if scene.mask is None else scene.mask)
 
 
 def _solved(energy: LevelEnergy, choice: SolverChoice) -> Solution:

@@ -17,6 +17,7 @@ from segcrf.problem.solving import SolverChoice
 from segcrf.problem.strategy import Strategy
 from segcrf.solvers.solution import HistoryEntry, Solution
 from segcrf.tasks.denoising.grey import GreyPlan
+from segcrf.tasks.denoising.patch_field import PATCH_REACH
 
 # Pixels of overlap beyond the filters' reach, at smoothness 1, by the number of axes. Flat patches
 # grow with the smoothness, and are narrower in a volume.
@@ -34,21 +35,32 @@ def restore_grey(
             "solver, certify and max_iter"
         )
     started, levels = time.perf_counter(), None
+    if plan.prior == "patches":
+        halo = plan.halo + PATCH_REACH
+        pixels, parts = strategy.mapped(plan.by_patches, image, tiles, halo, plan.dtype)
+        return pixels, _unproven("patches", started, *map(math.fsum, zip(*parts, strict=True)))
     if len(tiles) > 1:
         levels = strategy.array(tiles, np.dtype(np.int32), (len(plan.planes),))
     overlap = _OVERLAP[len(image.shape)] * min(max(plan.smoothness, 1), _MOST_OVERLAPS)
     job, halo = partial(_restored, plan, choice, levels), plan.halo + math.ceil(overlap)
-    pixels, (fields, *others) = strategy.mapped(job, image, tiles, halo)
+    pixels, (fields, *others) = strategy.mapped(job, image, tiles, halo, plan.dtype)
     if levels is None:
         return pixels, fields
     shares = strategy.each(partial(_share, plan, image, levels), tiles)
     strategy.discard(levels)
     energy, before_energy = map(math.fsum, zip(*shares, strict=True))
-    return pixels, {
-        "solver": choice.solver,
+    outliers = sum(each["outliers"] for each in (fields, *others))
+    return pixels, _unproven(choice.solver, started, energy, before_energy, outliers)
+
+
+def _unproven(
+    solver: str, started: float, energy: float, before_energy: float, outliers: float
+) -> dict[str, Any]:
+    return {
+        "solver": solver,
         "energy": energy,
         "before_energy": before_energy,
-        "outliers": sum(each["outliers"] for each in (fields, *others)),
+        "outliers": int(outliers),
         "status": "converged",
         "history": (HistoryEntry(1, time.perf_counter() - started, energy, None),),
     }

@@ -24,6 +24,9 @@ _LEAST_PIXELS_PER_LABEL = 8
 # Neighbours in a label map agree more often than this, even with 35% of the pixels flipped. In an
 # image with noise of one grey level they don't.
 _LEAST_AGREEMENT = 0.4
+# They do among sparse photons. But those take several values, change at a tenth of the edges or
+# more, and mostly change by one, while a flip goes to any label.
+_LEAST_COUNTS, _BUSY, _BY_ONE = 5, 0.1, 0.6
 _MOST_NOISE = 0.98  # the sum of the rates; at 1 the image says nothing
 # Going 3 pixels changes the label 3 times as often as going 1 among broad shapes, and hardly more
 # often among thin strokes. Strokes and ragged outlines can bear only a light weight.
@@ -123,12 +126,18 @@ def looks_labelled(samples: Sequence[Scene], values: np.ndarray) -> bool:
     if len(values) > min(_MOST_GUESSED_LABELS, size / _LEAST_PIXELS_PER_LABEL):
         return False
     # Along every axis: in a ramp of grey levels, all neighbours agree along one.
-    agreeing, pairs = np.zeros((2, len(samples[0].shape)))
+    agreeing, by_one, pairs = np.zeros((3, len(samples[0].shape)))
     for labels in (labels_of(scene, values) for scene in samples):
         for axis, (here, there) in enumerate(map(edge_ends, offsets(labels.ndim))):
             known = (labels[here] != UNKNOWN) & (labels[there] != UNKNOWN)
             agreeing[axis] += np.count_nonzero(known & (labels[here] == labels[there]))
+            steps = np.abs(labels[here].astype(np.int16) - labels[there])
+            by_one[axis] += np.count_nonzero(known & (steps == 1))
             pairs[axis] += np.count_nonzero(known)
+    changes = pairs.sum() - agreeing.sum()
+    is_busy = len(values) >= _LEAST_COUNTS and changes > _BUSY * pairs.sum()
+    if is_busy and by_one.sum() > _BY_ONE * changes:
+        return False
     return bool(agreeing.any() and (agreeing >= _LEAST_AGREEMENT * pairs).all())
 
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segcrf.base.patches import EVEN_STRIDES
 from segcrf.base.scene import Scene
+from segcrf.base.windows import Window
 from segcrf.imaging.blur import blurred
 from segcrf.imaging.hot_pixels import hot_pixels, picture_range
 from segcrf.tasks.denoising.contexts import UNKNOWN, LabelContexts, learn_contexts
+from segcrf.tasks.denoising.dots import are_written
 from segcrf.tasks.denoising.noise import impulse_rates
 
 _PEPPER, _ORDINARY, _SALT = range(3)
@@ -22,6 +25,7 @@ _CONTEXT_WEIGHT = 4.0
 _HOT_SIGMAS, _HOT_SHARE = 5.0, 0.5
 _CLEAN = 0.01  # of that range: a picture with less noise counts as clean
 _HEADROOM_WIDTH = 2.0  # pixels: a blur that leaves a seventh of the noise
+_GROUND = 1 / 3  # of the range: paper, which most pixels show, lies this near one end
 _FARTHEST = 512.0  # ranges from the samples' values; the levels of a tile must fit in 32 bits
 
 
@@ -60,6 +64,12 @@ class Sensor:
         return 0.0 if self.impulses is None else float(self.impulses.rates.sum())
 
     @property
+    def ink_side(self) -> int:
+        """-1 if the picture may be dark ink on paper, 1 if light, and 0 if it has no ground."""
+        ground = (self.origin.mean() - self.lowest) / self.span
+        return int(ground < _GROUND) - int(ground > 1 - _GROUND)
+
+    @property
     def limits(self) -> np.ndarray:
         """The lowest and highest reading of each channel; infinite where there is no clipping."""
         ends = np.where(self.clipped, [self.lowest, self.highest], [-np.inf, np.inf])
@@ -78,7 +88,11 @@ class Sensor:
                 values[(seen != _ORDINARY) & (seen != likeliest), index] = np.nan
         if self.hot_jump < math.inf:
             for channel in np.moveaxis(values, -1, 0):
-                channel[hot_pixels(channel, self.hot_jump / self.span)] = np.nan
+                spots = hot_pixels(channel, self.hot_jump / self.span)
+                if self.ink_side and channel.ndim == 2 and len(spots[0]):
+                    is_blemish = ~are_written(self.ink_side * channel, spots)
+                    spots = tuple(along[is_blemish] for along in spots)
+                channel[spots] = np.nan
         return values
 
     def for_noise(self, sigma: float) -> "Sensor":
@@ -90,9 +104,9 @@ class Sensor:
             return self
         return replace(self, hot_jump=max(_HOT_SIGMAS * sigma, _HOT_SHARE * self.hot_jump))
 
-    def write(self, values: np.ndarray, noisy: np.ndarray) -> np.ndarray:
-        """Turn the restored reading of the `noisy` pixels into pixels of their dtype."""
-        pixels, dtype = values * self.span + self.origin, noisy.dtype
+    def write(self, values: np.ndarray, scene: Scene, dtype: np.dtype) -> np.ndarray:
+        """Turn the restored reading of a scene into pixels."""
+        pixels, noisy = values * self.span + self.origin, scene.pixels
         # A tile may hold values beyond those of the samples, and must keep them.
         if self.clipped[0]:
             pixels = np.maximum(pixels, np.minimum(noisy, self.lowest))
@@ -102,6 +116,7 @@ class Sensor:
             return np.clip(pixels, np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
         # The greatest 64-bit integer rounds up to a float that is out of range.
         greatest = np.nextafter(np.iinfo(dtype).max + 1.0, 0)
+        pixels += _dither(scene.window)[..., np.newaxis]
         return np.clip(np.rint(pixels), np.iinfo(dtype).min, greatest).astype(dtype)
 
     def headroom(self, values: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
@@ -147,6 +162,12 @@ def learn_sensor(samples: Sequence[Scene], amount: float | None) -> Sensor:
     extremes = [labels for scene in samples for labels in sensor._extremes(scene)]
     rates = np.array([pepper, 0, salt])
     return replace(sensor, impulses=learn_contexts(extremes, samples[0].spacing, rates))
+
+
+def _dither(window: Window) -> np.ndarray:
+    """Return evenly spread offsets under ±1/2. Rounded without them, a level 2.3 would lose 0.3."""
+    places = zip(np.ogrid[window], EVEN_STRIDES[len(window)], strict=True)
+    return 0.998 * (np.asarray(sum(place * stride for place, stride in places)) % 1 - 0.5)
 
 
 def _ordinary(channel: np.ndarray, hot_jump: float) -> np.ndarray:

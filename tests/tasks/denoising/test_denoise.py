@@ -56,7 +56,9 @@ def test_beats_total_variation_at_its_best_weight(sigma):
     assert (result.noise, result.amount, result.crf) == ("gaussian", None, None)
     assert result.sigma == pytest.approx(sigma, rel=0.1)
     assert psnr(result.image, PHOTO) > best_total_variation(noisy, PHOTO, sigma) + 0.1
-    assert (result.status, result.gap) == ("optimal", 0)
+    exact = segcrf.denoise(noisy, certify=True)
+    assert (exact.status, exact.gap) == ("optimal", 0)
+    assert psnr(result.image, PHOTO) > psnr(exact.image, PHOTO) + 0.3
     assert result.energy < result.before_energy
 
 
@@ -65,7 +67,7 @@ def test_color_gains_from_its_channels_together():
     result = segcrf.denoise(noisy)
     apart = np.dstack([segcrf.denoise(noisy[..., index]).image for index in range(3)])
     assert psnr(result.image, COLOR) > psnr(apart, COLOR) + 1
-    assert result.history[-1].energy == result.energy == result.lower_bound
+    assert result.history[-1].energy == result.energy
     first = segcrf.denoise(np.moveaxis(noisy, -1, 0), channel_axis=0).image
     assert (np.moveaxis(first, 0, -1) == result.image).all()
 
@@ -85,8 +87,11 @@ def test_many_bands():
 def test_spacing_keeps_distant_slices_apart():
     clean = np.stack([PHOTO[row : row + 40, :40] for row in range(0, 56, 10)])
     noisy = gaussian(clean, 20)
-    spaced = segcrf.denoise(noisy, channel_axis=None, spacing=(8, 1, 1)).image
-    assert psnr(spaced, clean) > psnr(segcrf.denoise(noisy, channel_axis=None).image, clean) + 0.5
+    spaced, even = (
+        segcrf.denoise(noisy, channel_axis=None, spacing=(gap, 1, 1), certify=True)
+        for gap in (8, 1)
+    )
+    assert psnr(spaced.image, clean) > psnr(even.image, clean) + 0.5
 
 
 @pytest.mark.parametrize(
@@ -115,7 +120,8 @@ def test_faint_noise_leaves_strong_detail_alone():
 
 @pytest.mark.parametrize(("sigma", "spread"), [(1e-300, np.ptp(NOISY)), (1e300, 0)])
 def test_absurd_sigmas(sigma, spread):
-    assert np.ptp(segcrf.denoise(NOISY, sigma=sigma).image) == spread
+    assert np.ptp(segcrf.denoise(NOISY, sigma=sigma, certify=True).image) == spread
+    assert np.ptp(segcrf.denoise(NOISY, sigma=sigma).image) <= np.ptp(NOISY)
 
 
 def test_clipping_does_not_turn_black_grey():
@@ -184,10 +190,12 @@ def test_smoothness_zero_returns_the_input(noisy):
     assert (result.before == noisy).all()
 
 
-def test_more_smoothness_leaves_less_variation():
-    images = (segcrf.denoise(NOISY, smoothness=s).image for s in (0.3, 1, 5, 1e6))
+@pytest.mark.parametrize("prior", ["patches", "total-variation"])
+def test_more_smoothness_leaves_less_variation(prior):
+    images = (segcrf.denoise(NOISY, smoothness=s, prior=prior).image for s in (0.3, 1, 5, 1e6))
     variation = [np.abs(np.diff(image.astype(int))).sum() for image in images]
-    assert variation[0] > variation[1] > variation[2] > variation[3] == 0
+    assert variation[0] > variation[1] > variation[2] > variation[3]
+    assert (variation[3] == 0) == (prior == "total-variation")
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2), (1, 50), (50, 1), (50,), (3, 3), (1, 1, 3)])
@@ -216,12 +224,14 @@ def test_layout_changes_nothing_and_the_input_is_left_alone():
 @pytest.mark.parametrize("solver", ["expansion", "swap", "icm", "bp", "trws"])
 def test_other_solvers_share_the_energy(solver):
     noisy = gaussian(PHOTO[:16, :16] // 8 + 50, 3)
-    exact = segcrf.denoise(noisy, sigma=3)
+    exact = segcrf.denoise(noisy, sigma=3, solver="graphcut")
     result = segcrf.denoise(noisy, sigma=3, solver=solver, max_iter=20)
     assert result.solver == solver
     assert exact.energy * (1 - 1e-6) <= result.energy < result.before_energy
     if solver == "trws":
         assert result.lower_bound <= exact.energy * (1 + 1e-6)
+    else:
+        assert result.lower_bound is None
 
 
 def test_other_solvers_get_at_most_256_levels():
@@ -230,7 +240,8 @@ def test_other_solvers_get_at_most_256_levels():
 
 
 def test_the_other_max_flow_and_a_time_limit():
-    assert (segcrf.denoise(NOISY, maxflow="pymaxflow").image == segcrf.denoise(NOISY).image).all()
+    own, other = (segcrf.denoise(NOISY, maxflow=name).image for name in ("grid", "pymaxflow"))
+    assert (own == other).all()
     assert segcrf.denoise(gaussian(COLOR, 9), time_limit=0).status == "time_limit"
 
 
@@ -246,7 +257,11 @@ def test_a_window_with_its_halo_restores_as_the_whole_does():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"noise": "poisson"}, "noise must be one of gaussian"),
+        ({"noise": "pink"}, "noise must be one of gaussian"),
+        ({"prior": "wavelets"}, "prior must be one of patches"),
+        ({"prior": "patches", "certify": True}, "needs no solver"),
+        ({"gain": -1}, "gain must be"),
+        ({"gain": 1, "sigma": 1}, "noise of photons"),
         ({"sigma": -1}, "sigma must be"),
         ({"amount": 5}, "amount is a share"),
         ({"smoothness": 1e300}, "at most 1e6"),

@@ -7,12 +7,13 @@ import pytest
 from skimage import data
 
 import segcrf
-from segcrf.tasks.denoising import contexts, grey, grey_field, labels, sensor
+from segcrf.tasks.denoising import contexts, grey, grey_field, labels, noise_model, sensor
 
 
-def psnr_after(noise, clean):
+def psnr_after(noise, clean, prior="total-variation"):
     noisy = np.clip(np.rint(noise(np.random.default_rng(0), clean)), 0, 255).astype(np.uint8)
-    return 20 * np.log10(255 / np.sqrt(np.mean((segcrf.denoise(noisy).image * 1.0 - clean) ** 2)))
+    image = segcrf.denoise(noisy, prior=prior).image
+    return 20 * np.log10(255 / np.sqrt(np.mean((image * 1.0 - clean) ** 2)))
 
 
 def gaussian(sigma):
@@ -44,7 +45,7 @@ CUES = {
     "lighter edges at outlines": (face, 27.8, grey_field, "_HALVING_STEP", 1e6),
     "centres drawn to the pilot": (face, 27.8, grey_field, "_SHRINKAGE", 0.0),
     "bias of clipping": (coat, 28.3, grey, "clipping_bias", lambda *_: 0),
-    "principal axes": (color, 29.2, grey, "_principal_axes", lambda _: np.eye(3)),
+    "principal axes": (color, 29.2, noise_model, "_principal_axes", lambda _: np.eye(3)),
     "contexts of impulses": (page, 31.3, sensor, "_CONTEXT_WEIGHT", 0.0),
     "Potts edges": (silhouette, 0.92, labels, "_WEIGHTS", (0, 0)),
     "contexts of flips": (handwriting, 0.8, contexts, "_LEAST_PRIOR", 1),
