@@ -127,7 +127,7 @@ def denoise(
     smoothness : float, optional
         Scales the smoothing that the noise calls for. The default is 1, and 0 smooths nothing.
     prior : {"patches", "total-variation"}, optional
-        The field for grey levels. By default it is patches, unless the image is made of flat areas.
+        The field for grey levels. By default it is patches, unless the image is flat or clean.
     float_output : bool
         Return floats, without rounding to the input's integers. Labels keep their dtype.
     solver, certify, max_iter, time_limit, maxflow

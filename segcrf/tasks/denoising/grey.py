@@ -32,7 +32,7 @@ _LEVELS_PER_SIGMA = 32  # rounding to them costs under 0.01 dB
 _MOST_TABULATED_LEVELS = 256
 _MIDDLE_BAND = 4
 _DIM_LEVELS = 32
-_FEW_COUNTS = 8  # their noise is skewed, which total variation would turn into a bias
+_FEW_COUNTS = 8  # their noise is skewed, and undoing its clipping or total variation would bias it
 _NOISELESS_SIGMA = 1 / 16  # of a fill's error: so small that it holds the known pixels in place
 
 
@@ -149,6 +149,8 @@ def plan_grey(samples: Sequence[Scene], sensor: Sensor, request: DenoiseRequest)
     noise = learn_noise(seen, sensor, spacing, request)
     is_whole = like.dtype.kind != "f"
     dimmest = np.abs(noise.usual * sensor.span + sensor.origin).min() if is_whole else math.inf
+    if dimmest < _FEW_COUNTS:
+        noise = replace(noise, limits=np.array([[-np.inf], [np.inf]]).repeat(like.shape[-1], 1))
     finest = FINEST_STEP
     if is_whole and not request.float_output:
         # Whole numbers are too coarse for mixed channels, which are rounded twice, and dim ones.
@@ -172,6 +174,8 @@ def plan_grey(samples: Sequence[Scene], sensor: Sensor, request: DenoiseRequest)
         return plan
     if request.prior is not None or request.solving != SolverWish():
         return replace(plan, prior=request.prior or plan.prior)
+    if noise.may_be_grain and request.sigma is None:  # total variation takes less of it away
+        return plan
     is_white = not (noise.photons or noise.is_correlated or dimmest < _FEW_COUNTS)
     if is_white and is_flat([each @ noise.basis[:, 0] for each in seen], planes[0].sigma, spacing):
         return plan

@@ -49,6 +49,8 @@ class NoiseModel:
         The picture's mean.
     sigma : float
         The root mean square over pixels and channels, in the image's units.
+    may_be_grain : bool
+        Whether the noise is faint, and the picture looks clean.
     """
 
     basis: np.ndarray
@@ -57,6 +59,7 @@ class NoiseModel:
     photons: tuple[PhotonNoise, ...]
     usual: np.ndarray
     sigma: float = 0.0
+    may_be_grain: bool = False
 
     @property
     def sigmas(self) -> np.ndarray:
@@ -175,8 +178,10 @@ def _with_correlation(
         picture = np.nan_to_num(picture[:rows, :columns])
         planes = np.moveaxis(picture @ model.basis, -1, 0)
         powers.append(list(map(band_powers, planes, model.levels(picture))))
-    if not powers or (spectra := noise_spectra(powers)) is None:
+    if not powers:
         return model
+    if (spectra := noise_spectra(powers)) is None:
+        return replace(model, may_be_grain=bool(model.sigmas.mean() < _GRAIN and not model.photons))
     low, high = spectra[:, 2:5].mean(axis=1), np.maximum(spectra, model.spectra)[:, -1]
     is_correlated = (low > _CORRELATED * high)[:, np.newaxis]
     return replace(model, spectra=np.where(is_correlated, spectra, model.spectra))

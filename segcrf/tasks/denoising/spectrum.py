@@ -15,7 +15,7 @@ from segcrf.tasks.denoising import filters
 
 FLOOR = (0.3 / 255) ** 2  # of the squared range of values: less power reads as this
 _LEANING = 1.6  # the network guesses variances so many times too high, as texture adds to them
-_DOUBT = 100  # places that count as undecided, so that a tiny picture proves little
+_DOUBT = 25  # places that count as undecided, so that a tiny picture proves little
 _LIKELY, _SURE = 1.0, 2.0  # log odds that a picture is noisy
 # A colour camera smooths faint noise away in flat areas, the only ones in which it can be measured.
 # Such a measure is raised by up to so many times, but not past this variance in a low band.
