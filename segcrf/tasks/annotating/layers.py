@@ -102,7 +102,7 @@ def _model_patch(
     segmenter: Segmenter, layer: Layer, model: Model, marks: np.ndarray | None, settings: Settings
 ) -> Patch:
     """Strokes correct a model. Those of a class that it lacks cover no more than themselves."""
-    options = vars(replace(settings, network=False)) | {"model": model}
+    options: dict[str, Any] = vars(replace(settings, network=False)) | {"model": model}
     unknown = np.setdiff1d(layer_runs(layer, segmenter.mask.shape)[:, 2], model.class_ids)
     if marks is None or not len(unknown):
         return Patch.of_result(layer, segmenter.update(scribbles=marks, **options))
