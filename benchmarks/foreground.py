@@ -8,6 +8,7 @@ from statistics import fmean
 import cv2
 import doxapy
 import numpy as np
+import simulated_scans
 from common import parser, print_table, timed
 from scipy import ndimage
 from skimage import color, feature, filters, segmentation
@@ -20,7 +21,7 @@ Case = tuple[np.ndarray, np.ndarray]
 
 def cases(folder: Path) -> list[Case]:
     return [
-        (segcrf.read_image(path), segcrf.read_labels(folder / "truth" / path.name))
+        (segcrf.read_image(path), segcrf.read_labels(*folder.glob(f"truth/{path.stem}.*")))
         for path in sorted((folder / "images").iterdir())
     ]
 
@@ -129,6 +130,12 @@ def main() -> None:
             [folder, "IoU", "Object F1", "Seconds a megapixel, for the mask"],
             (nuclei_row(*row, nuclei) for row in rows),
         )
+    rng, ious = np.random.default_rng(7), []
+    for photo, truth in cases(data / "objects"):
+        image, body = simulated_scans.product(rng, photo, truth == 255)
+        mask = segcrf.segment(image, subject="product").labels == 1
+        ious.append(np.sum(mask & body) / np.sum(mask | body))
+    print(f"Simulated products: IoU {fmean(ious):.3f}")
     volume = segcrf.read_image(data / "field" / "img3d.tif")
     truth = segcrf.read_labels(data / "field" / "mask3d.tif")
     mask = segcrf.segment(volume, find="foreground", channel_axis=None).labels == 1

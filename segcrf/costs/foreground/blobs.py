@@ -77,7 +77,7 @@ class Sighting(NamedTuple):
     contrast: Contrast
     cover: float = 0.0
     sureness: float = 0.5
-    count: int = 0
+    number: int = 0
     width: float = 0.0
     explained: float = 0.0
     shapes: tuple[float, ...] = (0.0,) * 7
@@ -133,7 +133,7 @@ class BlobSearch:
             Contrast(space, rough.ground + rough.height * ground, rough.height * height),
             cover=float(cores.sum() / valid.sum()),
             sureness=float(expit(logits[cores, 0]).mean()),
-            count=len(areas),
+            number=len(areas),
             width=round(float(width)),
             explained=float(rises[inside].sum() / (rises.sum() + 1e-9)),
             shapes=_shapes(planes[..., 0] / height, logits[..., 0], inside, stats),

@@ -101,7 +101,7 @@ class Look:
             **_stroke_cues(self._close_view, outlines),
             "blob_cover": math.sqrt(seen.cover),
             "blob_doubt": math.log(1.005 - seen.sureness),
-            "blob_count": math.log1p(seen.count),
+            "blob_count": math.log1p(seen.number),
             **{f"blob_shape_{index}": cue for index, cue in enumerate(seen.shapes)},
             "blob_share": seen.explained,
             "blobs_agree": float(seen.sign == outlines.sign),

@@ -19,7 +19,7 @@ from segcrf.imaging.resample import interpolated
 
 _CELLS, _RIM = 30_000, 3
 _FAINTEST = 0.025  # of the greatest distance from the backdrop's color
-_SHARP = 0.008  # of the backdrop's brightness: a cell this far from its blur lies on an edge
+_SHARP = 0.013  # of the backdrop's brightness: a cell this far from its blur lies on an edge
 _TINT = 0.2  # of its depth: the most that a shadow's color strays from a darker backdrop's
 _ONE_SIDED = 0.01  # with less of its contrast on the other side, a product is light or dark
 _SIGMA, _REACH = 0.7, 3  # pixels: the blur against noise, and from an edge to the full contrast
@@ -119,7 +119,7 @@ class ProductTerms:
         return cls(relief, prior[..., np.newaxis].astype(np.float32))
 
     def costs(self, scene: Scene) -> np.ndarray:
-        costs = interpolated(self.prior, self.relief.covered, scene.window) * np.float32([1, 0])
+        costs = interpolated(self.prior, self.relief.covered, scene.window) * np.array([1, 0], "f4")
         costs[..., 0] += np.float32(Product.steepness) * (self._ratios(scene) - 1).clip(-1, 1)
         return costs
 

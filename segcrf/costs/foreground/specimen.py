@@ -208,5 +208,5 @@ def _depth(differs: np.ndarray, is_masked: bool) -> np.ndarray | None:
     radii = np.hypot(*(points - centre).T)
     if radii.std() > _ROUND * radii.mean():
         return depth if is_masked and differs[is_rim].mean() > 0.98 else None
-    rows, columns = np.indices(differs.shape, sparse=True)
+    rows, columns = np.ogrid[: len(differs), : differs.shape[1]]
     return np.median(radii) + 1.5 - np.hypot(rows - centre[0], columns - centre[1])

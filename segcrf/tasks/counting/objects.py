@@ -153,7 +153,7 @@ def objects(
     request: Any = {"split_size": split_size, "object_classes": object_classes}
     request |= {"cells": cells, "cell_stain": cell_stain, "cell_distance": cell_distance}
     request["instances"] = are_given or instances
-    asked = ObjectsRequest(split=split, min_size=min_size, **request)
+    checked = ObjectsRequest(split=split, min_size=min_size, **request)
     labels, valid = _checked_labels(result_or_labels, mask)
     pixels = None if image is None else pixels_under(image, labels.shape, channel_axis)
     placement = placement_like(like, labels, "labels")
@@ -183,7 +183,7 @@ def objects(
     if cells is not None or cell_distance is not None:
         from segcrf.tasks.counting.cells import grow_cells
 
-        grown, stain = grow_cells(ids, pixels, asked, sizes / sizes.min(), valid)
+        grown, stain = grow_cells(ids, pixels, checked, sizes / sizes.min(), valid)
         guesses |= {"cell_stain": stain} if stain != cell_stain and stain else {}
     known = getattr(result_or_labels, "class_names", {})
     tabulation = Tabulation(ids, labels, pixels, sizes, valid, own_ids, known, grown)

@@ -83,7 +83,7 @@ class Foreground:
         if asked is not None:
             return asked
         # The backdrop round a book is just like the frame round a page, but for what it holds.
-        is_doubtful = self._trimmed.kind == "photo" or self._trimmed.blobs.likeliest().count == 0
+        is_doubtful = self._trimmed.kind == "photo" or self._trimmed.blobs.likeliest().number == 0
         if is_doubtful and self._whole.kind == "product":
             return "product"
         return max(_WEIGHTS, key=self._trimmed.odds.__getitem__)
@@ -158,7 +158,7 @@ def learn_foreground(survey: Survey, found: Foreground, by_tone: bool) -> Learnt
 
 def _blobs(look: Look, sign: int | None, size: float | None) -> Things | None:
     seen = look.blobs.likeliest((sign,) if sign else (1, -1), size)
-    if not seen.count:
+    if not seen.number:
         return None
     # The contrasts follow from the size and the sign alone, so that the guesses give them again.
     sign, size = seen.sign if sign is None else sign, size or seen.width
