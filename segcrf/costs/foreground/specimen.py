@@ -20,6 +20,7 @@ _BAR_ASPECT, _BAR_LENGTH, _MOST_BARS = 4, 16, 2
 _CAPTION = 24  # pixels, or five times a bar's thickness: how far from it the caption may reach
 _LEAST_FIELD = 0.3  # of the image, within a field stop or a dish
 _ROUND = 0.02  # the most that its radius varies
+_BLUR = 7  # pixels: how far the outline of a flat thing may reach into it
 _WALL = 0.12  # of a field's radius: the most that the wall of a dish takes
 
 
@@ -52,7 +53,14 @@ class Specimen:
         view = specimen.crop(overview_window(specimen))
         if min(view.shape) < _SMALLEST or not view.valid_pixels().size:
             return specimen
-        return replace(specimen, bars=_bars(view), field=_field(view, specimen.shape))
+        specimen = replace(specimen, bars=_bars(view), field=_field(view, specimen.shape))
+        if specimen.field is None and specimen.shape == image.shape:
+            return specimen
+        # What holds nothing is a flat thing, and no field.
+        view = specimen.crop(view.window)
+        valid = np.ones(view.shape, bool) if view.mask is None else view.mask
+        inner = _levels(view)[ndimage.minimum_filter(valid, 2 * _BLUR + 1, mode="constant")]
+        return specimen if (inner != inner[:1]).any() else cls.whole(image)
 
     @property
     def shape(self) -> Shape:
@@ -109,10 +117,14 @@ def _unframed(specimen: Specimen) -> Window:
     rows = _levels(specimen.crop((slice(0, specimen.shape[0]), middles[1])))
     columns = _levels(specimen.crop((middles[0], slice(0, specimen.shape[1])))).T
     usual = float(np.median(rows[middles[0]]))
-    return tuple(
-        slice(side.start + _border(lines, usual), side.stop - _border(lines[::-1], usual))
-        for side, lines in zip(specimen.box, (rows, columns), strict=True)
+    box = tuple(
+        slice(_border(lines, usual), len(lines) - _border(lines[::-1], usual))
+        for lines in (rows, columns)
     )
+    # With all its corners at the level of the border, the box only bounds something round.
+    corners = specimen.crop(tuple(slice(s.start, s.stop, s.stop - s.start - 1) for s in box))
+    is_bound = (_levels(corners) == np.median(rows[0])).all()
+    return specimen.box if is_bound else placed_in(box, specimen.box)
 
 
 def _border(lines: np.ndarray, usual: float) -> int:

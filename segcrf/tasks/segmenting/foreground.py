@@ -92,9 +92,10 @@ class Foreground:
     def look(self) -> Look:
         if self.subject != "product" or self._trimmed is self._whole:
             return self._trimmed
-        # A frame round one product is left out; else the frame is the backdrop of a flat one.
-        is_framed = self._trimmed.kind == "product" and self._trimmed.cues["unity"] > _ONE_PIECE
-        return self._trimmed if is_framed else self._whole
+        # A frame round one product and its backdrop is left out; else it is the backdrop itself.
+        inner = self._trimmed
+        is_framed = inner.kind == "product" and inner.cues["unity"] > _ONE_PIECE
+        return inner if is_framed and 0 < inner.backdrop.silhouette.mean() < 0.5 else self._whole
 
     @cached_property
     def things(self) -> Things | None:

@@ -87,3 +87,11 @@ def test_a_book_on_a_table_is_whole():
     image[book] = (235, 230, 215)
     image[50:210, 80:220][scenes.writing("A title", (160, 140))] = 30
     assert iou(foreground(noisy(image, 2), subject="product").labels == 1, book) > 0.95
+
+
+@pytest.mark.parametrize("radius", [25, 40])
+@pytest.mark.parametrize("is_round", [True, False])
+def test_one_large_thing_on_a_flat_ground_is_no_field(is_round, radius):
+    body = np.linalg.norm(np.indices((90, 100)) - 45, 2 if is_round else np.inf, 0) < radius
+    image = 250 - cv2.GaussianBlur(1.0 * body, (0, 0), 1)[..., None] * (30, 200, 200)
+    assert iou(foreground(image.astype(np.uint8)).labels == 1, body) > 0.85
