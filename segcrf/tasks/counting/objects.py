@@ -24,6 +24,7 @@ from segcrf.io.placement import Placement
 from segcrf.problem.result import Segmentation
 from segcrf.tasks.counting.request import ObjectsRequest, Stain
 from segcrf.tasks.counting.tabulation import Tabulation
+from segcrf.tasks.training.ground import ground_class
 
 _BYTES_PER_PIXEL = 60
 _MANY_CLASSES = 30
@@ -122,6 +123,7 @@ def objects(
     object_classes : int or sequence of int, optional
         The labels whose regions are objects. By default all but the background: the result's own,
         or else 0, unless that is one of several classes on a map or lies mostly off the border.
+        In a result with neither, it is any class that lies round the others.
     instances : bool or array_like of int
         If True, each label is one object already, of class 1, and keeps its id. An array gives
         those ids, and the labels are their classes.
@@ -251,12 +253,25 @@ def _object_classes(
     if count > 2 and 0 in classes and is_doubted:
         guesses["object_classes"] = tuple(classes.tolist())
         return classes
-    if len(classes) > 1 and labels.all() and not placement.geo_tags:
+    if len(classes) > 1 and 0 not in classes and not placement.geo_tags:
+        if is_result and (ground := _ground(labels, valid, classes)) is not None:
+            guesses["object_classes"] = tuple(classes[classes != ground].tolist())
+            return classes[classes != ground]
         warn(
             "no pixel has label 0, so the background counts as objects too: pass "
             f"{keyword('object_classes')} to choose"
         )
     return classes[classes != 0]
+
+
+def _ground(labels: np.ndarray, valid: np.ndarray | None, classes: np.ndarray) -> int | None:
+    """Return the class that lies round the others. A masked pixel goes with the nearest class."""
+    from scipy.ndimage import distance_transform_edt
+
+    if valid is not None:
+        nearest = distance_transform_edt(~valid, return_distances=False, return_indices=True)
+        labels = labels[*nearest]
+    return ground_class([np.searchsorted(classes, labels)], tuple(classes.tolist()))
 
 
 def _is_framed(labels: np.ndarray) -> bool:

@@ -68,6 +68,18 @@ def test_a_background_that_is_not_0_is_a_warning_until_the_classes_are_chosen():
     assert len(segcrf.objects(labels - 1, object_classes=[0])) == 2
 
 
+@pytest.mark.parametrize("ground", [1, 7])
+def test_the_class_that_lies_round_scribbled_things_is_no_object(ground):
+    discs = np.hypot(*(np.indices((64, 64)) % 32 - 16)) < 7
+    marks = np.zeros(discs.shape, np.uint8)
+    marks[14:18, 14:18], marks[32, 5:60] = 3, ground
+    image = np.random.default_rng(0).normal(20 + 100 * discs, 5)
+    things = segcrf.objects(
+        segcrf.segment(image, scribbles=marks, mask=~np.eye(64, dtype=bool)[::-1] | discs)
+    )
+    assert (len(things), things.guesses["object_classes"]) == (4, (3,))
+
+
 def test_each_frame_of_a_time_lapse_has_its_own_objects():
     frames = np.tile(np.pad(np.ones((2, 3), bool), 2), (3, 1, 1))
     table = segcrf.objects(frames, frames, split=True, spacing=(math.inf, 2, 2)).table
