@@ -35,6 +35,8 @@ def run_jobs():
     segcrf.segment(plain, scribbles=marks)
     ball = np.linalg.norm(np.indices((16, 24, 70)) - 8, axis=0) < 6
     segcrf.segment(plain[:24, :70] / 9 + 99 * ball, channel_axis=None, points=[(8, 8, 8, 1)])
+    frames = {"spacing": (np.inf, 1, 1), "channel_axis": None}
+    segcrf.segment(np.stack([plain] * 3), points=[(45, 45, 1, 1)], **frames)
     segcrf.segment(nuclei, subject="blobs")
     segcrf.segment(np.where(cup[..., None], photo, np.uint8(250)), subject="product")
     segcrf.refine(0.1 + 0.8 * cup[::5, ::5], photo, mask=mask)

@@ -47,6 +47,11 @@ class Case:
         is_deep = len(image.shape) == 3 and min(image.shape) > 1 and not has_frames(image.spacing)
         return is_deep and not self.request.network
 
+    @property
+    def is_time_lapse(self) -> bool:
+        image = self.survey.image
+        return len(image.shape) == 3 and has_frames(image.spacing) and not self.request.network
+
     @cached_property
     def foreground(self) -> "Foreground":
         # It loads SciPy and OpenCV, which no other route needs.

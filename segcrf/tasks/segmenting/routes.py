@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from segcrf.base.errors import InputError, keyword
 from segcrf.tasks.segmenting.case import Case
 from segcrf.tasks.segmenting.cues import learn_cues, learn_like_object, learn_main_object
+from segcrf.tasks.segmenting.frames import learn_frames
 from segcrf.tasks.segmenting.learnt import Learnt
 from segcrf.tasks.segmenting.plain import fit_tones
 from segcrf.tasks.segmenting.rare import with_rare_tones
@@ -60,8 +61,15 @@ def _volume(case: Case) -> Learnt:
     return learn_volume(case)
 
 
+def _object(case: Case) -> Learnt:
+    assert case.hints is not None
+    if case.hints.is_one_object and case.is_time_lapse:
+        return learn_frames(case)
+    return _volume(case) if case.is_volume else learn_cues(case)
+
+
 def _like_object(case: Case) -> Learnt:
-    return learn_like_object(case, _volume(case) if case.is_volume else learn_cues(case))
+    return learn_like_object(case, _object(case))
 
 
 def _only_takes_away(case: Case) -> bool:
@@ -86,8 +94,7 @@ ROUTES = (
     Route("hints", "main", _only_takes_away, learn_main_object),
     Route("hints", "object", _is_singled_out, _volume),
     Route("hints", "alike", lambda case: case.color_only, _color_only),
-    Route("hints", "object", lambda case: case.is_volume, _volume),
-    Route("hints", "object", _always, learn_cues),
+    Route("hints", "object", _always, _object),
     Route("hints", "alike", _always, _like_object),
     Route("model", None, _always, learn_with_model),
 )
