@@ -172,4 +172,7 @@ def cues_in(image: Image, pins: Pins, label: int, window: Window) -> VolumeCues:
     )
     # A cell that holds both kinds of mark goes with the most, unless that leaves no object.
     is_on = (on > 0) & ((on >= off) | (on < off)[on > 0].all())
-    return VolumeCues(colors, small.spacing, is_on, (off > 0) & ~is_on, pins.box)
+    box = pins.box
+    if box == whole(cells):  # the outermost cells must then show what the ground looks like
+        box = tuple(slice(1, count - 1) if count > 2 else slice(0, count) for count in cells)
+    return VolumeCues(colors, small.spacing, is_on, (off > 0) & ~is_on, box)

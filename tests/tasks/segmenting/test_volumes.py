@@ -76,3 +76,8 @@ def test_each_outlined_class_is_an_object():
     result = segcrf.segment(scan(), channel_axis=None, scribbles=marks)
     assert result.background == 3
     assert dice(result.labels == 1, BODY) > 0.85 and dice(result.labels == 2, TWIN) > 0.85
+
+
+def test_a_box_round_all_of_a_cropped_scan_finds_what_lies_in_it():
+    crop = np.s_[8:29, 14:35, 40:61]
+    assert dice(found(scan()[crop], box=(0, 0, 0, 21, 21, 21)), TWIN[crop]) > 0.85
