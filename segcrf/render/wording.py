@@ -96,7 +96,7 @@ def seconds_text(seconds: float) -> str:
 
 def size_text(shape: tuple[int, ...]) -> str:
     """Return the size of a grid, width first."""
-    return " × ".join(map(str, shape[::-1])) + (" voxels" if len(shape) == 3 else " pixels")
+    return " × ".join(map(str, shape[::-1])) + (" voxels" if len(shape) >= 3 else " pixels")
 
 
 def joined(*parts: str) -> str:

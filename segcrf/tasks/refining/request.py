@@ -25,7 +25,7 @@ class RefineRequest:
     image: Any = option("The image that was classified, whose edges to follow.")
     kind: Kind | None = option("What the scores are; by default probabilities.")
     class_axis: int | Literal["auto"] | None = option(
-        "The axis of the classes, or none; by default bands or last.", "auto"
+        "The axis of the classes, or none; by default bands or last.", "auto", metavar="AXIS"
     )
     fit: Fit | None = option("How the image was fitted to the size of the scores.")
     batch: bool | None = option("Whether the first axis holds pictures, or slices.")

@@ -45,9 +45,12 @@ class SegmentRequest:
     )
     keep_hot_pixels: bool = option("Take lone specks for real, not for hot pixels.", False)
     classes: int | None = option("The number of classes; by default chosen.", metavar="K")
-    box: Sequence[float] | None = option("Cut out the object in this box.", metavar="L,T,R,B")
+    box: Sequence[float] | None = option(
+        "Cut out the object in this box; in a volume X0,Y0,Z0,X1,Y1,Z1.", metavar="L,T,R,B"
+    )
     points: "ArrayLike | None" = option(
-        "A click on the object, or with the ID 2 off it; repeatable.", metavar="X,Y[,ID]"
+        "A click on the object, or with the ID 2 off it; in a volume X,Y,Z,ID. Repeatable.",
+        metavar="X,Y[,ID]",
     )
     scribbles: "ArrayLike | None" = option(
         "Strokes, one colour or id a class; they also correct a box or a model."
