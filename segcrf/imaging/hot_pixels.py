@@ -14,7 +14,8 @@ Index: TypeAlias = tuple[np.ndarray, ...]
 _PASSES = 2  # the highest pixels of a clump hide the others until they are gone
 HOT_REACH = 2 * _PASSES
 # The steps to the 24 pixels around one, nearest first: 4 beside it, 4 diagonal, and an outer ring.
-_AROUND = np.array(sorted(np.ndindex(5, 5), key=lambda at: math.dist(at, (2, 2)))[1:]) - 2
+_NEAREST_FIRST = sorted(np.ndindex(5, 5), key=lambda at: math.dist(at, (2, 2)))
+_AROUND: np.ndarray = np.array(_NEAREST_FIRST[1:]) - 2
 _TOUCHES = np.abs(_AROUND[8:, np.newaxis] - _AROUND[:8]).max(axis=-1) == 1  # ring by nearest
 _LEAST_KNOWN = 3  # of the 8 nearest, as in a corner
 # A Gaussian spot only half a pixel wide still lifts the pixels beside it by 0.135 of its height.
