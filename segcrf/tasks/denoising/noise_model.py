@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -101,13 +102,29 @@ def learn_noise(
     sigmas *= sigmas > (_GRAIN if keeps_grain else FINEST_STEP)
     pixels = np.concatenate([values.reshape(-1, channels) for values in seen])
     usual = np.nansum(pixels, axis=0) / np.maximum(np.isfinite(pixels).sum(axis=0), 1)
-    photons = _photons(seen, sensor, spacing, request, math.sqrt(np.mean(sigmas**2)))
-    flat = np.ones(filters.BANDS)
-    model = NoiseModel(basis, np.outer(sigmas**2, flat), sensor.limits, photons, usual)
-    if photons:
-        model = replace(model, spectra=np.outer(model.variances(usual), flat))
-    if model.spectra.any() and not has_many_impulses and request.sigma != 0:
-        model = _with_correlation(model, seen, spacing)
+    counted = partial(_photons, seen, sensor, spacing, request, math.sqrt(np.mean(sigmas**2)))
+    is_read_by_frequency = not has_many_impulses and request.sigma != 0
+
+    def measured(photons: tuple[PhotonNoise, ...]) -> NoiseModel:
+        flat = np.ones(filters.BANDS)
+        white = NoiseModel(basis, np.outer(sigmas**2, flat), sensor.limits, photons, usual)
+        if photons:
+            white = replace(white, spectra=np.outer(white.variances(usual), flat))
+        if not (is_read_by_frequency and white.spectra.any()):
+            return white
+        model = _with_correlation(white, seen, spacing)
+        # The photons were measured in high frequencies, which show only a part of correlated noise.
+        ratio = np.sum(model.sigmas**2) / np.sum(white.sigmas**2)
+        if request.gain is not None or request.read_noise is not None:
+            return replace(model, spectra=model.spectra / ratio)
+        return replace(model, photons=tuple(line.times(ratio) for line in photons))
+
+    model = measured(counted(is_white=True))
+    # A resampled micrograph still counts photons. A colour photo has been through a tone curve.
+    may_count = model.is_correlated and not model.photons and channels != 3
+    if may_count and (lines := counted(is_white=False)):
+        model = measured(lines)
+    photons = model.photons
     spectra, total = model.spectra, math.sqrt(np.mean(model.sigmas**2))
     if request.sigma is None:
         sigma = to_3_digits(total * sensor.span)
@@ -145,6 +162,7 @@ def _photons(
     spacing: Sequence[float],
     request: DenoiseRequest,
     sigma: float,
+    is_white: bool,
 ) -> tuple[PhotonNoise, ...]:
     """Fit each channel, and return them all if any counts photons."""
     if not request.counts_photons and (request.noise or request.sigma is not None):
@@ -154,9 +172,9 @@ def _photons(
     for index, (bottom, top) in enumerate(sensor.limits.T):
         channel = [values[..., index] for values in seen]
         complete = [filled(values, spacing)[0] for values in channel]
-        tones = Tones.of(*patch_powers(channel, complete, spacing, of_photons=True), top)
+        tones = Tones.of(patch_powers(channel, complete, spacing, of_photons=True), top)
         lines.append(tones.fitted(-sensor.origin[index] / sensor.span, *given))
-        is_shown |= tones.show(lines[-1], sigma, bottom)
+        is_shown |= tones.show(lines[-1], sigma, bottom, is_white)
     return tuple(lines) if is_shown else ()
 
 

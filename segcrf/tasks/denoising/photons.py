@@ -24,6 +24,10 @@ class PhotonNoise(NamedTuple):
         """No patch is taken to expect less than one photon."""
         return self.gain * np.maximum(means - self.black, self.gain / 64) + self.read_noise**2
 
+    def times(self, factor: float) -> "PhotonNoise":
+        """Return noise of so many times the variance."""
+        return PhotonNoise(self.gain * factor, self.read_noise * math.sqrt(factor), self.black)
+
 
 class Tones(NamedTuple):
     """The noise in the flattest patches of each brightness, and how far each is trusted."""
@@ -34,8 +38,9 @@ class Tones(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, low: np.ndarray, high: np.ndarray, means: np.ndarray, top: float) -> "Tones":
+    def of(cls, powers: np.ndarray, top: float) -> "Tones":
         """Sort `patch_powers` by brightness, leaving out the tones that are clipped at `top`."""
+        low, high, means = powers
         roots, rows = np.sqrt(means - means.min(initial=np.inf)), []
         tones = (roots * (_TONES / (roots.max(initial=0) or 1))).astype(int)
         for members in (np.flatnonzero(tones == tone) for tone in range(_TONES)):
@@ -69,10 +74,10 @@ class Tones(NamedTuple):
             return PhotonNoise(slope, math.sqrt(max(offset + slope * lights[0], 0)), self.means[0])
         return PhotonNoise(slope, math.sqrt(max(offset, 0)), zero)
 
-    def show(self, photons: PhotonNoise, sigma: float, bottom: float) -> bool:
+    def show(self, photons: PhotonNoise, sigma: float, bottom: float, is_white: bool) -> bool:
         """Say whether the noise grows as `photons` say, and not as if clipped at `bottom`."""
-        # Texture can grow with the brightness too.
-        plain = self.means[self.textures < _MOST_LOW_POWER]
+        # Texture can grow with the brightness too. Only white noise can be told from it here.
+        plain = self.means[self.textures < (_MOST_LOW_POWER if is_white else np.inf)]
         if len(plain) < 3:
             return False
         darkest, brightest = photons.variances(plain[[0, -1]])

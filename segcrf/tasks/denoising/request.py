@@ -28,7 +28,7 @@ class SolverWish(SolverChoice):
 
     def choice(self) -> SolverChoice:
         name = SolverChoice.solver if self.solver == "auto" else self.solver
-        return SolverChoice(**vars(self) | {"solver": name})
+        return SolverChoice(name, self.certify, self.max_iter, self.time_limit, self.maxflow)
 
 
 @dataclass(frozen=True, kw_only=True)

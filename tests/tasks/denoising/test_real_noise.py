@@ -75,6 +75,13 @@ def test_gain_and_read_noise_are_measured(gain, read_noise):
     assert (given.gain, given.read_noise) == (2, 3)
 
 
+def test_resampled_photons_are_still_photons():
+    noisy = ndimage.gaussian_filter(1.0 * counts(5 + 60 * ndimage.gaussian_filter(GLOW, 4)), 0.7)
+    result = segcrf.denoise(noisy)
+    assert (result.noise, result.correlated) == ("poisson", True)
+    assert result.gain == pytest.approx(1 / (4 * np.pi * 0.7**2), rel=0.5)
+
+
 def test_clipped_noise_is_not_taken_for_photons():
     noisy = np.clip(120 * GLOW + white(GLOW.shape, 25), 0, 255).astype(np.uint8)
     assert segcrf.denoise(noisy).noise == "gaussian"
