@@ -52,6 +52,12 @@ def is_encircled(on: np.ndarray, off: np.ndarray, edges: int) -> bool:
     return bool(np.mean(sides >= (2 if edges >= 2 else 3)) > 0.5)
 
 
+def is_in_pieces(on: np.ndarray, off: np.ndarray) -> bool:
+    """Say whether the slices that were drawn on have far more marks than one object needs."""
+    drawn_on = sum(map(len, _marked_slices(on | off)))
+    return bool(0 < (_MOST_PIECES + 1) * drawn_on < ndimage.label(on, np.ones((3, 3, 3)))[1])
+
+
 def _marked_slices(marks: np.ndarray) -> list[list[int]]:
     """Return for each axis the slices that were drawn on: the fewest that hold the marks."""
     points = np.array(np.nonzero(marks))

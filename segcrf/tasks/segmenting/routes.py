@@ -55,6 +55,14 @@ def _is_singled_out(case: Case) -> bool:
     return singles_out_objects(case)
 
 
+def _are_mingled(case: Case) -> bool:
+    if not case.is_volume or case.hints is None:
+        return False
+    from segcrf.tasks.segmenting.volumes import are_mingled
+
+    return are_mingled(case.hints)
+
+
 def _volume(case: Case) -> Learnt:
     from segcrf.tasks.segmenting.volumes import learn_volume
 
@@ -94,6 +102,7 @@ ROUTES = (
     Route("hints", "main", _only_takes_away, learn_main_object),
     Route("hints", "object", _is_singled_out, _volume),
     Route("hints", "alike", lambda case: case.color_only, _color_only),
+    Route("hints", "alike", _are_mingled, _like_object),
     Route("hints", "object", _always, _object),
     Route("hints", "alike", _always, _like_object),
     Route("model", None, _always, learn_with_model),

@@ -1,6 +1,7 @@
 """Segmenting a volume from hints: each marked class is an object, found in a window round it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -12,7 +13,7 @@ from segcrf.base.windows import Window, extent, whole
 from segcrf.costs.appearance.colors import fit_color_space
 from segcrf.costs.appearance.mixtures import fit_mixtures
 from segcrf.costs.appearance.model import Model
-from segcrf.costs.cues.slices import is_encircled
+from segcrf.costs.cues.slices import is_encircled, is_in_pieces
 from segcrf.costs.cues.volume import VolumeCues, object_odds
 from segcrf.costs.edges import fit_contrast
 from segcrf.costs.weights import Floor
@@ -27,6 +28,7 @@ _CELLS = 150_000
 _SAMPLE_SIZE = 8_000
 _LEAST_MARGIN = 16  # voxels round the marks, at first
 _SCALES = (1, 2.5, 6, 15)  # of that margin, while the object doesn't fit
+_MINGLED = 0.7  # along each axis, the least spread of a class's marks over the widest
 _SURE = 8.0  # log-odds
 # The total variation between the tones of an object and those round it. Noise alone gives about
 # the first, and with less than the second a window may lie wholly within the object.
@@ -85,14 +87,30 @@ def singles_out_objects(case: Case) -> bool:
     assert hints is not None
     if hints.is_one_object:
         return True
-    # Gaps between the marks shrink to one plane, so that a large volume costs no more than they do.
-    places = [np.searchsorted(np.union1d(along, along + 1), along) for along in hints.pins.points]
-    marks = np.zeros([along.max() + 1 for along in places], np.int16)
-    marks[*places] = hints.pins.labels + 1
-    ids = range(1, len(hints.class_ids) + 1)
     points = hints.pins.points.T
     edges = int(((points == 0) | (points + 1 == case.survey.image.shape)).any(axis=0).sum())
-    return any(is_encircled(marks == k, (marks != k) & (marks > 0), edges) for k in ids)
+    is_hemmed = any(is_encircled(on, off, edges) for on, off in _sides(hints.pins))
+    return is_hemmed and not are_mingled(hints)
+
+
+def are_mingled(hints: Hints) -> bool:
+    """Say whether many marks of all classes lie among each other, as on kinds of tissue."""
+    points, labels = hints.pins.points, hints.pins.labels
+    if hints.is_one_object:
+        return False
+    spreads = np.array([points[:, labels == k].std(axis=1) for k in np.unique(labels)])
+    is_shared = (spreads >= _MINGLED * spreads.max(axis=0)).all()
+    return is_shared and any(is_in_pieces(on, off) for on, off in _sides(hints.pins))
+
+
+def _sides(pins: Pins) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each class's marks, and those of the others."""
+    # Gaps between the marks shrink to one plane, so that a large volume costs no more than they do.
+    places = [np.searchsorted(np.union1d(along, along + 1), along) for along in pins.points]
+    marks = np.zeros([along.max() + 1 for along in places], np.int16)
+    marks[*places] = pins.labels + 1
+    for label in np.unique(pins.labels) + 1:
+        yield marks == label, (marks != label) & (marks > 0)
 
 
 def _find(image: Image, hints: Hints, label: int) -> Found:

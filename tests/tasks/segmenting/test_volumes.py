@@ -81,3 +81,16 @@ def test_each_outlined_class_is_an_object():
 def test_a_box_round_all_of_a_cropped_scan_finds_what_lies_in_it():
     crop = np.s_[8:29, 14:35, 40:61]
     assert dice(found(scan()[crop], box=(0, 0, 0, 21, 21, 21)), TWIN[crop]) > 0.85
+
+
+@pytest.mark.parametrize("alternate", [False, True])
+def test_strokes_across_a_tissue_label_all_of_it(alternate):
+    rng = np.random.default_rng(0)
+    hills = ndimage.gaussian_filter(rng.normal(size=(8, 64, 64)), (0.7, 2.5, 2.5))
+    walls = np.abs(hills) < 0.4 * hills.std()
+    image = ndimage.gaussian_filter(rng.normal(100 - 60 * walls, 40), (0, 1, 1))
+    z, y, _ = np.indices(walls.shape)
+    marks = (2 - walls) * (y % 16 == 8) * (z % 2 == 1)
+    marks *= (marks == 1 + z // 2 % 2) | (not alternate)
+    result = segcrf.segment(image, channel_axis=None, spacing=(10, 1, 1), scribbles=marks)
+    assert result.guesses["find"] == "alike" and dice(result.labels == 1, walls) > 0.6
