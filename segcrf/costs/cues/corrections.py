@@ -48,9 +48,9 @@ def corrected(
         label, cells = mark.label, mark.cells(working.shape)
         sign = 1 if label else -1
         held = seen_as_label(working, odds) == label
-        cues = claim_cues(working, sign * odds, held, cells, marked[1 - label]) | {"label": label}
-        inputs = np.stack(np.broadcast_arrays(*cues.values()), dtype=np.float32)
-        claim = head_odds("correction", inputs.reshape(len(cues), -1)).reshape(odds.shape)
+        cues = claim_cues(working, sign * odds, held, cells, marked[1 - label])
+        inputs = np.stack(np.broadcast_arrays(*cues.values(), label), dtype=np.float32)
+        claim = head_odds("correction", inputs.reshape(len(inputs), -1)).reshape(odds.shape)
         claim -= Hinted.caution
         # The mark is right, whatever the cues say. So is what lies round it with no edge between.
         around = np.exp(-np.exp(cues["geodesic"]) / 4) * chance_of(4 * (1.5 - cues["far"]))

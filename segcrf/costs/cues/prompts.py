@@ -21,6 +21,7 @@ _STROKE_POINTS = 4  # of a class's strokes; many more, and the network's masks f
 _OBEDIENT = 0.97  # a mask that obeys less of the strokes is asked again, with points where it errs
 _STRAY = 0.15  # of a guess's largest part: a smaller one is no part of the object
 _MOST_PARTS = 6  # of the main object; each takes a run of the decoder
+_SETTLING_POINTS = 4  # after these, a click changes only what lies round it
 _SEAM = 2  # a correction takes the new logits this many cells beyond what it changes
 
 
@@ -37,7 +38,7 @@ class Prompter:
     """Asks the networks about the part of an image that a working image shows.
 
     `view` is where what they saw lies, in the working image's cells. Its ends need not be whole.
-    Each question gives a guess, in log-odds on the working image, and SAM's answer that suits it.
+    Each question gives a guess, in log-odds on the working image, and SAM's logits that suit it.
     """
 
     def __init__(
@@ -62,7 +63,9 @@ class Prompter:
         logits = np.max([answer.logits for answer in chosen], axis=0)
         return guess, chosen[0]._replace(prompt=prompt, logits=logits)
 
-    def boxed(self, colors: np.ndarray, box: Window) -> tuple[np.ndarray, Answer]:
+    def boxed(
+        self, colors: np.ndarray, box: Window, marks: Sequence[Mark]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A loose box makes SAM take the ground, so it also gets the bounds of the guess."""
         inside = self._inside(box)
         on = self._on_patches(chance_of(colors) * inside) * chance_of(self.patches.main)
@@ -71,13 +74,24 @@ class Prompter:
         answers = self._answers(Prompt(box=self._corners(box)), chance, box)
         prompt = self._boxing(np.any(_main_parts(guess, inside), axis=0))
         answers += self._answers(prompt, chance, box)
-        return guess, best(answers)
+        return guess, self.corrected(best(answers), marks)
 
-    def clicked(self, colors: np.ndarray, mark: Mark) -> tuple[np.ndarray, Answer]:
-        on = self._on_patches(mark.cells(self.working.shape))
+    def clicked(self, colors: np.ndarray, marks: Sequence[Mark]) -> tuple[np.ndarray, np.ndarray]:
+        """The first few marks say which object is meant, and may change all of it."""
+        on = self._on_patches(marks[0].cells(self.working.shape))
         guess = self._guess(colors, on, np.zeros(on.shape, bool))
-        prompt = self._with_points(Prompt(), _spread_out(mark.places), 1)
-        return guess, best(self._answers(prompt, chance_of(guess)))
+        chance, prompt = (
+            chance_of(guess),
+            self._with_points(Prompt(), _spread_out(marks[0].places), 1),
+        )
+        answer, rest = best(self._answers(prompt, chance)), list(marks[1:])
+        while rest and len(answer.prompt.points) < _SETTLING_POINTS:
+            prompt = self._with_points(answer.prompt, _spread_out(rest[0].places, 2), rest[0].label)
+            answers = self._answers(prompt, chance) + self._answers(prompt, chance, None, answer)
+            if not (obeying := list(filter(_obeys, answers))):
+                break
+            answer, rest = best(obeying), rest[1:]
+        return guess, self.corrected(answer, rest)
 
     def corrected(self, answer: Answer, marks: Sequence[Mark]) -> np.ndarray:
         prompt, logits = answer.prompt, answer.logits
@@ -140,11 +154,17 @@ class Prompter:
         return prompt, np.where(near & (sign * new > sign * logits), new, logits)
 
     def _answers(
-        self, prompt: Prompt, chance: np.ndarray, box: Window | None = None
+        self,
+        prompt: Prompt,
+        chance: np.ndarray,
+        box: Window | None = None,
+        last: Answer | None = None,
     ) -> list[Answer]:
         """Return SAM's masks for a prompt, with how each suits the `chance` of a guess."""
         inside, answers = self._inside(box), []
-        for logits, iou in zip(*self.encoding.masks(prompt), strict=True):
+        for logits, iou in zip(
+            *self.encoding.masks(prompt, last.logits if last else None), strict=True
+        ):
             small = self.on_working(logits)
             found = (small > 0) & inside
             shared = chance[found].sum()
@@ -191,6 +211,13 @@ class Prompter:
 
 def best(answers: Sequence[Answer]) -> Answer:
     return max(answers, key=lambda answer: float(Choice.weigh(answer.cues)))
+
+
+def _obeys(answer: Answer) -> bool:
+    x, y, labels = np.transpose(answer.prompt.points)
+    return bool(
+        np.all((answer.logits[*(LOGITS_SIDE * np.stack([y, x])).astype(int)] > 0) == labels)
+    )
 
 
 def _main_parts(odds: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:

@@ -138,6 +138,8 @@ def _warn_of_doubtful(case: Case, learnt: Learnt, found: Labelling) -> None:
             "nothing stands out from the ground, so the foreground is empty: to split the image "
             f"anyway, pass {keyword('find', 'tones')}"
         )
+    if learnt.guesses.get("find") == "main" and not (learnt.is_distinct and found.sizes[1]):
+        return warn("the photo shows no distinct object: mark one with a click or a box")
     is_box_alone = request.box is not None and not problem.pins.labels.any()
     if is_box_alone and not (learnt.is_distinct and found.sizes[1]):
         return warn(

@@ -40,7 +40,7 @@ def closed_in(case: Case) -> tuple[Case, np.ndarray | None]:
         return case, None
     signs = np.full((*near.shape, 1), -1, np.float32)
     signs[*(things - [[side.start] for side in window])] = 1
-    return case, np.float32(_SURE * shrunk(signs, near.cells)[..., 0])
+    return case, _SURE * shrunk(signs, near.cells)[..., 0].astype(np.float32)
 
 
 def _small_piece(survey: Survey, marked: np.ndarray) -> np.ndarray | None:

@@ -77,7 +77,8 @@ def _learnt(survey: Survey, hints: Hints, evidence: Evidence) -> Learnt:
     return Learnt(
         Problem(survey.image, hints.class_ids, (*terms,), edges, round(smoothness, 2), hints.pins),
         model,
-        is_distinct=evidence.logits is not None or _is_distinct(working, members),
+        is_distinct=bool(hints.pins and evidence.logits is not None)
+        or _is_distinct(working, members),
     )
 
 

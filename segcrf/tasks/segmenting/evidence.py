@@ -76,8 +76,8 @@ def _one_object(
     beyond = outside(box or whole(working.shape), whole(working.shape))
     marked = [beyond, first[0].cells(working.shape) if first else np.zeros_like(beyond)]
     if prompter is not None:
-        guess, answer = prompter.boxed(odds, box) if box else prompter.clicked(odds, first[0])
-        return _obeying(guess, prompter.corrected(answer, marks), prompter, first + marks, marked)
+        found = prompter.boxed(odds, box, marks) if box else prompter.clicked(odds, first + marks)
+        return _obeying(*found, prompter, first + marks, marked)
     marks = first + marks if thing is None else _disobeyed(odds, first + marks)
     odds = corrected(working, odds, marks, marked)
     if box is None and thing is None:

@@ -111,6 +111,12 @@ def test_a_click_or_a_stroke_corrects_the_main_object():
 
 
 @real
+def test_a_blank_photo_has_no_main_object():
+    with pytest.warns(segcrf.SegcrfWarning, match="no distinct object"):
+        segcrf.segment(np.zeros((20, 20)), network=True)
+
+
+@real
 def test_the_hole_of_a_ring_is_clear():
     shape = 300, 400
     ring = disc(shape, (150, 200), 110) & ~disc(shape, (150, 200), 55)
