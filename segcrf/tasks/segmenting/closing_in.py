@@ -20,6 +20,8 @@ from segcrf.tasks.segmenting.survey import Survey
 _SMALL = 0.1  # of the image's side: what colors find is then looked at again, from nearer
 _MOST_THINGS = 64
 _LEAST_PIXELS = 5  # with fewer, the mark lies on the ground
+# Log-odds for each cell of depth in a thing, and the weight of colors, which restore its corners.
+_STEEPNESS, _COLOR = 2.0, 3.0
 _SURE = 8.0  # the log-odds inside a thing that stands out
 
 
@@ -38,9 +40,12 @@ def closed_in(case: Case) -> tuple[Case, np.ndarray | None]:
     case = replace(case, survey=near, hints=hints._replace(pins=replace(hints.pins, box=window)))
     if things is None:
         return case, None
-    signs = np.full((*near.shape, 1), -1, np.float32)
-    signs[*(things - [[side.start] for side in window])] = 1
-    return case, _SURE * shrunk(signs, near.cells)[..., 0].astype(np.float32)
+    pixels, working = np.zeros((*near.shape, 1), np.uint8), near.working
+    pixels[*(things - [[side.start] for side in window])] = 1
+    inside = shrunk(pixels, near.cells)[..., 0] > 0.4
+    depths = working.distance(~inside) - working.distance(inside)
+    colors = working.color_odds(inside.astype(np.float32))[0]
+    return case, (_STEEPNESS * depths + _COLOR * colors).clip(-_SURE, _SURE)
 
 
 def _small_piece(survey: Survey, marked: np.ndarray) -> np.ndarray | None:
