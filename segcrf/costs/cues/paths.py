@@ -133,8 +133,8 @@ def _diffuse_along(plane: np.ndarray, conductance: np.ndarray) -> None:
         q = p + np.uint64(1)
         plane[q] = last = (one - conductance[p]) * plane[q] + conductance[p] * last
     for back in range(len(plane) - 1):
-        p = np.uint64(len(plane) - 2 - back)
-        plane[p] = last = (one - conductance[p]) * plane[p] + conductance[p] * last
+        r = np.uint64(len(plane) - 2 - back)
+        plane[r] = last = (one - conductance[r]) * plane[r] + conductance[r] * last
 
 
 @step

@@ -1,5 +1,6 @@
 """Clicks: alone, with a box and with strokes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from scipy import ndimage
 
 import segcrf
+from segcrf.tasks.segmenting import answer
+from segcrf.tasks.segmenting.routes import learn
 from tests import scenes
 
 SAMPLES = Path(__file__).parents[3] / "sample_images"
@@ -117,3 +120,20 @@ def test_a_click_on_a_constant_image(shape):
 def test_bad_hints_are_explained(arguments, message):
     with pytest.raises(segcrf.InputError, match=message):
         segcrf.segment(TWINS, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("shape", "hints"),
+    [((40, 60), {"box": (24, 14, 37, 27)}), ((12, 30, 40), {"points": [(20, 15, 6, 1)]})],
+)
+def test_a_collapsed_result_is_retried_with_less_smoothing(shape, hints, monkeypatch):
+    def heavily(case):
+        learnt = learn(case)
+        return replace(learnt, problem=replace(learnt.problem, smoothness=400.0))
+
+    monkeypatch.setattr(answer, "learn", heavily)
+    cube = (np.abs(np.indices(shape).T - np.array(shape) // 2) < 4).all(axis=-1).T
+    image = cube + np.random.default_rng(0).normal(0, 0.1, shape)
+    result = segcrf.segment(image, channel_axis=None, **hints)
+    assert result.smoothness < 400
+    assert iou(result.labels == 1, cube) > 0.7
