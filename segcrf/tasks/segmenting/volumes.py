@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from segcrf.base.scene import Image, Scene
-from segcrf.base.windows import Window, extent, whole
+from segcrf.base.windows import Window, extent, hull, whole
 from segcrf.costs.appearance.colors import fit_color_space
 from segcrf.costs.appearance.mixtures import fit_mixtures
 from segcrf.costs.appearance.model import Model
@@ -29,6 +29,7 @@ _SAMPLE_SIZE = 8_000
 _LEAST_MARGIN = 16  # voxels round the marks, at first
 _SCALES = (1, 2.5, 6, 15)  # of that margin, while the object doesn't fit
 _MINGLED = 0.7  # along each axis, the least spread of a class's marks over the widest
+_MOST_GAIN = 3  # by which an object may grow within a window when that is widened
 _SURE = 8.0  # log-odds
 # The total variation between the tones of an object and those round it. Noise alone gives about
 # the first, and with less than the second a window may lie wholly within the object.
@@ -116,8 +117,9 @@ def _sides(pins: Pins) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 def _find(image: Image, hints: Hints, label: int) -> Found:
     """Widen the window until it holds the object's outline, or else keep the likeliest object."""
     tried: list[tuple[bool, Found]] = []
+    part: Found | None = None  # of an outlined object, which goes on beyond its window
     for scale in _SCALES:
-        window = window_round(image, hints.pins, label, scale)
+        window = _wider(image, part) if part else window_round(image, hints.pins, label, scale)
         if tried and window == tried[-1][1].window:
             break
         cues = cues_in(image, hints.pins, label, window)
@@ -128,10 +130,28 @@ def _find(image: Image, hints: Hints, label: int) -> Found:
         walls = _walls(window, image, odds.shape)
         fits = hints.pins.box is not None or (odds[walls] > 0).sum() <= 0.002 * (odds > 0).sum()
         odds[walls] = -_SURE  # which also holds beyond them
-        tried.append((fits, Found(odds, window, cues.distinctness(odds > 0))))
-        if fits and (cues.off.any() or tried[-1][1].distinctness > _OUTLINED):
-            return tried[-1][1]
-    return max(tried, key=lambda each: (each[0], each[1].distinctness))[1]
+        found = Found(odds, window, cues.distinctness(odds > 0))
+        if part and _swallows(image, found, part):
+            break
+        if fits and (cues.off.any() or found.distinctness > _OUTLINED):
+            return found
+        tried.append((fits, found))
+        part = found if found.distinctness > _OUTLINED and (odds > 0).any() else part
+    return part or max(tried, key=lambda each: (each[0], each[1].distinctness))[1]
+
+
+def _wider(image: Image, part: Found) -> Window:
+    """Return a window round what was found: its cells are finer than in one round the marks."""
+    cells = np.array([(side.start, side.stop - 1) for side in hull(part.odds > 0)]) + 0.5
+    sizes = np.divide(extent(part.window), part.odds.shape)[:, np.newaxis]
+    corners = (cells * sizes).astype(int) + [[side.start] for side in part.window]
+    return window_round(image, Pins(corners, np.zeros(2, int)), 0, 1.5)
+
+
+def _swallows(image: Image, found: Found, part: Found) -> bool:
+    """Say whether a wider window shows what encloses the object, as a brain does a ventricle."""
+    odds = interpolated(found.odds, found.window, _thinned(image, part.window).window)
+    return bool((odds > 0).mean() > _MOST_GAIN * (part.odds > 0).mean())
 
 
 def _walls(window: Window, image: Image, cells: tuple[int, ...]) -> np.ndarray:

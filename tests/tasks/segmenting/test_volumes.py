@@ -94,3 +94,11 @@ def test_strokes_across_a_tissue_label_all_of_it(alternate):
     marks *= (marks == 1 + z // 2 % 2) | (not alternate)
     result = segcrf.segment(image, channel_axis=None, spacing=(10, 1, 1), scribbles=marks)
     assert result.guesses["find"] == "alike" and dice(result.labels == 1, walls) > 0.6
+
+
+def test_a_click_in_a_long_cavity_does_not_find_what_encloses_it():
+    z, y, x = np.ogrid[-50:50, -80:80, -60:60]
+    brain = (z / 46) ** 2 + (y / 76) ** 2 + (x / 56) ** 2 < 1
+    cavity = (np.hypot(z, x - y**2 / 200) < 5) & (abs(y + 5) < 45)
+    image = np.random.default_rng(0).normal(180.0 * brain - 110 * cavity, 6).astype(np.float32)
+    assert dice(found(image, points=[(64, 110, 50, 1)]), cavity) > 0.8
