@@ -47,7 +47,7 @@ def inference(model: Any) -> Iterator[None]:
     """Run in bfloat16 on a processor that has it, which is twice as fast; elsewhere it is slow."""
     import torch
 
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch doesn't tell
+    capabilities: dict = getattr(torch.cpu, "get_capabilities", dict)()  # older torch doesn't tell
     is_quicker = model.device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
     with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=is_quicker):
         yield
