@@ -59,7 +59,8 @@ def _small_piece(survey: Survey, marked: np.ndarray) -> np.ndarray | None:
     scales, working = np.divide(survey.shape, survey.cells)[:, np.newaxis], survey.working
     cells = np.zeros(survey.cells, bool)
     cells[*(marked / scales).astype(np.intp)] = True
-    bounds = hull((attached(working, click_odds(working, cells), cells) > 0) | cells)
+    if max(extent(bounds := hull(cells))) <= _SMALL * working.side:
+        bounds = hull((attached(working, click_odds(working, cells), cells) > 0) | cells)
     if max(extent(bounds)) > _SMALL * working.side:
         return None
     return np.array([(side.start, side.stop) for side in bounds]) * scales

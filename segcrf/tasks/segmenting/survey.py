@@ -76,7 +76,8 @@ class Survey:
     @cached_property
     def working(self) -> WorkingImage:
         small = self.shrunk(self.cells)
-        return WorkingImage(photo_space(self.space).colors(small.pixels), small.mask, small.spacing)
+        colors = photo_space(self.space).colors(small.pixels)
+        return remembered(WorkingImage)(colors, small.mask, small.spacing)
 
     @remembered
     def without_hot_pixels(self) -> "Survey":
