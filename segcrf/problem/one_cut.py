@@ -45,6 +45,7 @@ from segcrf.solvers.run import Run
 
 _BYTES_PER_PIXEL = 70  # the graph, and the image beside it
 _KEPT_SHARE = 0.125  # of the memory: a program may have several images open
+_HALOS_A_SIDE = 8  # each tile computes its halo again, so it must be much wider
 _MOST_GAIN = np.float32(QUANTA.ceiling)
 _FEW_DISSENTERS = 0.002  # of a tile: the search finds so few sooner than a head start would
 
@@ -80,7 +81,7 @@ def solve_one_cut(problem: Problem, choice: SolverChoice, last: LastCut | None =
     started, run = time.perf_counter(), Run(time_limit=choice.time_limit)
     shape, each, kept = extent(problem.region), Workspace().each, last and last.take(problem)
     grid, posed = kept or (_Grid.empty(shape), np.empty(shape if last else 0, np.int32))
-    tiles, before = Tiles.regular(shape, side_for(shape, CACHED_PIXELS)), np.empty(shape, np.uint8)
+    tiles, before = _tiles(problem), np.empty(shape, np.uint8)
 
     def pose(tile: Window) -> tuple[Share, int]:
         costs = problem.costs(placed_in(tile, problem.region))
@@ -116,6 +117,13 @@ def solve_one_cut(problem: Problem, choice: SolverChoice, last: LastCut | None =
         ends, bound, "time_limit" if bound is None else "optimal", choice.solver
     )
     return Solved(solution, labels, before, before_energy)
+
+
+def _tiles(problem: Problem) -> Tiles:
+    shape = extent(problem.region)
+    largest = Workspace().tiling(shape, 2 * _BYTES_PER_PIXEL, must_prove=True).largest
+    wide = min(_HALOS_A_SIDE * problem.halo, largest)
+    return Tiles.regular(shape, max(side_for(shape, CACHED_PIXELS), wide))
 
 
 def _from_source(gains: np.ndarray) -> int:

@@ -1,4 +1,4 @@
-"""Whole, banded or in tiles, the energy is the same and what is said of it is true."""
+"""Whole, by one cut or in tiles, the energy is the same and what is said of it is true."""
 
 import pickle
 from pathlib import Path
@@ -12,8 +12,11 @@ import segcrf
 from segcrf import tiled
 from segcrf.base import patches
 from segcrf.base.scene import Scene
+from segcrf.costs.edges import Uniform
 from segcrf.problem import in_memory, in_tiles, one_cut, passes
 from segcrf.problem.band import widened
+from segcrf.problem.problem import Problem
+from segcrf.problem.solving import SolverChoice
 from segcrf.tasks.segmenting.answer import case_of
 from segcrf.tasks.segmenting.request import SegmentRequest
 from segcrf.tasks.segmenting.routes import learn
@@ -188,3 +191,20 @@ def test_the_energy_outlasts_changes_to_the_image_and_pickling():
 def test_widening_is_scipys(reach):
     pixels = np.random.default_rng(0).random((9, 40, 25)) < 0.002
     assert_array_equal(widened(pixels, reach), ndimage.maximum_filter(pixels, 2 * reach + 1))
+
+
+def test_a_wide_halo_is_not_computed_many_times_over():
+    seen = []
+
+    class Wide:
+        halo = 112
+
+        def costs(self, scene):
+            seen.append(scene.pixels.size)
+            return np.concatenate([scene.pixels, -scene.pixels], axis=-1).astype(np.float32)
+
+    scene = Scene(np.ones((60, 150, 150, 1)), None, (1.0, 1.0, 1.0))
+    assert in_memory.solve_in_memory(
+        Problem(scene, (0, 1), (Wide(),), Uniform(), 1), SolverChoice()
+    ).labels.all()
+    assert sum(seen) < 2 * scene.pixels.size
