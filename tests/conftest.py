@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 # Set NUMBA_BOUNDSCHECK=0 to test them as users run them.
-os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+if os.environ.setdefault("NUMBA_BOUNDSCHECK", "1") == "1":
+    os.environ["NUMBA_OPT"] = "1"  # compiles sooner, and checked loops run no slower
 os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache")
 
 # `make test` has Firefox's driver, but the wheels-only runs of `make test-versions` don't.
