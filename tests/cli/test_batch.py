@@ -95,7 +95,7 @@ def test_a_folder_that_cannot_be_made_gets_one_line(command, photo):
 
 @pytest.mark.parametrize("fault", [MemoryError(), ZeroDivisionError("oops")])
 def test_any_fault_ends_only_its_own_input(command, photo, written, monkeypatch, fault):
-    def fail_on_small(stage, result):
+    def fail_on_small(stage, *_):
         if stage.shape[0] < len(photo):
             raise fault
         return photo

@@ -1,7 +1,6 @@
 """The term for nuclei, particles and colonies: the log-odds of a small network."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -87,7 +86,13 @@ class BlobSearch:
     """Looks for light and dark blobs of any size, each time in a small part of the image."""
 
     def __init__(self, views: Views) -> None:
-        self.views, self.sighting = views, cache(self._look)
+        self.views = views
+        self._seen: dict[tuple[int, int], Sighting] = {}
+
+    def sighting(self, sign: int, cell: int) -> Sighting:
+        if (sign, cell) not in self._seen:
+            self._seen[sign, cell] = self._look(sign, cell)
+        return self._seen[sign, cell]
 
     def likeliest(self, signs: tuple[int, ...] = (1, -1), width: float | None = None) -> Sighting:
         """Return the best sighting of these signs, among those that suit any given `width`."""

@@ -19,7 +19,7 @@ from segcrf.tasks.segmenting.survey import Survey
 if TYPE_CHECKING:
     from segcrf.tasks.segmenting.foreground import Foreground
 
-_WISH_FOR_TWO = 2.0  # nats: what asking for two classes adds to the odds of a foreground
+_WISH_FOR_TWO = 1.0  # nats: what asking for two classes adds to the odds of a foreground
 _FEATURELESS = 0.03  # with more unevenness, it may be a photo of one textured region
 _NARROWEST = 8  # pixels: a strip no wider than this has no room for a ground
 
