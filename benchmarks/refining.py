@@ -159,6 +159,7 @@ def speed_rows(data: Path) -> Iterator[list[str]]:
         logits = 2 * patches / patches.std() + rng.normal(size=shape)
         scores = softmax(logits, axis=0).astype(np.float32)
         dense = ours(class_axis=0, dense=True, **EXAMPLE)
+        dense(scores, photo)  # compile or load
         labels, seconds = timed(partial(dense, scores, photo), repeats=4)
         peer_labels, peer_seconds = timed(partial(pydensecrf, scores, photo, EXAMPLE), repeats=4)
         yield [
