@@ -14,11 +14,25 @@ os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache
 # `make test` has Firefox's driver, but the wheels-only runs of `make test-versions` don't.
 collect_ignore = [] if find_spec("marionette_driver") else ["editor/test_firefox.py"]
 
+TESTS = Path(__file__).parent
+# Beside the browser's: whole jobs that fit many models, read many files or run on Dask.
+SLOW = {
+    "cli/test_annotations.py",
+    "cli/test_meaning.py",
+    "cli/test_train.py",
+    "editor/test_applying.py",
+    "editor/test_firefox.py",
+    "tasks/training/test_quality.py",
+    "tasks/training/test_train.py",
+    "tiled/test_cluster.py",
+    "tiled/test_labelling.py",
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames or item.path.stem in ("test_firefox", "test_cluster"):
+        if "browser" in item.fixturenames or item.path.relative_to(TESTS).as_posix() in SLOW:
             item.add_marker(pytest.mark.slow)
 
 
