@@ -55,8 +55,17 @@ class TiffChunks(FileArray):
         import tifffile
         import zarr
 
+        class Ranged(zarr.storage.WrapperStore):
+            """Zarr may ask for a part of a chunk, and tifffile gives only whole ones."""
+
+            async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+                chunk = await super().get(key, prototype)
+                if chunk is None or byte_range is None:
+                    return chunk
+                return chunk[byte_range.start : byte_range.end]
+
         with tifffile.TiffFile(self.path) as tiff:
-            return zarr.open(tiff.series[0].aszarr(level=0), mode="r")
+            return zarr.open(Ranged(tiff.series[0].aszarr(level=0)), mode="r")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.shape, self.dtype)
